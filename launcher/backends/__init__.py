@@ -1,0 +1,1 @@
+"""Where workers start. Every backend runs the same worker."""

@@ -1,0 +1,1 @@
+"""The `gen-sweep` command: one module a subcommand, imported only when it runs."""

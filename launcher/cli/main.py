@@ -1,0 +1,45 @@
+"""Parsing the command line, and turning errors into a message and an exit code."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from ..errors import ActionFailed, SweepError, near_match
+from ..text import printable
+from .parsers import COMMANDS, command_parser, plan_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except SweepError as error:
+        return _fail(str(error), 2)
+    except ActionFailed as error:
+        return _fail(str(error), 1)
+    except BrokenPipeError:  # as after `| head`; Python would complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except KeyboardInterrupt:
+        return 130
+    return code
+
+
+def _dispatch(words: list[str]) -> int:
+    first = words[0] if words else ""
+    if first in COMMANDS:
+        command, arguments = first, command_parser(first).parse_args(words[1:])
+    else:
+        if first.isalpha() and not os.path.exists(first) and (near := near_match(first, COMMANDS)):
+            raise SweepError(f"{first!r} is neither a command nor a file. Did you mean {near!r}?")
+        command, arguments = "plan", plan_parser().parse_args(words)
+    code: int = importlib.import_module(f".{command}", __package__).main(arguments)
+    return code
+
+
+def _fail(message: str, code: int) -> int:
+    print("error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
+    return code

@@ -1,0 +1,105 @@
+"""Every command's flags. Kept apart from the commands, so that `--help` imports none of them."""
+
+from argparse import SUPPRESS, ArgumentParser, RawDescriptionHelpFormatter
+from collections.abc import Callable
+
+_OVERVIEW = """\
+Plan this machine's share of a sweep, and write run_all.json for `tmuxp load`.
+
+other commands:
+  gen-sweep run EXP      plan and start, in tmux or in the foreground
+  gen-sweep status EXP   show the state of every job
+"""
+
+
+def plan_parser() -> ArgumentParser:
+    parser = _parser("gen-sweep", _OVERVIEW)
+    _add_launch_flags(parser)
+    return parser
+
+
+def command_parser(command: str) -> ArgumentParser:
+    description, add_flags = COMMANDS[command]
+    parser = _parser(f"gen-sweep {command}", description)
+    add_flags(parser)
+    return parser
+
+
+def _parser(prog: str, description: str) -> ArgumentParser:
+    return ArgumentParser(
+        prog,
+        description=description,
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # a flag added later must not change what a script's words mean
+    )
+
+
+def _add_launch_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("experiment", metavar="EXP", help="a Python file that defines a Sweep")
+    add(
+        "-idx",
+        "--machine_idx",
+        type=int,
+        default=-1,
+        metavar="I",
+        help="this machine's share, from 0 (default: -1, every job)",
+    )
+    add(
+        "-tn",
+        "--total_machine_num",
+        type=int,
+        default=8,
+        metavar="N",
+        help="the number of shares (default: 8)",
+    )
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="replace a value or an axis; commas make an axis (repeatable)",
+    )
+    _add_where(parser)
+    add("--parallel", type=int, metavar="N", help="jobs at once")
+    add("--gpus", metavar="0,2", help="GPUs to use, by nvidia-smi's index or UUID, or `none`")
+    add("-o", "--output", metavar="FILE", help="the tmuxp file to write (default: run_all.json)")
+    add("--dry-run", action="store_true", help="list the jobs and write nothing")
+    add("--json", action="store_true", help="with --dry-run: one JSON object a job")
+
+
+def _add_where(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="KEY=GLOB",
+        help="only jobs whose parameter matches; commas give alternatives (repeatable)",
+    )
+
+
+def _add_run_flags(parser: ArgumentParser) -> None:
+    _add_launch_flags(parser)
+    add = parser.add_argument
+    add("--wait", action="store_true", help="block, and exit 0 only if every job is done")
+    add("--no-tmux", action="store_true", help="run in the foreground; implies --wait")
+
+
+def _add_status_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("experiment", metavar="EXP", help="an experiment file, or a run folder")
+    _add_where(parser)
+    parser.add_argument("--json", action="store_true", help="one JSON object a job")
+
+
+def _add_worker_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", help="a run folder")
+    parser.add_argument("plan", help="a plan's id")
+    parser.add_argument("--pane", type=int, help=SUPPRESS)
+    parser.add_argument("--shared", action="store_true", help=SUPPRESS)
+
+
+COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
+    "run": ("Plan this machine's share of a sweep, and start it.", _add_run_flags),
+    "status": ("Show the state of every job that has been launched.", _add_status_flags),
+    "worker": ("Run a plan's jobs, one after another. Each pane runs this.", _add_worker_flags),
+}

@@ -1,0 +1,26 @@
+"""Errors that the command line reports in a sentence, with no traceback."""
+
+from collections.abc import Iterable
+
+
+class SweepError(ValueError):
+    """Bad input. The message names the key and the fix. Exit code 2."""
+
+
+class ActionFailed(Exception):
+    """The input was fine, but something could not be done. Exit code 1."""
+
+
+def near_match(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    import difflib  # only on the way to an error
+
+    matches = difflib.get_close_matches(word, list(known), n=1, cutoff=cutoff)
+    return matches[0] if matches else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else all of them."""
+    known = list(known)
+    if near := near_match(word, known):
+        return f"Did you mean {near!r}?"
+    return f"Choose from: {', '.join(known)}." if known else "There are none."

@@ -1,0 +1,137 @@
+"""Checks of a sweep's settings. Each error names the key and the fix."""
+
+import itertools
+import os
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..errors import SweepError, suggest
+
+MAX_JOBS = 1_000_000
+MAX_WORKERS = 1024
+LAYOUTS = ("tiled", "even-horizontal", "even-vertical", "main-horizontal", "main-vertical")
+
+_SECRET = re.compile(
+    r"(^|_)((API|ACCESS|PRIVATE|AUTH)_?KEY|TOKEN$|SECRET|PASSWORD|PASSWD)", re.IGNORECASE
+)
+
+
+def looks_secret(variable: str) -> bool:
+    return _SECRET.search(variable) is not None
+
+
+def check_type(where: str, value: object, kinds: Any, wanted: str) -> None:
+    if isinstance(value, bool) or not isinstance(value, kinds):
+        raise SweepError(f"{where} must be {wanted}, not {value!r:.80}.")
+
+
+def check_count(where: str, value: Any) -> None:
+    check_type(where, value, int, "a whole number")
+    if not 1 <= value <= MAX_WORKERS:
+        raise SweepError(f"{where} must be from 1 to {MAX_WORKERS}, not {value}.")
+
+
+def check_mapping(where: str, value: object) -> None:
+    check_type(where, value, Mapping, "a dict, such as {'key': value}")
+
+
+def check_list(where: str, values: Any, item_kinds: Any) -> None:
+    if isinstance(values, str | int):
+        raise SweepError(f"{where} must be a list. Write [{values!r}].")
+    check_type(where, values, Sequence, "a list")
+    for value in values:
+        check_type(f"each of {where}", value, item_kinds, "text")
+
+
+def check_text(where: str, text: str) -> None:
+    """Refuse what the kernel cannot pass to a program."""
+    try:
+        size = len(os.fsencode(text))
+    except UnicodeEncodeError as error:
+        raise SweepError(f"{where} is not valid text: {error.reason}. Fix its encoding.") from None
+    if "\0" in text:
+        raise SweepError(f"{where} holds a NUL character, which no program can receive. Remove it.")
+    if size >= 128 * 1024:
+        raise SweepError(
+            f"{where} is {size:,} bytes long, and Linux passes less than 128 KiB. "
+            "Put it in a file and pass the path."
+        )
+
+
+def check_name(name: Any) -> None:
+    check_type("name", name, str, "text")
+    check_text("name", name)
+    if name.strip() in ("", ".", "..") or "/" in name or len(os.fsencode(name)) > 200:
+        raise SweepError(
+            f"name {name!r:.80} cannot be a folder's name. Use 1 to 200 bytes with no '/'."
+        )
+
+
+def check_command(command: Any) -> None:
+    example = "'{python} train.py'"
+    check_type("command", command, str, f"one string, such as {example}")
+    check_text("command", command)
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise SweepError(f"command cannot be split: {error}. Check its quotes.") from None
+    if not words:
+        raise SweepError(f"command is empty. Name a program, such as {example}.")
+
+
+def as_axis(where: str, values: Any) -> Sequence[Any]:
+    if isinstance(values, set | frozenset):
+        raise SweepError(f"{where} is a set, whose order differs between machines. Use a list.")
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise SweepError(
+            f"{where} must be a list of values, but is {values!r:.80}. "
+            f"Write [{values!r:.80}], or move it to base."
+        )
+    axis = list(itertools.islice(values, MAX_JOBS + 1))
+    if not axis:
+        raise SweepError(f"{where} is empty, so there would be no jobs. Add a value or remove it.")
+    if len(axis) > MAX_JOBS:
+        raise SweepError(f"{where} has more values than the limit of {MAX_JOBS:,} jobs. Cut it.")
+    return axis
+
+
+def check_axes_fit(exclusive: Mapping[str, Any], aligned: Mapping[str, Any]) -> None:
+    for key in exclusive:
+        if key in aligned:
+            raise SweepError(f"{key!r} is both exclusive and aligned. Keep it in one of them.")
+    if len({len(values) for values in aligned.values()}) > 1:
+        lengths = ", ".join(f"{key!r} has {len(values)}" for key, values in aligned.items())
+        raise SweepError(
+            f"aligned lists are zipped, so they must have one length, but {lengths}. "
+            "Make them equal; a value that all jobs share belongs in base."
+        )
+
+
+def check_env(env: Mapping[Any, Any], carried: Sequence[str]) -> None:
+    for name, value in env.items():
+        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise SweepError(f"env key {name!r} is not a variable's name. Use letters, digits, _.")
+        where = f"env[{name!r}]"
+        check_type(where, value, str | int | float | os.PathLike, "text, a number or a path")
+        check_text(where, str(value))
+    for setting, names in (("env", env), ("carry_env", carried)):
+        for name in filter(looks_secret, names):
+            raise SweepError(
+                f"{setting} has {name}, which looks like a secret, and would store it in the run "
+                "folder. Remove it and export it in your shell: `gen-sweep run` passes it on in "
+                "memory, and panes get it from your shell's start-up file."
+            )
+
+
+def check_gpus(where: str, gpus: Any) -> None:
+    check_list(where, gpus, int | str)
+    for gpu in gpus:
+        if not re.fullmatch(r"[0-9]+|GPU-[\w-]+", str(gpu)):
+            raise SweepError(f"{where} has {gpu!r}. Use nvidia-smi's indices or UUIDs, as in 0,2.")
+
+
+def check_layout(layout: object) -> None:
+    if layout not in LAYOUTS:
+        raise SweepError(f"layout {layout!r} is not one of tmux's. {suggest(str(layout), LAYOUTS)}")

@@ -1,0 +1,118 @@
+"""Loading an experiment file, and reporting its faults with file and line."""
+
+import contextlib
+import os
+import sys
+import traceback
+import types
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import SweepError, near_match
+from .grid import Grid, expand
+from .overrides import Overrides
+from .sweep import Sweep
+
+
+@dataclass(frozen=True)
+class Experiment:
+    path: Path
+    sweep: Sweep
+    directory: Path
+    """Absolute."""
+
+    @property
+    def run_folder(self) -> Path:
+        return self.directory / "runs" / self.sweep.name
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {
+            name: os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+            for name, value in self.sweep.env.items()
+        }
+
+    def grid(self, overrides: Overrides) -> Grid:
+        with _running_user_code(self.path):
+            return expand(self.sweep, str(self.directory), overrides)
+
+    def error(self, message: str) -> SweepError:
+        return SweepError(f"{self.path}: {message}")
+
+
+def load_experiment(path: Path) -> Experiment:
+    source = _read(path)
+    called_from = Path.cwd()
+    module = types.ModuleType("__experiment__")
+    module.__file__ = str(path.absolute())
+    sys.modules[module.__name__] = module  # dataclasses and pickle look a module up by name
+    with _running_user_code(path):
+        exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
+        sweep = _find_sweep(vars(module))
+        directory = Path(os.path.abspath(called_from / os.path.expanduser(sweep.directory)))
+        if not directory.is_dir():
+            raise SweepError(f"directory {directory} does not exist. Create it, or fix the path.")
+    return Experiment(path, sweep, directory)
+
+
+def _read(path: Path) -> bytes:
+    if not path.exists():
+        near = near_match(path.name, (sibling.name for sibling in path.parent.glob("*.py")))
+        hint = f"Did you mean {path.with_name(near)}?" if near else "Check the path."
+        raise SweepError(f"{path}: no such experiment file. {hint}")
+    if path.suffix.lower() != ".py":
+        raise SweepError(f"{path}: an experiment is a .py file that defines `sweep = Sweep(...)`.")
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise SweepError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def _find_sweep(names: dict[str, object]) -> Sweep:
+    if isinstance(sweep := names.get("sweep"), Sweep):
+        return sweep
+    found = {name: value for name, value in names.items() if isinstance(value, Sweep)}
+    if len(found) == 1:
+        return found.popitem()[1]
+    if found:
+        raise SweepError(f"defines the sweeps {', '.join(found)}. Name the one to run `sweep`.")
+    raise SweepError("defines no sweep. Add `sweep = Sweep(name=..., command=...)` at top level.")
+
+
+@contextlib.contextmanager
+def _running_user_code(path: Path) -> Iterator[None]:
+    """Give the file what `python FILE` would, but keep it off our arguments, stdout and cwd."""
+    absolute = path.absolute()
+    before = sys.argv, sys.path, sys.dont_write_bytecode, os.getcwd()
+    sys.argv, sys.path = [str(path)], [str(absolute.parent), *sys.path]
+    sys.dont_write_bytecode = True
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    except (Exception, SystemExit) as error:
+        raise SweepError(_explain(error, path, absolute)) from None
+    finally:
+        sys.argv, sys.path, sys.dont_write_bytecode, cwd = before
+        os.chdir(cwd)
+
+
+def _explain(error: BaseException, path: Path, absolute: Path) -> str:
+    context = ""
+    if isinstance(error, SweepError) and error.__cause__:
+        context, error = f"{error}: ", error.__cause__
+    what = str(error) if isinstance(error, SweepError) else f"{type(error).__name__}: {error}"
+
+    line = source = None
+    for frame in traceback.extract_tb(error.__traceback__):
+        if frame.filename == str(absolute):
+            line, source = frame.lineno, frame.line
+    if isinstance(error, SyntaxError) and error.filename == str(absolute):
+        line, source, what = error.lineno, error.text, f"{type(error).__name__}: {error.msg}"
+
+    message = f"{path}, line {line}: {context}{what}" if line else f"{path}: {context}{what}"
+    return (
+        f"{message}\n    {source.strip()}"
+        if source and not isinstance(error, SweepError)
+        else message
+    )

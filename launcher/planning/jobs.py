@@ -1,0 +1,52 @@
+"""A job, its id, and its command line."""
+
+import hashlib
+import operator
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from .parameters import Parameter, Value
+
+JOB_DIR = "{job_dir}"
+
+_identity = operator.attrgetter("identity")
+
+
+class Job(NamedTuple):
+    id: str
+    parameters: tuple[Parameter, ...]
+    point: tuple[Parameter, ...]
+    """Its value on each axis, before good_config and refine."""
+
+    @property
+    def params(self) -> dict[str, Value]:
+        return {parameter.key: parameter.value for parameter in self.parameters}
+
+    @property
+    def coordinates(self) -> dict[str, Value]:
+        return {parameter.key: parameter.value for parameter in self.point}
+
+    @property
+    def arguments(self) -> list[str]:
+        return [argument for parameter in self.parameters for argument in parameter.arguments]
+
+
+def id_function(command: str) -> Callable[[Iterable[Parameter]], str]:
+    """Job ids are a stored format: see docs/run-folder.md, and never change this encoding."""
+    prefix = command.encode(errors="surrogateescape") + b"\0"
+
+    def job_id(parameters: Iterable[Parameter]) -> str:
+        encoded = prefix + b"".join(sorted(map(_identity, parameters)))
+        return hashlib.sha256(encoded).hexdigest()[:16]
+
+    return job_id
+
+
+def program_words(command: str) -> list[str]:
+    return [word.replace("{python}", sys.executable) for word in shlex.split(command)]
+
+
+def with_job_dir(words: Sequence[str], job_dir: str) -> list[str]:
+    return [word.replace(JOB_DIR, job_dir) for word in words]

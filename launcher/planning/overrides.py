@@ -1,0 +1,96 @@
+"""Values typed on the command line: `--set KEY=VALUE`."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ..errors import SweepError
+
+Overrides = dict[str, list[Any]]  # one value fixes a parameter; several make an axis
+
+_WORDS = {
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+    **dict.fromkeys(("null", "Null", "NULL", "~"), None),
+}
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+# 1.10 and 010 are left as text, because as numbers they would not reach the job as typed.
+_FLOAT = re.compile(
+    r"-?((0|[1-9][0-9]*)?\.(0|[0-9]*[1-9])|(0|[1-9][0-9]*)(\.[0-9]*)?[eE][-+]?[0-9]{1,2})"
+)
+_QUOTED = re.compile(r"""\s*("(\\.|[^"\\])*"|'(''|[^'])*')""", re.DOTALL)
+
+
+def parse_overrides(assignments: Iterable[str]) -> Overrides:
+    overrides = {}
+    for assignment in assignments:
+        key, text = split_assignment("--set", assignment)
+        if key in overrides:
+            raise SweepError(f"--set gives {key} twice. For several values write {key}=a,b.")
+        try:
+            overrides[key] = [read_value(item) for item in split_items(text)]
+        except SweepError as error:
+            raise SweepError(f"--set {assignment}: {error}") from None
+    return overrides
+
+
+def split_assignment(flag: str, assignment: str) -> tuple[str, str]:
+    key, equals, text = assignment.partition("=")
+    if not (key.strip() and equals):
+        raise SweepError(f"{flag} {assignment} must have the form KEY=VALUE, as in seed=1.")
+    return key.strip(), text
+
+
+def split_items(text: str) -> list[str]:
+    """Split at the commas outside brackets and quotes."""
+    items = []
+    start = position = depth = 0
+    value_starts = True  # the apostrophe of "it's" opens no quote
+    while position < len(text):
+        if value_starts and (quoted := _QUOTED.match(text, position)):
+            position, value_starts = quoted.end(), False
+            continue
+        character = text[position]
+        position += 1
+        value_starts = character in ",([{:"
+        if character in "([{":
+            depth += 1
+        elif character in ")]}":
+            depth = max(0, depth - 1)
+        elif character == "," and depth == 0:
+            items.append(text[start : position - 1].strip())
+            start = position
+    return [*items, text[start:].strip()]
+
+
+def read_value(text: str) -> Any:
+    """Read like YAML, except that only true and false are booleans, and 1e-4 is a number."""
+    if not text:
+        raise SweepError("a value is missing. Write null for none, or \"''\" for empty text.")
+    if text[0] not in "[\"'":
+        return _read_plain(text)
+
+    import yaml  # slow to import, and few values need it
+
+    def construct(node: Any) -> Any:
+        if isinstance(node, yaml.SequenceNode):
+            return [construct(item) for item in node.value]
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if node.style else _read_plain(node.value)
+        raise yaml.YAMLError
+
+    try:
+        return construct(yaml.compose(text, Loader=yaml.BaseLoader))
+    except (yaml.YAMLError, RecursionError):
+        raise SweepError(
+            f"{text} is neither a list, such as [64, 64], nor quoted text. To pass it as it "
+            "stands, put it in quotes that the shell keeps: \"'...'\"."
+        ) from None
+
+
+def _read_plain(text: str) -> Any:
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    return _WORDS.get(text, text)

@@ -1,0 +1,1 @@
+"""Launching, and the worker that runs jobs: GPUs, child processes, panes."""

@@ -1,0 +1,104 @@
+"""What a worker shows: its job's output, and a line as each job starts and ends."""
+
+import contextlib
+import os
+import signal
+from collections import Counter
+
+from ..state.attempts import Outcome
+from ..text import duration, printable
+
+_STDOUT, _STDERR = 1, 2
+_BOLD, _DIM, _RED, _GREEN, _YELLOW = "1", "2", "1;31", "32", "33"
+_TAIL_LINES = 5
+
+
+class Pane:
+    """With `shared`, several workers print to one terminal, so jobs' output goes to logs only."""
+
+    def __init__(self, directory: str, shared: bool = False) -> None:
+        self._directory = directory
+        self._shared = shared
+        self._colour = os.isatty(_STDERR) and not os.environ.get("NO_COLOR")
+        self._mid_line = False
+        self._is_waiting = False
+
+    def size(self) -> tuple[int, int]:
+        with contextlib.suppress(OSError):
+            columns, lines = os.get_terminal_size(_STDOUT)
+            if columns and lines:
+                return columns, lines
+        return 80, 24
+
+    def echo(self, data: bytes) -> None:
+        if not self._shared:
+            _write(_STDOUT, data)
+            self._mid_line = not data.endswith(b"\n")
+
+    def opening(self, text: str) -> None:
+        if not self._shared:  # where the launch's summary has just said it
+            self._say(text, _DIM)
+
+    def waiting(self, text: str) -> None:
+        if not self._is_waiting:
+            self._say(text, _DIM)
+        self._is_waiting = True
+
+    def warn(self, text: str) -> None:
+        self._say(text, _YELLOW)
+
+    def starting(self, label: str, gpu: str | None, attempt: int) -> None:
+        self._is_waiting = False
+        where = "" if gpu is None else f" on GPU {gpu}"
+        again = f", attempt {attempt}" if attempt > 1 else ""
+        self._say(f"start {label}{where}{again}", _BOLD)
+
+    def stopping(self, worker_too: bool) -> None:
+        more = "" if worker_too else " Ctrl-C again stops this worker too."
+        self.warn(f"Stopping the job, which may save first.{more}")
+
+    def ended(self, label: str, outcome: Outcome, seconds: float, log: str) -> None:
+        line = f"{outcome.state:5} {label} after {duration(seconds)}"
+        if outcome.state != "failed":
+            self._say(line, _GREEN if outcome.state == "done" else _YELLOW)
+            return
+        self._say(f"{line}: {_exit_text(outcome.exit_code)}", _RED)
+        if self._shared:
+            for text in _tail(log):
+                self._say(f"  | {text}", _DIM)
+        self._say(f"  log: {os.path.relpath(log, self._directory)}", _DIM)
+
+    def leaving(self, tally: Counter[str], stopped: bool) -> None:
+        if self._shared:
+            return
+        why = "Worker stopped" if stopped else "No jobs left"
+        ran = ", ".join(f"{number} {state}" for state, number in sorted(tally.items()))
+        style = _RED if tally["failed"] else _BOLD
+        self._say(f"{why}. This worker's jobs: {ran or 'none'}.", style)
+
+    def _say(self, text: str, style: str) -> None:
+        text = printable(text)
+        if self._colour:
+            text = f"\x1b[0;{style}m{text}\x1b[0m"
+        start = "\n" if self._mid_line else ""
+        self._mid_line = False
+        _write(_STDERR, f"{start}{text}\n".encode())
+
+
+def _write(descriptor: int, data: bytes) -> None:
+    with contextlib.suppress(OSError):  # a closed pane must not keep an outcome from being written
+        while data:
+            data = data[os.write(descriptor, data) :]
+
+
+def _exit_text(code: int) -> str:
+    with contextlib.suppress(ValueError):
+        return f"exit code {code} ({signal.Signals(code - 128).name})"
+    return f"exit code {code}"
+
+
+def _tail(log: str) -> list[str]:
+    with contextlib.suppress(OSError), open(log, "rb") as file:
+        file.seek(max(0, os.path.getsize(log) - 2048))
+        return file.read().decode(errors="replace").splitlines()[-_TAIL_LINES:]
+    return []

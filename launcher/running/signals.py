@@ -1,0 +1,54 @@
+"""What signals mean to a worker."""
+
+import math
+import os
+import select
+import signal
+import time
+from types import FrameType
+
+SECOND_CTRL_C_SECONDS = 2.0
+
+
+class Signals:
+    """Ctrl-C stops the job; a second one, SIGTERM or a closed pane stops the worker too."""
+
+    def __init__(self) -> None:
+        self.stop_job = False
+        self.stop_worker = False
+        self.resized = False
+        self.interrupts = 0
+        """Ctrl-Cs in a row."""
+        self._interrupted_at = -math.inf
+        self._wakeup, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGWINCH, signal.SIGCHLD):
+            signal.signal(number, self._note)
+        for number in (signal.SIGHUP, signal.SIGQUIT):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, self._note)
+
+    def wait(self, seconds: float, *descriptors: int) -> bool:
+        """Sleep until a signal comes or a descriptor is readable. True in the second case."""
+        ready, _, _ = select.select([self._wakeup, *descriptors], [], [], max(0.0, seconds))
+        if self._wakeup in ready:
+            os.read(self._wakeup, 4096)
+        return any(descriptor in ready for descriptor in descriptors)
+
+    def pause(self, seconds: float) -> None:
+        """Sleep the whole time, unless the worker is told to stop."""
+        deadline = time.monotonic() + seconds
+        while not self.stop_worker and time.monotonic() < deadline:
+            self.wait(deadline - time.monotonic())
+
+    def _note(self, number: int, _frame: FrameType | None) -> None:
+        if number == signal.SIGWINCH:
+            self.resized = True
+        elif number == signal.SIGINT:
+            soon = time.monotonic() - self._interrupted_at < SECOND_CTRL_C_SECONDS
+            self.interrupts = self.interrupts + 1 if soon or self.stop_job else 1
+            self._interrupted_at = time.monotonic()
+            self.stop_job = True
+            self.stop_worker |= self.interrupts > 1
+        elif number != signal.SIGCHLD:  # which only has to end a wait
+            self.stop_job = self.stop_worker = True

@@ -1,0 +1,1 @@
+"""The run folder: plans, claims and outcomes, and the states that follow from them."""

@@ -1,0 +1,101 @@
+"""An attempt's files: its claim, its child process, and its outcome."""
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from . import files
+from .folder import RunFolder
+from .processes import Process
+from .records import from_json, json_line
+
+HEARTBEAT_SECONDS = 30
+MARKER_VARIABLE = "GEN_SWEEP_ATTEMPT"
+
+_CLAIM_FILE = re.compile(r"([0-9a-f]+)\.([0-9]+)\.claim")
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class Claim:
+    host: str
+    boot: str
+    pid: int
+    start: int
+    plan: str
+    gpu: str | None
+    started: float
+    marker: str
+    """Inherited by every process of the attempt, as MARKER_VARIABLE."""
+
+    @property
+    def worker(self) -> Process:
+        return Process(self.host, self.boot, self.pid, self.start)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: Literal["done", "failed", "stopped"]
+    exit_code: int
+    """As a shell reports it: 128 + N after signal N."""
+    ended: float
+
+
+class Attempt:
+    def __init__(self, folder: RunFolder, job_id: str, number: int) -> None:
+        self.number = number
+        self._stem = f"{folder.attempts}/{job_id}.{number}"
+
+    def is_claimed(self) -> bool:
+        return os.access(f"{self._stem}.claim", os.F_OK)
+
+    def try_claim(self, claim: Claim) -> bool:
+        return files.create_once(f"{self._stem}.claim", json_line(vars(claim)))
+
+    def read_claim(self) -> Claim | None:
+        return self._read("claim", Claim)
+
+    def beat(self) -> None:
+        with contextlib.suppress(OSError):  # a file server's hiccup must not end the job
+            os.utime(f"{self._stem}.claim")
+
+    def last_beat(self) -> float:
+        return os.stat(f"{self._stem}.claim").st_mtime
+
+    def write_child(self, child: Process) -> None:
+        files.replace(f"{self._stem}.child", [json_line(child._asdict())])
+
+    def read_child(self) -> Process | None:
+        return read_process(f"{self._stem}.child")
+
+    def write_outcome(self, outcome: Outcome, durable: bool) -> None:
+        files.replace(f"{self._stem}.outcome", [json_line(vars(outcome))], durable)
+
+    def read_outcome(self) -> Outcome | None:
+        return self._read("outcome", Outcome)
+
+    def _read(self, ending: str, record_type: type[Record]) -> Record | None:
+        try:
+            return from_json(record_type, files.read_record(f"{self._stem}.{ending}") or {})
+        except TypeError:
+            return None
+
+
+def read_process(path: str) -> Process | None:
+    record = files.read_record(path) or {}
+    try:
+        return Process(*(record[field] for field in Process._fields))
+    except KeyError:
+        return None
+
+
+def last_attempts(folder: RunFolder) -> dict[str, int]:
+    """The highest claim of every job that has one, from a single listing."""
+    last: dict[str, int] = {}
+    names = os.listdir(folder.attempts) if folder.exists() else []
+    for match in filter(None, map(_CLAIM_FILE.fullmatch, names)):
+        last[match[1]] = max(int(match[2]), last.get(match[1], 0))
+    return last

@@ -1,0 +1,48 @@
+"""Writing that is safe on NFS: a file is filled under a private name, then linked or renamed."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+
+def create_once(path: str, content: str) -> bool:
+    """Create a whole file, unless it exists. Of several callers, exactly one gets True."""
+    with _filled_beside(path, [content], durable=False) as temporary:
+        try:
+            os.link(temporary, path)
+        except FileExistsError:
+            # NFS repeats a request whose reply was lost, and then reports our own link.
+            return os.stat(temporary).st_nlink == 2
+        return True
+
+
+def replace(path: str, pieces: Iterable[str], durable: bool = False) -> None:
+    with _filled_beside(path, pieces, durable) as temporary:
+        os.replace(temporary, path)
+
+
+def read_record(path: str) -> dict[str, Any] | None:
+    """A JSON object, or None if the file is missing or a crash left it cut off."""
+    try:
+        with open(path, "rb") as file:
+            record = json.loads(file.read())
+    except (FileNotFoundError, ValueError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+@contextlib.contextmanager
+def _filled_beside(path: str, pieces: Iterable[str], durable: bool) -> Iterator[str]:
+    temporary = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            file.writelines(map(os.fsencode, pieces))
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        yield temporary
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(temporary)

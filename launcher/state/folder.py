@@ -1,0 +1,53 @@
+"""The run folder's layout and format version. docs/run-folder.md describes every file."""
+
+import json
+import os
+from pathlib import Path
+
+from ..errors import SweepError
+from . import files
+
+FORMAT = 1
+
+
+class RunFolder:
+    """Paths are strings, because workers and `status` build several for every job."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = os.path.abspath(path)
+        self.plans = f"{self.path}/plans"
+        # Beside the jobs' folders, not in them: many trainers wipe their output folder at start.
+        self.attempts = f"{self.path}/attempts"
+        self.workers = f"{self.path}/workers"
+        self._marker = f"{self.path}/gen-sweep.json"
+        if self.exists():
+            self._check_format()
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    def exists(self) -> bool:
+        return os.path.exists(self._marker)
+
+    def create(self) -> None:
+        for folder in (self.plans, self.attempts, self.workers):
+            os.makedirs(folder, exist_ok=True)
+        if not self.exists():
+            files.replace(self._marker, [json.dumps({"format": FORMAT}), "\n"], durable=True)
+
+    def job_dir(self, job_id: str) -> str:
+        return f"{self.path}/{job_id}"
+
+    def log(self, job_id: str, attempt: int) -> str:
+        return f"{self.path}/{job_id}/attempt-{attempt}.log"
+
+    def _check_format(self) -> None:
+        found = (files.read_record(self._marker) or {}).get("format")
+        if not isinstance(found, int):
+            raise SweepError(f'{self._marker} is damaged. It should read {{"format": {FORMAT}}}.')
+        if found > FORMAT:
+            raise SweepError(
+                f"{self.path} has format {found}, and this gen-sweep reads up to {FORMAT}. "
+                "Upgrade gen-sweep."
+            )
