@@ -1,0 +1,1 @@
+"""The bundled trainers. Each runs as `python -m gen_sweep.algorithms.<name>`."""

@@ -1,0 +1,1 @@
+"""What the trainers share: flags, the run folder, networks, buffers and environments."""

@@ -1,0 +1,43 @@
+"""How a trainer ends. Needs no extra, so that it can report a missing one."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class BadInput(Exception):
+    """The flags or the files they name cannot be used. The message says how to fix them."""
+
+
+class TrainingFailed(Exception):
+    """Training cannot go on, for a reason that needs no traceback."""
+
+
+class Stopped(BaseException):
+    """A signal asked the trainer to end. Not an Exception, so that no library swallows it."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.signal_number = signal_number
+
+
+@contextmanager
+def exit_codes(extra: str) -> Iterator[None]:
+    """Turn the expected endings into one line and an exit code: 2, 1, or 128 + the signal."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        install = f'In a clone of gen-sweep, run: pip install ".[{extra}]"'
+        _leave(f"error: the module {error.name} is not installed. {install}", 2)
+    except BadInput as error:
+        _leave(f"error: {error}", 2)
+    except TrainingFailed as error:
+        _leave(f"error: {error}", 1)
+    except Stopped as stop:
+        name = signal.Signals(stop.signal_number).name
+        _leave(f"Stopped by {name}. The same command resumes.", 128 + stop.signal_number)
+
+
+def _leave(message: str, code: int) -> None:
+    print(message, file=sys.stderr)
+    raise SystemExit(code)

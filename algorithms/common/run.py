@@ -1,0 +1,90 @@
+"""A training run's folder: `config.json`, `metrics.jsonl` and `checkpoint.pt`."""
+
+import hashlib
+import json
+import math
+import os
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .config import TrainerConfig, differences, plain_settings
+from .exits import BadInput, TrainingFailed
+from .storage import atomic_path, load_versioned, save_versioned
+
+CHECKPOINT_FORMAT = 1
+
+
+class Run:
+    """Opens the folder and rewinds its metrics to its checkpoint, so that no step appears twice."""
+
+    def __init__(self, trainer: str, config: TrainerConfig) -> None:
+        settings = plain_settings(config)
+        self._kind = f"{trainer} checkpoint"
+        self._binding = {k: v for k, v in settings.items() if k not in config.FREE_ON_RESUME}
+        self._interval = config.checkpoint_seconds
+        self._saved_at = time.monotonic()
+        self.folder = _choose_folder(trainer, config, self._binding)
+        self._checkpoint = self.folder / "checkpoint.pt"
+        self._metrics = self.folder / "metrics.jsonl"
+
+        self._restored: dict[str, Any] | None = None
+        metrics_size = 0
+        if self._checkpoint.exists():
+            checkpoint = load_versioned(self._checkpoint, self._kind, CHECKPOINT_FORMAT)
+            if changed := differences(checkpoint["settings"], self._binding):
+                raise BadInput(
+                    f"{self._checkpoint} is from a run with other settings: {'; '.join(changed)}. "
+                    "Repeat those settings to resume it, or choose another --output_dir."
+                )
+            self._restored, metrics_size = checkpoint["state"], checkpoint["metrics_size"]
+        elif self._metrics.exists() and not (self.folder / "config.json").exists():
+            raise BadInput(f"{self._metrics} is another program's. Choose another --output_dir.")
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with atomic_path(self.folder / "config.json") as partial:
+                partial.write_text(json.dumps(settings, indent=2) + "\n")
+            with self._metrics.open("ab") as metrics:
+                metrics.truncate(min(metrics_size, metrics.tell()))
+        except OSError as error:
+            raise BadInput(f"cannot write to {self.folder}: {error.strerror}.") from error
+
+    def take_checkpoint(self) -> dict[str, Any] | None:
+        """The state to resume from, handed over once so that its memory can be freed."""
+        state, self._restored = self._restored, None
+        return state
+
+    def log(self, step: int, metrics: Mapping[str, float]) -> None:
+        with self._metrics.open("a") as file:
+            file.write(json.dumps({"step": step, **metrics}) + "\n")
+
+    def checkpoint_due(self) -> bool:
+        return time.monotonic() - self._saved_at >= self._interval
+
+    def save(self, state: Mapping[str, Any]) -> None:
+        with self._metrics.open("ab") as metrics:
+            os.fsync(metrics.fileno())
+            content = {"settings": self._binding, "metrics_size": metrics.tell(), "state": state}
+        save_versioned(self._checkpoint, self._kind, CHECKPOINT_FORMAT, content)
+        self._saved_at = time.monotonic()
+
+
+def require_finite(metrics: Mapping[str, float], when: str) -> None:
+    """Call before saving, so that a checkpoint never holds a diverged model."""
+    for name, value in metrics.items():
+        if not math.isfinite(value):
+            raise TrainingFailed(
+                f"{name} is {value} {when}, so training has stopped. Any checkpoint saved before "
+                "that is kept. A lower learning rate may help."
+            )
+
+
+def _choose_folder(trainer: str, config: TrainerConfig, binding: Mapping[str, Any]) -> Path:
+    if folder := config.output_dir or os.environ.get("GEN_SWEEP_JOB_DIR"):
+        return Path(folder).expanduser()
+    # Runs started by hand get a folder for each choice of settings, so they too can resume.
+    digest = hashlib.sha256(json.dumps(binding, sort_keys=True).encode()).hexdigest()[:6]
+    task = re.sub(r"[^\w.-]+", "_", config.task)
+    return Path("outputs", trainer, f"{task}-seed{config.seed}-{digest}")

@@ -1,0 +1,60 @@
+"""Files that are either whole or absent, and that run no code when read."""
+
+import os
+import pickle
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .exits import BadInput
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which replaces `path` once the block has filled it.
+
+    The name is fixed, so what a killed writer left is reused. One writer at a time.
+    """
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load_tensors(path: Path) -> dict[str, Any]:
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise BadInput(
+            f"{path} holds something other than tensors and plain values. "
+            "Loading it could run code, so it was not loaded."
+        ) from error
+    except Exception as error:  # torch raises many kinds, by where the damage lies
+        raise BadInput(f"{path} is cut off, or is not a PyTorch file ({error!r:.120}).") from error
+    if not isinstance(content, dict):
+        raise BadInput(f"{path} holds a {type(content).__name__}, not a dictionary of tensors.")
+    return content
+
+
+def save_versioned(path: Path, kind: str, version: int, content: Mapping[str, Any]) -> None:
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        torch.save({"kind": kind, "format": version, **content}, file)
+
+
+def load_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
+    content = load_tensors(path)
+    if content.get("kind") != kind:
+        raise BadInput(f"{path} is not a {kind} of gen-sweep's. Move it, or use another folder.")
+    if content["format"] > version:
+        raise BadInput(
+            f"{path} has format {content['format']}, and this gen-sweep reads up to {version}. "
+            "Upgrade gen-sweep."
+        )
+    return content

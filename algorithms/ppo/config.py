@@ -1,0 +1,106 @@
+"""PPO's flags, and the tasks that have defaults of their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import tyro
+
+from ..common.config import (
+    TrainerConfig,
+    parse_config,
+    require_fraction,
+    require_non_negative,
+    require_positive,
+)
+
+SHORT_NAMES = {
+    "pendulum": "Pendulum-v1",
+    "lunar": "LunarLanderContinuous-v3",
+    "walker": "BipedalWalker-v3",
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "Pendulum-v1": {"total_steps": 150_000, "rollout_steps": 125, "gamma": 0.98, "lr": 1e-3},
+    "LunarLanderContinuous-v3": {"gamma": 0.999, "gae_lambda": 0.98},
+    "BipedalWalker-v3": {"total_steps": 2_000_000, "rollout_steps": 500, "minibatch_size": 500},
+    "CartPole-v1": {"total_steps": 100_000, "rollout_steps": 125, "lr": 1e-3},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOConfig(TrainerConfig):
+    """Train PPO. The tasks pendulum, lunar, walker and CartPole-v1 change some defaults."""
+
+    task: Annotated[str, tyro.conf.arg(aliases=["-t"])] = "pendulum"
+    """A Gymnasium id, or pendulum, lunar or walker."""
+    total_steps: int = 1_000_000
+    """Environment steps to train for, rounded up to a multiple of num_envs."""
+    num_envs: int = 16
+    """Environments stepped together."""
+    rollout_steps: int = 250
+    """Steps of each environment between updates."""
+    episodes: Annotated[int | None, tyro.conf.arg(aliases=["-e"])] = None
+    """Train on this many episodes of one environment, updating after each. Replaces total_steps,
+    num_envs and rollout_steps."""
+
+    epochs: int = 10
+    """Passes over each rollout."""
+    minibatch_size: int = 250
+    """Rows in a gradient step; 0 is the whole rollout."""
+    lr: float = 3e-4
+    """Adam's learning rate, for the actor and the critic."""
+    lr_schedule: Literal["linear", "constant"] = "linear"
+    """Whether the learning rate falls to 0 over the run."""
+    gamma: float = 0.99
+    """Discount."""
+    gae_lambda: float = 0.95
+    """GAE's lambda."""
+    clip: float = 0.2
+    """How far the probability ratio may move from 1."""
+    entropy_coef: float = 0.0
+    """Weight of the entropy bonus."""
+    value_coef: float = 0.5
+    """Weight of the critic's loss."""
+    max_grad_norm: float = 0.5
+    """Gradients are clipped to this norm; 0 turns that off."""
+    normalize: Literal["both", "observations", "rewards", "none"] = "both"
+    """What is normalised by running moments."""
+
+    actor_hidden_dims: tuple[int, ...] = (64, 64)
+    """The actor's hidden layers."""
+    critic_hidden_dims: tuple[int, ...] = (64, 64)
+    """The critic's hidden layers."""
+    activation: Literal["tanh", "relu"] = "tanh"
+    """Of the hidden layers."""
+    gaussian: Literal["plain", "bounded"] = "plain"
+    """For continuous actions. plain: a linear mean and one learned deviation for all states.
+    bounded: a tanh mean scaled to the action bounds, and a softplus deviation for each state."""
+
+    evaluations: int = 10
+    """Deterministic evaluations, spread evenly; the last is at the end."""
+    eval_episodes: int = 20
+    """Episodes in an evaluation."""
+
+    FREE_ON_RESUME = TrainerConfig.FREE_ON_RESUME | {"total_steps", "evaluations", "eval_episodes"}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive(self, "total_steps", "num_envs", "rollout_steps", "episodes", "epochs")
+        require_positive(self, "lr", "clip", "actor_hidden_dims", "critic_hidden_dims")
+        require_positive(self, "evaluations", "eval_episodes")
+        require_non_negative(self, "minibatch_size", "entropy_coef", "value_coef", "max_grad_norm")
+        require_fraction(self, "gamma", "gae_lambda")
+
+    @property
+    def env_id(self) -> str:
+        return SHORT_NAMES.get(self.task, self.task)
+
+
+def parse_flags(argv: Sequence[str] | None = None) -> PPOConfig:
+    return parse_config(
+        PPOConfig,
+        argv,
+        prog="python -m gen_sweep.algorithms.ppo",
+        presets=lambda config: PRESETS.get(config.env_id, {}),
+    )

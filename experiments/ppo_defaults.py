@@ -1,0 +1,12 @@
+"""PPO with each task's defaults. The returns in docs/ppo.md come from this sweep."""
+
+from gen_sweep.launcher import Sweep
+
+sweep = Sweep(
+    name="ppo_defaults",
+    command="{python} -m gen_sweep.algorithms.ppo",
+    exclusive={"task": ["walker", "lunar", "pendulum", "CartPole-v1"], "seed": [1, 2, 3]},
+    refine=lambda job: job["task"] != "walker" or job["seed"] == 1,  # the longest by far
+    shuffle_seed=None,  # longest first
+    env={"OMP_NUM_THREADS": 1},
+)
