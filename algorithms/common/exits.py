@@ -22,7 +22,7 @@ class Stopped(BaseException):
 
 
 @contextmanager
-def exit_codes(extra: str) -> Iterator[None]:
+def exit_codes(extra: str, resumes: bool = True) -> Iterator[None]:
     """Turn the expected endings into one line and an exit code: 2, 1, or 128 + the signal."""
     try:
         yield
@@ -35,7 +35,8 @@ def exit_codes(extra: str) -> Iterator[None]:
         _leave(f"error: {error}", 1)
     except Stopped as stop:
         name = signal.Signals(stop.signal_number).name
-        _leave(f"Stopped by {name}. The same command resumes.", 128 + stop.signal_number)
+        sequel = "The same command resumes." if resumes else "Nothing was written."
+        _leave(f"Stopped by {name}. {sequel}", 128 + stop.signal_number)
 
 
 def _leave(message: str, code: int) -> None:

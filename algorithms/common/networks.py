@@ -22,12 +22,23 @@ class StackedLinear(nn.Module):
 
 
 class StackedMLP(nn.Module):
-    """M independent perceptrons. Takes [M, B, in], or [B, in] for all; returns [M, B, out]."""
+    """M independent perceptrons. Takes [M, B, in], or [B, in] for all; returns [M, B, out].
 
-    def __init__(self, members: int, sizes: Sequence[int], activation: Activation) -> None:
+    `inner_dtype` is for the products between hidden layers, where nearly all the work is. Inputs
+    and outputs stay float32: bfloat16 would round a value of 1,000 to a multiple of 4.
+    """
+
+    def __init__(
+        self,
+        members: int,
+        sizes: Sequence[int],
+        activation: Activation,
+        inner_dtype: torch.dtype = torch.float32,
+    ) -> None:
         super().__init__()
         self.members = members
         self.activation = activation
+        self.inner_dtype = inner_dtype
         self.linears = [StackedLinear(members, *pair) for pair in itertools.pairwise(sizes)]
         self.layers = nn.ModuleList(self.linears)
 
@@ -35,9 +46,11 @@ class StackedMLP(nn.Module):
         if x.dim() == 2:
             x = x.expand(self.members, -1, -1)
         *hidden, last = self.linears
-        for layer in hidden:
-            x = self.activation(torch.baddbmm(layer.bias, x, layer.weight))
-        return torch.baddbmm(last.bias, x, last.weight)
+        for depth, layer in enumerate(hidden):
+            dtype = self.inner_dtype if depth else torch.float32
+            x = torch.baddbmm(layer.bias.to(dtype), x.to(dtype), layer.weight.to(dtype))
+            x = self.activation(x)
+        return torch.baddbmm(last.bias, x.float(), last.weight)
 
     if TYPE_CHECKING:
         __call__ = forward

@@ -1,12 +1,16 @@
 """A progress bar with an ETA on a terminal, and an occasional line anywhere else."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 from tqdm import tqdm
 
-Report = Callable[[int, str], None]
+
+class Report(Protocol):
+    def __call__(self, done: int, note: str, total: int | None = None) -> None:
+        """`total` replaces the first estimate, for work that stops when it stops improving."""
 
 
 @contextmanager
@@ -28,8 +32,14 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Report]:
         colour="cyan" if on_terminal else None,
     ) as bar:
 
-        def report(done: int, note: str) -> None:
+        def report(done: int, note: str, total: int | None = None) -> None:
+            bar.total = total = total or int(bar.total or 0)
             bar.set_postfix_str(note, refresh=False)
             bar.update(min(done, total) - bar.n)
 
         yield report
+
+
+def say(message: str) -> None:
+    """Print a line to stderr without breaking a bar that is being drawn."""
+    tqdm.write(message, file=sys.stderr)

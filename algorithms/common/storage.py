@@ -18,7 +18,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
     The name is fixed, so what a killed writer left is reused. One writer at a time.
     """
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".partial.{path.name}")
     try:
         yield partial
         with partial.open("rb") as written:

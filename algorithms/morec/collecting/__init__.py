@@ -1,0 +1,1 @@
+"""Making datasets: from random actions, a given policy, or SAC trained online."""

@@ -1,0 +1,63 @@
+"""Reading a saved actor, and playing one."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...common.environments import Array, Env
+from ...common.exits import BadInput
+from ...common.run import CHECKPOINT_FORMAT
+from ...common.storage import load_versioned
+from ..data.recording import Policy
+from ..sac import Actor
+
+
+def load_actor(path: Path, env: Env) -> Actor:
+    if not path.is_file():
+        raise BadInput(f"--policy: there is no file {path.absolute()}.")
+    if path.suffix.lower() == ".npz":
+        weights = _stable_baselines_weights(path)
+    else:
+        checkpoint = load_versioned(path, "morec checkpoint", CHECKPOINT_FORMAT)
+        weights = checkpoint["state"]["agent"]["actor"]
+    widths = [weight.shape[-1] for name, weight in weights.items() if name.endswith(".bias")]
+    actor = Actor(env, widths[:-1])
+    try:
+        actor.load_state_dict({**weights, "centre": actor.centre, "radius": actor.radius})
+    except RuntimeError as error:
+        raise BadInput(
+            f"{path} is not an actor for {actor.observation_size} observations and "
+            f"{actor.action_size} actions. Is it another task's?"
+        ) from error
+    return actor
+
+
+def _stable_baselines_weights(path: Path) -> dict[str, Tensor]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
+            depth = sum(key.startswith("latent_pi.") for key in saved) // 2
+            layers = [*([f"latent_pi.{2 * i}"] for i in range(depth)), ["mu", "log_std"]]
+            return {
+                f"net.layers.{i}.{kind}": torch.tensor(
+                    np.concatenate([saved[f"{name}.{kind}"] for name in names]).T
+                )[(None,) * new_axes]
+                for i, names in enumerate(layers)
+                for kind, new_axes in (("weight", 1), ("bias", 2))
+            }
+    except (KeyError, ValueError, zipfile.BadZipFile) as error:
+        raise BadInput(
+            f"{path} is not a SAC actor with latent_pi, mu and log_std layers ({error})."
+        ) from error
+
+
+def stochastic(actor: Actor, noise: float = 0.0) -> Policy:
+    @torch.no_grad()
+    def act(observation: Array) -> Array:
+        action = actor.sample(torch.tensor(observation[None], dtype=torch.float32))[0][0]
+        action += noise * actor.radius * torch.randn_like(action)
+        return action.clamp(actor.centre - actor.radius, actor.centre + actor.radius).numpy()
+
+    return act

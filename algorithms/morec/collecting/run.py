@@ -1,0 +1,89 @@
+"""Recording one dataset."""
+
+import torch
+
+from ...common.environments import Evaluator, derived_seed
+from ...common.exits import BadInput
+from ...common.locks import sole_writer
+from ...common.progress import progress, say
+from ...common.run import require_finite
+from ..config import SACSettings
+from ..data.files import read_file
+from ..data.recording import Recorder, check_new_name
+from ..data.tasks import D4RL_SCORES, PUBLISHED, Task, gymnasium_task
+from ..sac import SAC, Actor
+from .config import CollectConfig
+from .policies import load_actor, stochastic
+
+_DEFAULT_STEPS = 1_000_000
+_RANDOM_STEPS = 1000
+_EVALUATION_INTERVAL = 1000
+_ONLINE_SAC = SACSettings(actor_lr=3e-4, alpha_lr=3e-4, auto_alpha=True)
+
+
+def collect(config: CollectConfig) -> None:
+    if published := PUBLISHED.get(config.task):
+        raise BadInput(f"{config.task} is a published dataset. Its task is {published.env_id}.")
+    task, path = gymnasium_task(config.task), config.path
+    check_new_name(path)
+    task.make_env().close()
+    with sole_writer(path):
+        if path.exists():
+            raise BadInput(f"{path} exists already. Delete it, or choose another --output.")
+        torch.manual_seed(config.seed)
+        metadata = {"kind": config.kind, "seed": config.seed, "noise": config.noise}
+        _record(task, config).save(path, metadata)
+    dataset = read_file(path, task)
+    quality = "" if dataset.episode_return is None else f", return {dataset.episode_return:.1f}"
+    print(f"Wrote {path}: {len(dataset.transitions):,} transitions{quality}.")
+
+
+def _record(task: Task, config: CollectConfig) -> Recorder:
+    actor = None
+    if config.policy:
+        actor = load_actor(config.policy.expanduser(), task.make_env())
+    elif config.kind != "random":
+        actor, replay = _train_online(task, config)
+        if config.kind == "medium-replay":
+            return replay
+    recorder = Recorder(task, config.transitions or _DEFAULT_STEPS, config.seed)
+    recorder.fill(stochastic(actor, config.noise) if actor else recorder.random_action)
+    return recorder
+
+
+def _train_online(task: Task, config: CollectConfig) -> tuple[Actor, Recorder]:
+    target = _target_return(task, config)
+    limit = config.train_steps or _DEFAULT_STEPS
+    replay = Recorder(task, limit, derived_seed(config.seed, 2))
+    agent = SAC(replay.env, _ONLINE_SAC, torch.device("cpu"))
+    evaluate = Evaluator(task.make_env, 5, derived_seed(config.seed, 3))
+    explore = stochastic(agent.actor)
+    note = ""
+    with progress("SAC", limit) as report:
+        while replay.steps < limit:
+            replay.step(replay.random_action if replay.steps < _RANDOM_STEPS else explore)
+            if replay.steps > _RANDOM_STEPS:
+                agent.update(replay.transitions.sample(256))
+                if replay.steps % _EVALUATION_INTERVAL == 0:
+                    require_finite({"a weight": agent.largest_weight()}, f"at step {replay.steps}")
+                    score = evaluate(agent.actor.greedy)["eval/return"]
+                    note = f"return {score:.1f}"
+                    if target is not None and score >= target:
+                        break
+            report(replay.steps, note)
+        else:
+            if target is not None:
+                say(f"warning: SAC stopped at --train_steps, short of a return of {target:.0f}.")
+    return agent.actor, replay
+
+
+def _target_return(task: Task, config: CollectConfig) -> float | None:
+    if config.target_return is not None:
+        return config.target_return
+    if task.body in D4RL_SCORES:
+        return D4RL_SCORES[task.body][1] / 3
+    if not config.train_steps:
+        raise BadInput(
+            f"say what medium is for {task.name}: give --target_return or --train_steps."
+        )
+    return None

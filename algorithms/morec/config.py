@@ -1,0 +1,236 @@
+"""The trainer's flags. Names and defaults are those of polixir/morec, where it has them."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tyro
+
+from ..common.config import (
+    TrainerConfig,
+    parse_config,
+    plain_settings,
+    require_fraction,
+    require_non_negative,
+    require_positive,
+)
+from ..common.exits import BadInput
+
+MOST_SNAPSHOTS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class DynamicsSettings:
+    """All that shapes a trained dynamics ensemble, and so all that its cache must match."""
+
+    n_ensemble: int = 7
+    """Members of the dynamics ensemble."""
+    n_elites: int = 5
+    """The best members, which rollouts sample from."""
+    dynamics_hidden_dims: tuple[int, ...] = (200, 200, 200, 200)
+    """Each member's hidden layers."""
+    dynamics_weight_decay: tuple[float, ...] = ()
+    """One value for each hidden layer and one for the output. Default: 2.5e-5, 5e-5, then 7.5e-5,
+    and 1e-4 for the output."""
+    dynamics_lr: float = 1e-3
+    """Adam's learning rate for the ensemble."""
+    dynamics_max_epochs: int | None = None
+    """Stop after this many epochs, even if members are still improving."""
+
+    @property
+    def decay_by_layer(self) -> tuple[float, ...]:
+        depth = len(self.dynamics_hidden_dims)
+        return self.dynamics_weight_decay or (*(2.5e-5, 5e-5, *[7.5e-5] * depth)[:depth], 1e-4)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RewardSettings:
+    """All that shapes a learned dynamics reward, and so all that its cache must match."""
+
+    dynamics_reward_iterations: int = 400
+    """Iterations of the adversarial loop. Each leaves one snapshot of the discriminator."""
+    dynamics_reward_steps: int = 25
+    """Discriminator updates in an iteration."""
+    dynamics_reward_seed: int = 0
+    """Apart from --seed, because all of a task's jobs share one dynamics reward."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SACSettings:
+    hidden_dims: tuple[int, ...] = (256, 256)
+    """The hidden layers of the actor and of each critic."""
+    num_q_ensemble: int = 2
+    """Critics."""
+    actor_lr: float = 1e-4
+    """Adam's learning rate for the actor."""
+    critic_lr: float = 3e-4
+    """Adam's learning rate for the critics."""
+    gamma: float = 0.99
+    """Discount."""
+    tau: float = 0.005
+    """How far the target critics move towards the critics in an update."""
+    auto_alpha: bool = False
+    """Learn the entropy weight, from 1 and never above it."""
+    alpha: float = 0.2
+    """The entropy weight, without --auto_alpha."""
+    alpha_lr: float = 1e-4
+    """Adam's learning rate for --auto_alpha."""
+    target_entropy: float | None = None
+    """What --auto_alpha aims for. Default: minus the number of action dimensions."""
+    deterministic_backup: bool = False
+    """Leave the entropy term out of the critics' target."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the inner layers of SAC and the dynamics reward. bfloat16 is faster on a CPU with AMX or
+    AVX512-BF16, and far slower on any other CPU."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MorecConfig(SACSettings, RewardSettings, DynamicsSettings, TrainerConfig):
+    """Train MOPO or MOBILE on a dataset. --use_dynamics_reward makes either one MOREC."""
+
+    task: Annotated[str, tyro.conf.arg(aliases=["-t"])] = "walker2d-medium-expert-v2"
+    """A D4RL or NeoRL name, a Minari id, or a Gymnasium id with --dataset."""
+    checkpoint_seconds: float = 300.0
+    """Save a checkpoint this often. SIGTERM and the end of training also save one."""
+    algo_name: Literal["mopo", "mobile"] = "mopo"
+    """mopo penalises the model's rewards, and mobile the critics' targets."""
+
+    dataset: Path | None = None
+    """Your own file: HDF5 with D4RL's keys, or .npz with D4RL's or NeoRL's."""
+    collect_random: int | None = None
+    """If --dataset is missing, fill it with this many steps of random actions."""
+    dataset_mirror: str | None = None
+    """The URL of a folder to download D4RL and NeoRL files from, in place of their own hosts."""
+    load_dynamics_path: Path | None = None
+    """The dynamics cache: loaded if there, or else trained and saved there. Default: in the
+    output folder."""
+    dynamics_reward_path: Path | None = None
+    """Holds a dynamics reward cache for each task. Default: in the output folder."""
+
+    epoch: int = 3000
+    """Epochs of policy training. Each ends with an evaluation."""
+    step_per_epoch: int = 1000
+    """SAC updates in an epoch."""
+    batch_size: int = 256
+    """Rows in an update."""
+    real_ratio: float = 0.05
+    """The part of each batch that comes from the dataset."""
+    lr_scheduler: bool = True
+    """Lower the actor's learning rate to 0 along a cosine."""
+    eval_episodes: int = 10
+    """Deterministic episodes in an evaluation."""
+
+    rollout_freq: int = 1000
+    """Updates between rounds of model rollouts."""
+    rollout_batch_size: int = 50_000
+    """Rollouts in a round."""
+    rollout_length: int = 1
+    """The most steps in a rollout."""
+    model_retain_epochs: int = 5
+    """The model buffer has room for this many full rounds."""
+    penalty_coef: float = 2.5
+    """Weight of the uncertainty penalty."""
+    num_samples: int = 10
+    """MOBILE's penalty averages over this many next states from each elite."""
+
+    use_dynamics_reward: bool = False
+    """Choose and end rollout steps by the dynamics reward."""
+    reward_use_type: Literal["select_elite", "softmax_elite"] = "softmax_elite"
+    """Take the best candidate, or sample one at temperature 0.1."""
+    resample_num_in_transition: int = 1
+    """Candidates drawn from each elite."""
+    terminal_dynamics_reward: float = 0.6
+    """A rollout ends at a step whose dynamics reward is below this."""
+    minimal_rollout_length: int = 0
+    """The dynamics reward ends no rollout within this many steps."""
+    max_retain_num: int = 200
+    """Use only the last so many snapshots."""
+    ensemble_choosing_interval: int = 10
+    """Of those, use every so-manyth."""
+    d_clip: float = 0.999
+    """The cap on each snapshot's probability that a transition is real."""
+    load_min_max: bool = False
+    """Scale each mapped logit by the largest stored level in place of 1."""
+    reward_infer_batch_num: int = 20
+    """Score a step's candidates in at least this many chunks, to bound memory."""
+    distill_dynamics_reward: bool = False
+    """Score with one small network that is refitted to the snapshots after every round."""
+    dynamics_reward_device: str | None = None
+    """Where the dynamics reward is learned and run. Default: --device."""
+
+    FREE_ON_RESUME = TrainerConfig.FREE_ON_RESUME | {
+        # The data is compared by content, so it may move.
+        *("dataset", "collect_random", "dataset_mirror"),
+        *("epoch", "eval_episodes", "precision"),
+        *("dynamics_reward_device", "reward_infer_batch_num"),
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive(self, "n_ensemble", "n_elites", "dynamics_hidden_dims", "dynamics_lr")
+        require_positive(self, "dynamics_max_epochs", "collect_random", "d_clip")
+        require_positive(self, "dynamics_reward_iterations", "dynamics_reward_steps")
+        require_positive(self, "hidden_dims", "num_q_ensemble", "actor_lr", "critic_lr", "alpha_lr")
+        require_positive(self, "epoch", "step_per_epoch", "batch_size", "eval_episodes")
+        require_positive(self, "rollout_freq", "rollout_batch_size", "rollout_length")
+        require_positive(self, "model_retain_epochs", "num_samples", "resample_num_in_transition")
+        require_positive(self, "max_retain_num", "ensemble_choosing_interval")
+        require_positive(self, "reward_infer_batch_num")
+        require_non_negative(self, "dynamics_weight_decay", "dynamics_reward_seed", "alpha")
+        require_non_negative(self, "penalty_coef", "minimal_rollout_length")
+        require_non_negative(self, "terminal_dynamics_reward")
+        require_fraction(self, "gamma", "tau", "real_ratio", "d_clip")
+        if self.n_elites > self.n_ensemble:
+            raise BadInput(f"--n_elites must be at most --n_ensemble, which is {self.n_ensemble}.")
+        if self.algo_name == "mobile" and self.n_elites < 2:
+            raise BadInput(
+                "MOBILE's penalty is a spread over elites: --n_elites must be 2 or more."
+            )
+        if len(self.decay_by_layer) != (layers := len(self.dynamics_hidden_dims) + 1):
+            raise BadInput(
+                f"--dynamics_weight_decay needs {layers} values: one for each of "
+                "--dynamics_hidden_dims, and one for the output."
+            )
+        if self.max_retain_num > MOST_SNAPSHOTS:
+            raise BadInput(
+                f"--max_retain_num must be at most {MOST_SNAPSHOTS}, as many as are kept."
+            )
+        if self.collect_random and not self.dataset:
+            raise BadInput("--collect_random needs --dataset, the file to fill.")
+
+
+def settings_of(config: MorecConfig, group: type[Any]) -> dict[str, Any]:
+    settings = plain_settings(config) | {"dynamics_weight_decay": list(config.decay_by_layer)}
+    return {field.name: settings[field.name] for field in dataclasses.fields(group)}
+
+
+_NEED_DYNAMICS_REWARD = (
+    *(field.name for field in dataclasses.fields(RewardSettings)),
+    *("dynamics_reward_path", "dynamics_reward_device", "distill_dynamics_reward"),
+    *("reward_use_type", "resample_num_in_transition", "reward_infer_batch_num"),
+    *("terminal_dynamics_reward", "minimal_rollout_length", "d_clip", "load_min_max"),
+    *("max_retain_num", "ensemble_choosing_interval"),
+)
+
+
+def idle_flags(config: MorecConfig) -> list[str]:
+    """Name the flags that others switch off. No error, since a sweep's base sets them for all."""
+    rules = [
+        (not config.use_dynamics_reward, "without --use_dynamics_reward", _NEED_DYNAMICS_REWARD),
+        (config.auto_alpha, "with --auto_alpha", ["alpha"]),
+        (not config.auto_alpha, "without --auto_alpha", ["alpha_lr", "target_entropy"]),
+        (config.algo_name != "mobile", "without --algo_name mobile", ["num_samples"]),
+        (config.dataset is not None, "with --dataset", ["dataset_mirror"]),
+    ]
+    defaults = MorecConfig()
+    return [
+        f"no effect {reason}: {', '.join(f'--{name}' for name in changed)}"
+        for applies, reason, names in rules
+        if applies and (changed := [n for n in names if getattr(config, n) != getattr(defaults, n)])
+    ]
+
+
+def parse_flags(argv: Sequence[str] | None = None) -> MorecConfig:
+    return parse_config(MorecConfig, argv, prog="python -m gen_sweep.algorithms.morec")

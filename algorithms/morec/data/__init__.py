@@ -1,0 +1,1 @@
+"""Tasks, and their datasets: finding, downloading, reading and recording them."""

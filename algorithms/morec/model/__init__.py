@@ -1,0 +1,1 @@
+"""The learned world: the dynamics ensemble, the dynamics reward, and their caches."""

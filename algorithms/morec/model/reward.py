@@ -1,0 +1,124 @@
+"""The dynamics reward: how much a transition looks like one of the real system's."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...common.buffers import Transitions
+from ...common.networks import StackedMLP
+from ...common.storage import load_versioned, save_versioned
+from ..config import MorecConfig
+
+HIDDEN_DIMS = (128, 256, 64)
+FILE_NAME = "reward.pt"
+_KIND, _FORMAT = "dynamics reward", 1
+
+_WHITENING_ROWS = 100_000
+_WHITENING_FLOOR = 1e-6
+_CPU_CHUNK_ROWS = 20_000  # snapshots times transitions, so that activations stay in the cache
+
+Snapshots = dict[str, Tensor]
+"""Discriminator weights and `levels` [M, 2], each with a leading axis of snapshots."""
+
+
+@dataclass(frozen=True)
+class Features:
+    """(s, a, s' - s), min-max scaled and then whitened.
+
+    Much of s' - s follows linearly from (s, a). Whitening takes that part out and magnifies the
+    rest, which is where a model's errors are.
+    """
+
+    mean: Tensor
+    matrix: Tensor
+
+    @staticmethod
+    def fit(data: Transitions) -> "Features":
+        low, high = torch.aminmax(data.state_action, dim=0)
+        scale = 2 / torch.where(high > low, high - low, 1)
+        scale[: data.observation_size] *= 0.8
+        scale = torch.cat([scale, scale[: data.observation_size]]).double()
+        rows = data[:: math.ceil(len(data) / _WHITENING_ROWS)]
+        x = torch.cat([rows.state_action, rows.delta], dim=1).double()
+        identity = torch.eye(len(scale), dtype=torch.float64, device=x.device)
+        root = torch.linalg.cholesky((x * scale).T.cov() + _WHITENING_FLOOR * identity)
+        matrix = torch.linalg.solve_triangular(root, scale.diag(), upper=False).T
+        return Features(x.mean(dim=0).float(), matrix.float().contiguous())
+
+    def __call__(self, state_action: Tensor, delta: Tensor) -> Tensor:
+        return (torch.cat([state_action, delta], dim=-1) - self.mean) @ self.matrix
+
+    def of_candidates(self, state_action: Tensor, deltas: Tensor) -> Tensor:
+        """[B, S + A] and [B, K, S] to [B, K, F]."""
+        return self(state_action.unsqueeze(1).expand(-1, deltas.shape[1], -1), deltas)
+
+
+def make_discriminators(
+    members: int, inputs: int, inner_dtype: torch.dtype = torch.float32
+) -> StackedMLP:
+    return StackedMLP(members, [inputs, *HIDDEN_DIMS, 1], torch.relu_, inner_dtype)
+
+
+def join_snapshots(snapshots: Sequence[Snapshots]) -> Snapshots:
+    return {key: torch.cat([snapshot[key] for snapshot in snapshots]) for key in snapshots[0]}
+
+
+def reward_of_logits(logits: Tensor, levels: Tensor, scale: float, d_clip: float) -> Tensor:
+    """r = -log(1 - mean(min(sigmoid(mapped), d_clip))). [M, B] and [M, 2] to [B].
+
+    Each logit is mapped from its snapshot's generated and real levels to -scale and scale.
+    """
+    generated, real = levels.unsqueeze(2).unbind(dim=1)
+    position = ((logits - generated) / (real - generated).clamp(min=1e-6)).clamp(0, 1)
+    probability = torch.sigmoid((2 * position - 1) * scale).clamp(max=d_clip).mean(dim=0)
+    return -torch.log1p(-probability.clamp(max=1 - 1e-7))
+
+
+class DynamicsReward:
+    def __init__(self, features: Features, snapshots: Snapshots, config: MorecConfig) -> None:
+        device = features.mean.device
+        chosen = {
+            key: tensor[-config.max_retain_num :: config.ensemble_choosing_interval].to(device)
+            for key, tensor in snapshots.items()
+        }
+        self.features = features
+        self.levels = chosen.pop("levels").clone()
+        dtype = getattr(torch, config.precision)
+        self.snapshots = make_discriminators(len(self.levels), len(features.mean), dtype).to(device)
+        self.snapshots.load_state_dict(chosen)
+        self._scale = self.levels.abs().max().item() if config.load_min_max else 1.0
+        self._d_clip = config.d_clip
+        self._chunks = config.reward_infer_batch_num
+
+    def __call__(self, state_action: Tensor, deltas: Tensor) -> Tensor:
+        """Score K candidates for each (s, a): [B, S + A] and [B, K, S] to [B, K]."""
+        device = self.levels.device
+        x = self.features.of_candidates(state_action.to(device), deltas.to(device))
+        return self.of_features(x).to(deltas.device)
+
+    @torch.no_grad()
+    def of_features(self, x: Tensor) -> Tensor:
+        rows = x.flatten(end_dim=-2)
+        size = math.ceil(len(rows) / self._chunks)
+        if x.device.type == "cpu":
+            size = min(size, math.ceil(_CPU_CHUNK_ROWS / len(self.levels)))
+        logits = torch.cat(
+            [self.snapshots(chunk).squeeze(2) for chunk in torch.split(rows, size)], dim=1
+        )
+        return reward_of_logits(logits, self.levels, self._scale, self._d_clip).view(x.shape[:-1])
+
+
+def save_reward(features: Features, snapshots: Mapping[str, Tensor], folder: Path) -> None:
+    content: dict[str, Any] = {"features": vars(features), "snapshots": snapshots}
+    save_versioned(folder / FILE_NAME, _KIND, _FORMAT, content)
+
+
+def load_reward(folder: Path, config: MorecConfig, device: torch.device) -> DynamicsReward:
+    stored = load_versioned(folder / FILE_NAME, _KIND, _FORMAT)
+    features = Features(**{name: tensor.to(device) for name, tensor in stored["features"].items()})
+    return DynamicsReward(features, stored["snapshots"], config)

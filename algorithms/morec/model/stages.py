@@ -1,0 +1,90 @@
+"""The two stages before the policy: load each model from its cache, training it if need be."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from ...common.buffers import Transitions
+from ...common.progress import say
+from ..config import DynamicsSettings, MorecConfig, RewardSettings, settings_of
+from .cache import Cache, Origin
+from .dynamics import Dynamics, load_dynamics
+from .dynamics_training import DynamicsTraining
+from .reward import FILE_NAME, DynamicsReward, load_reward
+from .reward_training import RewardTraining
+
+
+class Models(NamedTuple):
+    dynamics: Dynamics
+    reward: DynamicsReward | None
+    metrics: dict[str, float]
+
+
+def fingerprint(data: Transitions) -> str:
+    digest = hashlib.sha256(data.rows.cpu().numpy().data).hexdigest()[:16]
+    return f"{len(data)} transitions, sha256 {digest}"
+
+
+def obtain_models(
+    config: MorecConfig, data: Transitions, data_id: str, output: Path, reward_device: torch.device
+) -> Models:
+    device = data.rows.device
+    dynamics_cache, reward_cache = _caches(config, data_id, output)
+    if config.use_dynamics_reward:
+        reward_cache.is_filled()  # so that a refusal comes before hours of dynamics, not after
+
+    dynamics_cache.fill(
+        lambda: DynamicsTraining(data, config, config.seed), device, config.checkpoint_seconds
+    )
+    dynamics = load_dynamics(dynamics_cache.folder, data.observation_size, data.action_size)
+    dynamics = dynamics.to(device).requires_grad_(False)
+    record = dynamics_cache.record()
+    if record is None:
+        _remark_on_foreign(dynamics, dynamics_cache.folder, data)
+    metrics = record["metrics"] if record else {}
+    if not config.use_dynamics_reward:
+        return Models(dynamics, None, metrics)
+
+    reward_cache.fill(
+        lambda: RewardTraining(data.to(reward_device), config),
+        reward_device,
+        config.checkpoint_seconds,
+    )
+    metrics |= (reward_cache.record() or {}).get("metrics", {})
+    return Models(dynamics, load_reward(reward_cache.folder, config, reward_device), metrics)
+
+
+def _caches(config: MorecConfig, data_id: str, output: Path) -> tuple[Cache, Cache]:
+    dynamics = config.load_dynamics_path or output / "dynamics"
+    rewards = config.dynamics_reward_path or output / "dynamics_reward"
+    reward = rewards / re.sub(r"[^\w.-]+", "_", config.task)
+    dynamics_settings = settings_of(config, DynamicsSettings)
+    reward_settings = settings_of(config, RewardSettings)
+    return (
+        Cache(
+            dynamics.expanduser().resolve(),
+            "load_dynamics_path",
+            ("dynamics.pth", "mu.npy", "std.npy"),
+            Origin(config.task, data_id, dynamics_settings, config.seed),
+        ),
+        Cache(
+            reward.expanduser().resolve(),
+            "dynamics_reward_path",
+            (FILE_NAME, "cache.json"),
+            Origin(config.task, data_id, reward_settings, config.dynamics_reward_seed),
+        ),
+    )
+
+
+def _remark_on_foreign(dynamics: Dynamics, folder: Path, data: Transitions) -> None:
+    say(
+        f"{folder} is OfflineRL-Kit's, and records no data or settings. It is used as it is: "
+        f"{dynamics.net.members} members, {len(dynamics.elites)} elites, "
+        f"hidden layers {list(dynamics.hidden_dims)}."
+    )
+    shift = (data.state_action.mean(dim=0) - dynamics.input_mean) / dynamics.input_std
+    if shift.abs().max() > 0.25:
+        say(f"warning: {folder}/mu.npy is far from this dataset's mean. Is it another dataset's?")
