@@ -22,8 +22,8 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Report]:
         total=total,
         initial=done,
         # The figures come first, because a narrow pane cuts the line's end.
-        bar_format="{desc} {percentage:3.0f}% ETA {remaining}{postfix} |{bar}|"
-        + ("" if on_terminal else "\n"),
+        bar_format="{desc} {percentage:3.0f}% ETA {remaining}{postfix}"
+        + (" |{bar:20}|" if on_terminal else "\n"),
         dynamic_ncols=on_terminal,
         mininterval=1 if on_terminal else 30,  # every redraw also lands in the job's log
         maxinterval=300,

@@ -24,7 +24,9 @@ _TERMINAL_VARIABLES = re.compile(
 def start_session(workspace: Workspace) -> None:
     server = libtmux.Server()
     with _tmux_errors():
-        session = server.new_session(workspace["session_name"])
+        # tmuxp kills this first window. A shell killed as it starts can leave a lock behind, and
+        # pyenv's then delays every later shell by a minute.
+        session = server.new_session(workspace["session_name"], window_command="cat")
         _hand_over_environment(workspace["session_name"])
         _builder(workspace, server).build(session)
 

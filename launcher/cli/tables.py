@@ -58,8 +58,9 @@ def print_table(
     for row in table:
         for column, ((cell, style), width) in enumerate(zip(row, widths, strict=False), 1):
             fitted = _fit(cell, width)
-            text.append(f"{fitted}  " if column < len(widths) else f"{fitted.rstrip()}\n", style)
+            text.append(fitted + ("  " if column < len(widths) else "\n"), style)
     for line in text.split():
+        line.rstrip()
         console.print(line)
     if hidden := headers[len(widths) :]:
         console.print(printable(f"Also varying: {', '.join(hidden)}"), style="dim")

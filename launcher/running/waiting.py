@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from ..state.folder import RunFolder
-from ..state.plans import Plan, read_jobs
+from ..state.plans import Plan, Withdrawals, read_jobs
 from ..state.status import Inspector, State
 from ..state.workers import registered_workers
 
@@ -21,6 +21,7 @@ def wait_for_plan(
     """Return how many jobs are in each state. Jobs that an earlier launch runs count too."""
     unfinished = {job.id: job.attempt or 0 for job in read_jobs(folder, plan.id)}
     finished: Counter[State] = Counter()
+    withdrawals = Withdrawals(folder, plan.id)
     while True:
         began = time.monotonic()
         # Workers first: what they did before they were seen gone is then in the jobs' states.
@@ -29,11 +30,14 @@ def wait_for_plan(
         attended = attended or (len(workers) < plan.workers and more_may_start())
 
         inspector = Inspector(folder)
+        withdrawn = withdrawals.now()
         states: Counter[State] = Counter()
         for job_id, granted in list(unfinished.items()):
             last = inspector.last_attempt(job_id)
             state = "pending" if last.number < granted else last.state
-            if state in ("pending", "running"):
+            if state == "pending" and job_id in withdrawn:
+                del unfinished[job_id]
+            elif state in ("pending", "running"):
                 states[state] += 1
                 attended = attended or (state == "running" and not last.orphans)
             else:

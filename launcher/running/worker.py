@@ -8,7 +8,7 @@ from typing import Literal
 from ..planning.jobs import JOB_DIR, with_job_dir
 from ..state.attempts import MARKER_VARIABLE, Attempt, Claim, Outcome
 from ..state.folder import RunFolder
-from ..state.plans import Plan, PlannedJob, plan_ids, plan_order, read_jobs, read_plan
+from ..state.plans import Plan, PlannedJob, Withdrawals, plan_ids, read_jobs, read_plan
 from ..state.processes import identify, this_host
 from ..state.workers import register_worker
 from ..text import describe, short_id
@@ -44,8 +44,7 @@ class Worker:
         self._pool = GpuPool(
             lambda: find_gpus(self._env, plan.gpus), self._process, folder.path, plan.jobs_per_gpu
         )
-        self._plans_seen: set[str] = set()
-        self._withdrawn: set[str] = set()
+        self._withdrawn = Withdrawals(folder, plan.id)
 
     def run(self) -> bool:
         """Return whether every job that this worker took is done."""
@@ -70,7 +69,7 @@ class Worker:
 
     def _claim(self, job: PlannedJob, attempt: Attempt) -> Claim | None:
         """Wait for a GPU if need be. None if another worker has the job, or it is withdrawn."""
-        while not (attempt.is_claimed() or self._is_withdrawn(job)):
+        while not (attempt.is_claimed() or job.id in self._withdrawn.now()):
             if self._signals.stop_job:  # with no job running, Ctrl-C can only mean the worker
                 self._signals.stop_worker = True
                 break
@@ -88,13 +87,6 @@ class Worker:
     def _try_claim(self, attempt: Attempt, gpu: str | None) -> Claim | None:
         claim = Claim(*self._process, self._plan.id, gpu, time.time(), marker=os.urandom(8).hex())
         return claim if attempt.try_claim(claim) else None
-
-    def _is_withdrawn(self, job: PlannedJob) -> bool:
-        for plan_id in plan_ids(self._folder):
-            if plan_id not in self._plans_seen and plan_order(plan_id) > plan_order(self._plan.id):
-                self._withdrawn.update(read_plan(self._folder, plan_id).withdrawn)
-            self._plans_seen.add(plan_id)
-        return job.id in self._withdrawn
 
     def _run(self, job: PlannedJob, attempt: Attempt, claim: Claim) -> str:
         label = f"{short_id(job.id)} {describe(job.params, self._plan.label_keys)}".rstrip()

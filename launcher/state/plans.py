@@ -94,6 +94,23 @@ def read_plans(folder: RunFolder) -> list[Plan]:
     return [read_plan(folder, plan_id) for plan_id in plan_ids(folder)]
 
 
+class Withdrawals:
+    """The jobs that later launches have withdrawn from a plan. Each plan is read once."""
+
+    def __init__(self, folder: RunFolder, plan_id: str) -> None:
+        self._folder = folder
+        self._order = plan_order(plan_id)
+        self._seen: set[str] = set()
+        self._jobs: set[str] = set()
+
+    def now(self) -> set[str]:
+        for plan_id in plan_ids(self._folder):
+            if plan_id not in self._seen and plan_order(plan_id) > self._order:
+                self._jobs.update(read_plan(self._folder, plan_id).withdrawn)
+            self._seen.add(plan_id)
+        return self._jobs
+
+
 def read_jobs(folder: RunFolder, plan_id: str) -> Iterator[PlannedJob]:
     """One at a time, so that a worker starts at once however long its plan is."""
     path = _path(folder, plan_id)

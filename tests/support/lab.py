@@ -1,0 +1,157 @@
+"""A researcher's machine in a temporary folder, with a home and a tmux server of its own."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BIN = Path(sys.executable).parent
+PROBE = "{python} -S probe.py"
+PATIENCE_SECONDS = 90
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return result
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Lab:
+    def __init__(self, root):
+        self.directory = root / "project"
+        self.home = root / "home"
+        self.bin = root / "bin"
+        for folder in (self.directory, self.home, self.bin):
+            folder.mkdir()
+        shutil.copy(Path(__file__).with_name("probe.py"), self.directory)
+        self._private = tempfile.mkdtemp(prefix="lab-")  # a socket's path must be short
+        tmux_folder = Path(shutil.which("tmux") or "/usr/bin/tmux").parent
+        self.env = {
+            "PATH": f"{self.bin}:{BIN}:{tmux_folder}:/usr/bin:/bin",
+            "HOME": str(self.home),
+            "SHELL": "/bin/bash",
+            "TERM": "xterm",
+            "LANG": "C.UTF-8",
+            "TMUX_TMPDIR": self._private,
+            "TMPDIR": self._private,
+        }
+        self.program("nvidia-smi", "echo No devices were found; exit 6")
+
+    def program(self, name, script):
+        path = self.bin / name
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+
+    def gpus(self, *used_mib):
+        rows = (f"{i}, GPU-{i}f0e-aa, {used}, 0, NVIDIA A100" for i, used in enumerate(used_mib))
+        self.program("nvidia-smi", "\n".join(f"echo '{row}'" for row in rows))
+
+    def experiment(self, **settings):
+        settings = {"name": "study", "command": PROBE, "monitors": [], "parallel": 2, **settings}
+        self.write(f"sweep = Sweep(**{settings!r})")
+
+    def write(self, source):
+        text = f"from gen_sweep.launcher import Sweep\n{source}\n"
+        (self.directory / "exp.py").write_text(text, encoding="utf-8")
+
+    def call(self, *command, code=0, env=None):
+        result = subprocess.run(
+            command,
+            cwd=self.directory,
+            env=self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=4 * PATIENCE_SECONDS,
+        )
+        assert code is None or result.returncode == code, result.stdout + result.stderr
+        return result
+
+    def gen_sweep(self, *arguments, **options):
+        return self.call(BIN / "gen-sweep", *arguments, **options)
+
+    def run(self, *arguments, **options):
+        return self.gen_sweep("run", "exp.py", "--no-tmux", *arguments, **options)
+
+    def start(self, *arguments, env=None):
+        return subprocess.Popen(
+            [BIN / "gen-sweep", *arguments],
+            cwd=self.directory,
+            env=self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+
+    def plan_and_load(self, *arguments, env=None):
+        self.gen_sweep("exp.py", *arguments, env=env)
+        self.load()
+
+    def load(self, file="run_all.json", env=None):
+        self.call(BIN / "tmuxp", "load", "-d", file, env=env)
+
+    def workspace(self):
+        return json.loads((self.directory / "run_all.json").read_text())
+
+    def tmux(self, *arguments, **options):
+        return self.call("tmux", *arguments, **options).stdout
+
+    def panes(self):
+        return self.tmux("list-panes", "-a", "-F", "#{pane_id}").split()
+
+    def screen(self, *flags):
+        return "".join(
+            self.tmux("capture-pane", "-p", "-J", "-S", "-", *flags, "-t", pane)
+            for pane in self.panes()
+        )
+
+    def jobs(self, *arguments, env=None):
+        listing = self.gen_sweep("status", "exp.py", "--json", *arguments, env=env).stdout
+        return [json.loads(line) for line in listing.splitlines()]
+
+    def states(self):
+        return sorted(job["state"] for job in self.jobs())
+
+    def finish(self):
+        wait_until(lambda: not {"pending", "running"} & set(self.states()))
+        return self.jobs()
+
+    def starts(self):
+        """What the probe recorded, each time that it started."""
+        texts = (path.read_text() for path in self.directory.glob("runs/*/*/starts.jsonl"))
+        return [json.loads(line) for text in texts for line in text.split("\n")[:-1]]
+
+    def wait_for_starts(self, count):
+        wait_until(lambda: len(self.starts()) >= count)
+        return self.starts()
+
+    def touch(self, name):
+        (self.directory / name).touch()
+
+    def files(self):
+        return sorted(path.name for path in self.directory.iterdir())
+
+    def close(self):
+        """End what this lab started: only its processes have its private folder as TMPDIR."""
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get("TMPDIR") == self._private:
+                    process.kill()
+        shutil.rmtree(self._private, ignore_errors=True)
