@@ -22,7 +22,7 @@ SHORT_NAMES = {
 
 PRESETS: dict[str, dict[str, Any]] = {
     "Pendulum-v1": {"total_steps": 150_000, "rollout_steps": 125, "gamma": 0.98, "lr": 1e-3},
-    "LunarLanderContinuous-v3": {"gamma": 0.999, "gae_lambda": 0.98},
+    "LunarLanderContinuous-v3": {"gamma": 0.999, "gae_lambda": 0.98, "lr": 6e-4},
     "BipedalWalker-v3": {"total_steps": 2_000_000, "rollout_steps": 500, "minibatch_size": 500},
     "CartPole-v1": {"total_steps": 100_000, "rollout_steps": 125, "lr": 1e-3},
 }
