@@ -44,7 +44,10 @@ class _Gaussian(nn.Module):
     def sample(self, x: Tensor, widening: Tensor | float) -> tuple[Tensor, Tensor]:
         """A sample that gradients pass through, and the mean entropy up to a constant."""
         mean, logvar = (part.squeeze(0) for part in self._predict(x))
-        y = mean + widening * (0.5 * logvar).exp() * torch.randn_like(mean)
+        # One deviation for the whole batch. With each row's own, the discriminator would learn
+        # to forgive large errors wherever the model is unsure.
+        std = (0.5 * logvar).exp().mean(dim=0)
+        y = mean + widening * std * torch.randn_like(mean)
         return self.y_mean + self.y_std * y, 0.5 * logvar.mean()
 
     def _predict(self, x: Tensor) -> tuple[Tensor, Tensor]:

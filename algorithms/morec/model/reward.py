@@ -19,7 +19,8 @@ FILE_NAME = "reward.pt"
 _KIND, _FORMAT = "dynamics reward", 1
 
 _WHITENING_ROWS = 100_000
-_WHITENING_FLOOR = 1e-6
+# Without this much, the score hangs on tiny inconsistencies and tracks true error less well.
+_WHITENING_FLOOR = 2e-3
 _CPU_CHUNK_ROWS = 20_000  # snapshots times transitions, so that activations stay in the cache
 
 Snapshots = dict[str, Tensor]

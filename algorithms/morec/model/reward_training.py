@@ -17,7 +17,7 @@ from .reward import Features, Snapshots, join_snapshots, make_discriminators, sa
 
 _BATCH_SIZE = 256
 _LR = 1e-3
-_GRADIENT_PENALTY = 0.1
+_GRADIENT_PENALTY = 0.3
 _ADVERSARIAL_WEIGHT = 0.05
 _ENTROPY_WEIGHT = 1e-3
 _OPPONENTS = 2
