@@ -33,7 +33,8 @@ random.Random(42).shuffle(jobs)
 folder, ids = os.getcwd() + "/runs/bench/", open("ids")
 for task, lr, batch, seed in jobs:
     id = %s
-    print(f"mkdir -p {{folder}}{{id}} && GEN_SWEEP_JOB_DIR={{folder}}{{id}} GEN_SWEEP_JOB_ID={{id}} "
+    print(f"mkdir -p {{folder}}{{id}} && GEN_SWEEP_JOB_DIR={{folder}}{{id}} "
+          f"GEN_SWEEP_JOB_ID={{id}} "
           "true --algo_name mopo --rollout_length 100 --auto_alpha --penalty_coef 0.5 "
           f"--task {{task}} --lr {{lr}} --batch_size {{batch}} --seed {{seed}}")
 """
@@ -131,7 +132,9 @@ def start_up() -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        os.environ.pop("TMUX", None)
+        # The Python variables would add a write to each line, and a compile to each start.
+        for name in ("TMUX", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):
+            os.environ.pop(name, None)
         os.environ.update(TMUX_TMPDIR=scratch, HOME=scratch)
         listing()
         empty_jobs(500)

@@ -10,6 +10,9 @@ from torch import Tensor, nn
 
 Activation = Callable[[Tensor], Tensor]
 
+# From this many inputs, a CPU's batched product with one column is slower than multiply and sum.
+_SLOW_COLUMN_PRODUCT = 128
+
 
 class StackedLinear(nn.Module):
     """Independent linear layers in one batched product: [M, B, in] -> [M, B, out]."""
@@ -50,6 +53,8 @@ class StackedMLP(nn.Module):
             dtype = self.inner_dtype if depth else torch.float32
             x = torch.baddbmm(layer.bias.to(dtype), x.to(dtype), layer.weight.to(dtype))
             x = self.activation(x)
+        if last.weight.shape[2] == 1 and last.weight.shape[1] >= _SLOW_COLUMN_PRODUCT:
+            return (x * last.weight.mT).sum(dim=2, keepdim=True) + last.bias
         return torch.baddbmm(last.bias, x.float(), last.weight)
 
     if TYPE_CHECKING:

@@ -91,9 +91,7 @@ class Cache:
     def fill(
         self, start: Callable[[], Training], device: torch.device, checkpoint_seconds: float
     ) -> None:
-        """Train the model, unless it is there or another job does so first."""
-        if self.is_filled():
-            return
+        """Train the model, unless another job does so first."""
         with sole_writer(self.folder):
             if self.is_filled():
                 return

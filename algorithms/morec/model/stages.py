@@ -2,15 +2,17 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
 from ...common.buffers import Transitions
+from ...common.locks import is_being_made
 from ...common.progress import say
 from ..config import DynamicsSettings, MorecConfig, RewardSettings, settings_of
-from .cache import Cache, Origin
+from .cache import Cache, Origin, Training
 from .dynamics import Dynamics, load_dynamics
 from .dynamics_training import DynamicsTraining
 from .reward import FILE_NAME, DynamicsReward, load_reward
@@ -33,12 +35,18 @@ def obtain_models(
 ) -> Models:
     device = data.rows.device
     dynamics_cache, reward_cache = _caches(config, data_id, output)
+    stages: list[tuple[Cache, Callable[[], Training], torch.device]] = [
+        (dynamics_cache, lambda: DynamicsTraining(data, config, config.seed), device)
+    ]
     if config.use_dynamics_reward:
-        reward_cache.is_filled()  # so that a refusal comes before hours of dynamics, not after
+        stages.append(
+            (reward_cache, lambda: RewardTraining(data.to(reward_device), config), reward_device)
+        )
+    # Any refusal comes before hours of training, and a model that another job is on comes last.
+    missing = [stage for stage in stages if not stage[0].is_filled()]
+    for cache, start, where in sorted(missing, key=lambda stage: is_being_made(stage[0].folder)):
+        cache.fill(start, where, config.checkpoint_seconds)
 
-    dynamics_cache.fill(
-        lambda: DynamicsTraining(data, config, config.seed), device, config.checkpoint_seconds
-    )
     dynamics = load_dynamics(dynamics_cache.folder, data.observation_size, data.action_size)
     dynamics = dynamics.to(device).requires_grad_(False)
     record = dynamics_cache.record()
@@ -48,11 +56,6 @@ def obtain_models(
     if not config.use_dynamics_reward:
         return Models(dynamics, None, metrics)
 
-    reward_cache.fill(
-        lambda: RewardTraining(data.to(reward_device), config),
-        reward_device,
-        config.checkpoint_seconds,
-    )
     metrics |= (reward_cache.record() or {}).get("metrics", {})
     return Models(dynamics, load_reward(reward_cache.folder, config, reward_device), metrics)
 
