@@ -5,17 +5,13 @@ docs/morec-evidence.md has the command that records the data, and the results.
 
 from gen_sweep.launcher import Sweep
 
-
-def name_dynamics_cache(job):
-    job["load_dynamics_path"] = f"pretrained/halfcheetah/dynamics_seed_{job['seed']}"
-
-
 sweep = Sweep(
     name="morec_halfcheetah",
     command="{python} -m gen_sweep.algorithms.morec",
     base={
         "task": "HalfCheetah-v4",
         "dataset": "datasets/collected-HalfCheetah-v4-policy-seed1.hdf5",
+        "load_dynamics_path": "pretrained/halfcheetah/dynamics_seed_1",  # one for all jobs
         "dynamics_max_epochs": 30,
         "hidden_dims": [128, 128],
         "actor_lr": 3e-4,
@@ -40,7 +36,7 @@ sweep = Sweep(
             "d_clip": 1.0,
         }
     },
-    refine=name_dynamics_cache,
+    shuffle_seed=None,  # so that seed 1 comes first, and trains the dynamics
     env={"OMP_NUM_THREADS": 1},
     parallel=2,
 )

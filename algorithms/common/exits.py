@@ -27,8 +27,7 @@ def exit_codes(extra: str, resumes: bool = True) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        install = f'In a clone of gen-sweep, run: pip install ".[{extra}]"'
-        _leave(f"error: the module {error.name} is not installed. {install}", 2)
+        _leave(f"error: {missing_extra(error, extra)}", 2)
     except BadInput as error:
         _leave(f"error: {error}", 2)
     except TrainingFailed as error:
@@ -37,6 +36,11 @@ def exit_codes(extra: str, resumes: bool = True) -> Iterator[None]:
         name = signal.Signals(stop.signal_number).name
         sequel = "The same command resumes." if resumes else "Nothing was written."
         _leave(f"Stopped by {name}. {sequel}", 128 + stop.signal_number)
+
+
+def missing_extra(error: ModuleNotFoundError, extra: str) -> str:
+    install = f'In a clone of gen-sweep, run: pip install ".[{extra}]"'
+    return f"the module {error.name} is not installed. {install}"
 
 
 def _leave(message: str, code: int) -> None:
