@@ -1,0 +1,1 @@
+"""QMIX, VDN and IQL, with optional task decomposition. See docs/qmix.md."""

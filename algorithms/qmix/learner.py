@@ -1,0 +1,103 @@
+"""The networks, their targets, and one update."""
+
+import copy
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .agents import Agents, Values
+from .config import QMIXConfig
+from .losses import lambda_returns
+from .mixers import Hypernetworks
+from .replay import Batch
+from .teams.interface import Spec
+
+
+class Losses(NamedTuple):
+    team: Tensor
+    tasks: Tensor
+    """0 without decomposition."""
+    q: Tensor
+
+
+class Model(nn.Module):
+    def __init__(self, config: QMIXConfig, spec: Spec, tasks: int) -> None:
+        super().__init__()
+        self._summed = config.mixer == "vdn"
+        self.agents = Agents(spec, config.rnn_hidden_dim, tasks, config.decomposition)
+        self.mixers = None
+        if config.mixer == "qmix":
+            self.mixers = Hypernetworks(spec, tasks, config.mixing_dim, config.hypernet_dim)
+
+    def mix(self, utility: Tensor, state: Tensor) -> Tensor:
+        """[R, N, K] to a value for each task [R, K], or under IQL for each agent [R, N]."""
+        if self.mixers:
+            return self.mixers.mixing(state)(utility)
+        return utility.sum(dim=1) if self._summed else utility.squeeze(2)
+
+
+class Learner:
+    def __init__(self, config: QMIXConfig, spec: Spec, tasks: int, device: torch.device) -> None:
+        self._config = config
+        self.model = Model(config, spec, tasks).to(device)
+        self.target = copy.deepcopy(self.model).requires_grad_(False)
+        self._weights = list(self.model.parameters())
+        self._optimizer: torch.optim.Optimizer = (
+            torch.optim.Adam(self._weights, config.lr, fused=True)
+            if config.optimizer == "adam"
+            else torch.optim.RMSprop(self._weights, config.lr, eps=1e-5, foreach=True)
+        )
+
+    def losses(self, batch: Batch) -> Losses:
+        rows, reached = batch.rows, slice(batch.sizes[0], None)
+        inputs = self.model.agents.inputs(rows.observation, rows.last_action)
+        values = self.model.agents.replay(inputs, batch)
+        target = self.targets(batch, inputs, values)
+        taken = Values(values.preference, values.utility.index_select(0, batch.acted))
+        utility = taken.of(rows.last_action[reached].long())
+        state = rows.state.index_select(0, batch.acted)
+        if self._config.decomposition == "none":
+            q = self.model.mix(utility, state)
+            return Losses(functional.mse_loss(q, target), q.new_zeros(()), q.mean())
+
+        # The team's error trains only the agents, and each task's error only its mixer.
+        assert self.model.mixers is not None
+        mixing = self.model.mixers.mixing(state)
+        q = mixing.detach()(utility).sum(dim=1)
+        task_errors = (mixing(utility.detach()) - target).square().mean(dim=0)
+        return Losses(functional.mse_loss(q, target.sum(dim=1)), task_errors.sum(), q.mean())
+
+    @torch.no_grad()
+    def targets(self, batch: Batch, inputs: Tensor, live: Values) -> Tensor:
+        config, rows, reached = self._config, batch.rows, slice(batch.sizes[0], None)
+        frozen = self.target.agents.replay(inputs, batch)
+        best = (live if config.double_q else frozen).greedy(rows.available)
+        v_t = self.target.mix(frozen.of(best)[reached], rows.state[reached])
+        r_t = config.reward_scale * rows.reward[reached]
+        return lambda_returns(
+            r_t, v_t, rows.terminated[reached], batch.sizes[1:], config.gamma, config.td_lambda
+        )
+
+    def update(self, batch: Batch) -> Tensor:
+        """Returns the `Losses` and the gradient's norm, still on the device."""
+        losses = self.losses(batch)
+        self._optimizer.zero_grad()
+        torch.autograd.backward(losses.team + losses.tasks)
+        norm = nn.utils.clip_grad_norm_(self._weights, self._config.max_grad_norm, foreach=True)
+        self._optimizer.step()
+        return torch.stack([*losses, norm]).detach()
+
+    def sync_target(self) -> None:
+        self.target.load_state_dict(self.model.state_dict())
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+
+    def _parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
+        return {"model": self.model, "target": self.target, "optimizer": self._optimizer}

@@ -1,0 +1,110 @@
+"""Playing rounds of episodes, to learn from or to evaluate."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..common.environments import Array, derived_seed
+from ..common.exits import TrainingFailed
+from .agents import Agents
+from .decomposition import Tasks
+from .replay import Layout
+from .teams.interface import Team, View
+
+_MOST_CRASHED_ROUNDS = 10
+
+
+class Episode(NamedTuple):
+    rows: Tensor
+    episode_return: float
+    won: bool
+
+
+@dataclass(frozen=True)
+class Player:
+    team: Team
+    agents: Agents
+    tasks: Tasks
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.team.spec, self.tasks.number)
+
+    def play(
+        self, seed: int, epsilon: float, watch: Callable[[], None] = lambda: None
+    ) -> list[Episode]:
+        """An episode in each copy, less those in which the game crashed. At least one."""
+        for _ in range(_MOST_CRASHED_ROUNDS):
+            if episodes := self._round(seed, epsilon, watch):
+                return episodes
+        raise TrainingFailed(f"the game crashed in {_MOST_CRASHED_ROUNDS} rounds running.")
+
+    def evaluate(self, count: int, seed: int) -> dict[str, float]:
+        """Greedy episodes, from the same starts every time where the environment allows."""
+        episodes: list[Episode] = []
+        while len(episodes) < count:
+            episodes += self.play(derived_seed(seed, len(episodes)), epsilon=0)
+        return self.summarise("eval", episodes[:count])
+
+    def summarise(self, prefix: str, episodes: Sequence[Episode]) -> dict[str, float]:
+        returns = [episode.episode_return for episode in episodes]
+        summary = {
+            "return": statistics.fmean(returns),
+            "return_std": float(np.std(returns)),
+            "length": statistics.fmean(len(episode.rows) - 1 for episode in episodes),
+        }
+        if self.team.spec.can_win:
+            summary["win_rate"] = statistics.fmean(episode.won for episode in episodes)
+        return {f"{prefix}/{name}": value for name, value in summary.items()}
+
+    @torch.no_grad()
+    def _round(self, seed: int, epsilon: float, watch: Callable[[], None]) -> list[Episode]:
+        spec, copies, layout = self.team.spec, self.team.copies, self.layout
+        device = self.agents.ids.device
+        live = np.arange(copies)
+        returns, (won, crashed) = np.zeros(copies), np.zeros((2, copies), dtype=bool)
+        hidden = torch.zeros(copies, spec.agents, self.agents.cell.hidden_size, device=device)
+        nothing_yet = np.full((copies, spec.agents), -1), np.zeros((copies, self.tasks.number + 1))
+        rows = _rows(self.team.reset(seed), *nothing_yet)
+        moments, owners = [rows], [live]
+        watch()
+        for _ in range(spec.limit):
+            now = layout.unpack(rows.to(device))
+            inputs = self.agents.inputs(now.observation, now.last_action)
+            values, hidden = self.agents.step(inputs, hidden)
+            actions = explore(values.greedy(now.available), now.available, epsilon).cpu().numpy()
+            view, result = self.team.step(actions, live)
+            watch()
+            rows = _rows(view, actions, self.tasks.rewards(result), result.terminated)
+            moments.append(rows)
+            owners.append(live)
+            returns[live] += result.reward
+            won[live], crashed[live] = result.won, result.crashed
+            if result.ended.any():
+                going_on = np.flatnonzero(~result.ended)
+                live, rows, hidden = live[going_on], rows[going_on], hidden[going_on]
+                if not len(live):
+                    break
+        everything, owner = torch.cat(moments), np.concatenate(owners)
+        return [
+            Episode(everything[np.flatnonzero(owner == copy)], returns[copy], bool(won[copy]))
+            for copy in np.flatnonzero(~crashed)
+        ]
+
+
+def explore(greedy: Tensor, available: Tensor, epsilon: float) -> Tensor:
+    """Each agent, with chance epsilon, takes one of its available actions at random."""
+    if not epsilon:
+        return greedy
+    random = ((1 + torch.rand(available.shape, device=greedy.device)) * available).argmax(dim=-1)
+    return torch.where(torch.rand(greedy.shape, device=greedy.device) < epsilon, random, greedy)
+
+
+def _rows(view: View, *step: Array) -> Tensor:
+    fields = [field.reshape(len(field), -1) for field in (*view, *step)]
+    return torch.from_numpy(np.concatenate(fields, axis=1, dtype=np.float32, casting="unsafe"))

@@ -1,0 +1,1 @@
+"""Multi-agent environments behind one batched interface."""

@@ -1,0 +1,46 @@
+"""MPE's tag and spread, from mpe2."""
+
+from typing import Any
+
+import numpy as np
+from mpe2 import simple_spread_v4, simple_tag_v4
+
+from ...common.environments import Array
+from ..config import QMIXConfig
+from .interface import Game, Games, Team, construct, require_known
+from .parallel_api import ParallelGame
+
+_MOVES = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])  # actions 1 to 4
+_LOOK_AHEAD = 0.2
+
+
+def flee(env: Any, name: str) -> int:
+    """Of the moves that stay in the arena, take the one that ends farthest from any pursuer."""
+    agents = env.unwrapped.world.agents
+    (position,) = (agent.state.p_pos for agent in agents if agent.name == name)
+    pursuers = np.array([agent.state.p_pos for agent in agents if agent.adversary])
+    ahead = position + _LOOK_AHEAD * _MOVES
+    safety = np.linalg.norm(ahead[:, None] - pursuers, axis=2).min(axis=1)
+    outside = (np.abs(ahead) - 1).clip(min=0).sum(axis=1)
+    return 1 + int(np.argmax(safety - 100 * outside))
+
+
+class _Particles(ParallelGame):
+    def _state(self, seen: Array) -> Array:
+        # MPE's own state is the same observations, worked out a second time.
+        return seen.ravel()
+
+
+def make_team(config: QMIXConfig, copies: int) -> Team:
+    require_known(config.task, ["mpe/simple_tag", "mpe/simple_spread"])
+    if config.task == "mpe/simple_tag":
+        module, team = simple_tag_v4, "adversary_*"
+        sizes = {"num_adversaries": config.team_size, "num_good": config.evaders}
+    else:
+        module, team, sizes = simple_spread_v4, "*", {"N": config.team_size}
+    options = config.env_options() | {name: size for name, size in sizes.items() if size}
+
+    def make_game(_index: int) -> Game:
+        return _Particles(construct(module.parallel_env, **options), team, flee, limit=None)
+
+    return Games(make_game, copies)

@@ -1,0 +1,107 @@
+"""SMAX, from JaxMARL: battles like SMAC's that need no game."""
+
+import contextlib
+import os
+from typing import Any
+
+import numpy as np
+
+from ...common.environments import Array
+from ..config import QMIXConfig
+from .interface import Result, Spec, Team, View, construct, require_known
+
+# The simulator is small, and on a GPU JAX would take most of the memory from torch.
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
+
+with contextlib.redirect_stdout(None):  # jaxmarl lists the environments that it lacks
+    import jax
+    import jax.numpy as jnp
+    from jaxmarl.environments.smax import HeuristicEnemySMAX
+    from jaxmarl.environments.smax.smax_env import MAP_NAME_TO_SCENARIO
+
+
+class Smax(Team):
+    def __init__(self, env: Any, copies: int) -> None:
+        self._env, self.copies = env, copies
+        self._reset_all = jax.jit(jax.vmap(self._reset_one))
+        self._step_all = jax.jit(jax.vmap(self._step_one))
+        self._actions = np.zeros((copies, env.num_allies), dtype=np.int32)
+        types = tuple(np.asarray(env.scenario)[env.num_allies :].tolist())
+        self.spec = Spec(
+            *(env.num_allies, env.obs_size, env.state_size, env.num_ally_actions),
+            limit=env.max_steps,
+            targets=env.num_enemies,
+            target_types=None if env.smacv2_unit_type_generation else types,
+            can_win=True,
+        )
+
+    def reset(self, seed: int) -> View:
+        seeds = np.random.SeedSequence(seed).generate_state(self.copies)
+        self._keys, self._states, view = self._reset_all(seeds)
+        return View(*map(np.asarray, view))
+
+    def step(self, actions: Array, live: Array) -> tuple[View, Result]:
+        """Copies that have ended are stepped too, because the batch's size is compiled in."""
+        self._actions[live] = actions
+        stepped = self._step_all(self._keys, self._states, self._actions)
+        self._keys, self._states, view, result = stepped
+        return (
+            View(*(np.asarray(field)[live] for field in view)),
+            Result(*(np.asarray(field)[live] for field in result)),
+        )
+
+    def _reset_one(self, seed: Any) -> tuple[Any, Any, View]:
+        key, own = jax.random.split(jax.random.PRNGKey(seed))
+        observations, state = self._env.reset(own)
+        return key, state, self._view(observations, state)
+
+    def _step_one(self, key: Any, state: Any, actions: Any) -> tuple[Any, Any, View, Result]:
+        env, allies = self._env, self._env.num_allies
+        key, own = jax.random.split(key)
+        # Not `step`, which starts a new episode and loses the observation to bootstrap from.
+        joint = dict(zip(env.agents, actions, strict=True))
+        observations, reached, rewards, _, _ = env.step_env(own, state, joint)
+        before, after = state.state, reached.state
+        damage = (before.unit_health - after.unit_health) / env.unit_type_health[after.unit_types]
+        we_live, they_live = after.unit_alive[:allies].any(), after.unit_alive[allies:].any()
+        terminated = ~(we_live & they_live)
+        credit = damage[allies:] / env.num_enemies
+        result = Result(rewards["ally_0"], credit, terminated, terminated, we_live & ~they_live)
+        return key, reached, self._view(observations, reached), result
+
+    def _view(self, observations: Any, state: Any) -> View:
+        available = self._env.get_avail_actions(state)
+        stacked: Any = [
+            jnp.stack([each[agent] for agent in self._env.agents])
+            for each in (observations, available)
+        ]
+        return View(stacked[0], self._scaled(observations["world_state"]), stacked[1])
+
+    def _scaled(self, world: Any) -> Any:
+        """SMAX's state has positions up to 32 and cooldowns that fall without end. A mixer's
+        weights grow with its input, and it would start out with values far above any return.
+        """
+        env = self._env
+        count = len(env.all_agents)
+        units, teams, types = jnp.split(world, [len(world) - 2 * count, len(world) - count])
+        units = units.reshape(count, -1)
+        units = units.at[:, 1:3].divide(jnp.array([env.map_width, env.map_height]))
+        units = units.at[:, 3].max(0)
+        return jnp.concatenate([units.ravel(), teams, types / env.unit_type_bits])
+
+    def frame(self) -> Array | None:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from matplotlib.figure import Figure
+
+        state = jax.tree.map(lambda field: field[0], self._states.state)
+        shots = dict(zip(self._env.all_agents, state.prev_attack_actions, strict=True))
+        figure = Figure(figsize=(5, 5))
+        FigureCanvasAgg(figure)
+        image = self._env.init_render(figure.subplots(), (None, state, shots), 4, int(state.step))
+        return np.asarray(image.get_array())[..., :3]
+
+
+def make_team(config: QMIXConfig, copies: int) -> Team:
+    require_known(config.task, (f"smax/{name}" for name in MAP_NAME_TO_SCENARIO))
+    scenario = MAP_NAME_TO_SCENARIO[config.task.partition("/")[2]]
+    return Smax(construct(HeuristicEnemySMAX, scenario=scenario, **config.env_options()), copies)

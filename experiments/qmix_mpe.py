@@ -1,0 +1,15 @@
+"""QMIX and VDN in the particle worlds: pursuers against a fleeing evader, and spreading out."""
+
+from gen_sweep.launcher import Sweep
+
+sweep = Sweep(
+    name="qmix_mpe",
+    command="{python} -m gen_sweep.algorithms.qmix",
+    base={"total_steps": 150_000, "epsilon_steps": 50_000},
+    exclusive={
+        "task": ["mpe/simple_tag", "mpe/simple_spread"],
+        "mixer": ["qmix", "vdn"],
+        "seed": [1, 2, 3],
+    },
+    env={"OMP_NUM_THREADS": 1},
+)
