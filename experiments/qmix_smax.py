@@ -5,7 +5,7 @@ from gen_sweep.launcher import Sweep
 sweep = Sweep(
     name="qmix_smax",
     command="{python} -m gen_sweep.algorithms.qmix",
-    base={"total_steps": 600_000},
+    base={"eval_episodes": 256},
     exclusive={"task": ["smax/3m", "smax/2s3z"], "seed": [1, 2, 3]},
     aligned={
         "information": ["QMIX", "VDN", "task decomposition"],

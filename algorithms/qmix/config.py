@@ -33,10 +33,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "smax": {
         "total_steps": 1_000_000,
-        "num_envs": 32,
-        "updates_per_episode": 0.25,
+        "num_envs": 64,
+        "updates_per_episode": 0.125,
         "reward_scale": 10.0,
-        "eval_interval": 20_000,
+        "eval_interval": 50_000,
         "eval_episodes": 128,
     },
     "mpe": {"total_steps": 500_000, "gamma": 0.9, "eval_interval": 25_000, "eval_episodes": 64},

@@ -13,9 +13,10 @@ from .interface import Result, Spec, Team, View, construct, require_known
 # The simulator is small, and on a GPU JAX would take most of the memory from torch.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
+import jax
+import jax.numpy as jnp
+
 with contextlib.redirect_stdout(None):  # jaxmarl lists the environments that it lacks
-    import jax
-    import jax.numpy as jnp
     from jaxmarl.environments.smax import HeuristicEnemySMAX
     from jaxmarl.environments.smax.smax_env import MAP_NAME_TO_SCENARIO
 
@@ -53,6 +54,8 @@ class Smax(Team):
     def _reset_one(self, seed: Any) -> tuple[Any, Any, View]:
         key, own = jax.random.split(jax.random.PRNGKey(seed))
         observations, state = self._env.reset(own)
+        # A first state has weak types where later ones have not, and the step would compile twice.
+        state = jax.tree.map(lambda field: jnp.array(field, dtype=field.dtype), state)
         return key, state, self._view(observations, state)
 
     def _step_one(self, key: Any, state: Any, actions: Any) -> tuple[Any, Any, View, Result]:
@@ -67,6 +70,7 @@ class Smax(Team):
         terminated = ~(we_live & they_live)
         credit = damage[allies:] / env.num_enemies
         result = Result(rewards["ally_0"], credit, terminated, terminated, we_live & ~they_live)
+        reached = jax.tree.map(lambda new, old: jnp.array(new, dtype=old.dtype), reached, state)
         return key, reached, self._view(observations, reached), result
 
     def _view(self, observations: Any, state: Any) -> View:
