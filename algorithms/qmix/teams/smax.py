@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ os.environ.setdefault("JAX_PLATFORMS", "cpu")
 import jax
 import jax.numpy as jnp
 
-with contextlib.redirect_stdout(None):  # jaxmarl lists the environments that it lacks
+# jaxmarl prints the environments that it lacks, and its Brax ones would undo a redirection.
+sys.modules.setdefault("jaxmarl.environments.mabrax", None)  # type: ignore[arg-type]
+with contextlib.redirect_stdout(None):
     from jaxmarl.environments.smax import HeuristicEnemySMAX
     from jaxmarl.environments.smax.smax_env import MAP_NAME_TO_SCENARIO
 
