@@ -33,4 +33,16 @@ sweep = Sweep(
     },
     env={"OMP_NUM_THREADS": 1},
     parallel=2,
+    smoke={
+        # In the job's own folder, so that no tiny model lands in a real cache.
+        "load_dynamics_path": "{job_dir}/dynamics",
+        "dynamics_reward_path": "{job_dir}/dynamics_reward",
+        "dynamics_hidden_dims": [16],
+        "dynamics_max_epochs": 1,
+        "dynamics_reward_iterations": 2,
+        "rollout_batch_size": 20,
+        "epoch": 1,
+        "step_per_epoch": 10,
+        "eval_episodes": 1,
+    },
 )

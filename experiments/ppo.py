@@ -25,4 +25,5 @@ sweep = Sweep(
     },
     exclusive={"task": ["pendulum", "lunar", "walker"], "seed": range(1, 8)},
     env={"OMP_NUM_THREADS": 1},
+    smoke={"episodes": 1, "eval_episodes": 1},
 )

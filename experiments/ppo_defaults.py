@@ -9,4 +9,5 @@ sweep = Sweep(
     refine=lambda job: job["task"] != "walker" or job["seed"] == 1,  # the longest by far
     shuffle_seed=None,  # longest first
     env={"OMP_NUM_THREADS": 1},
+    smoke={"total_steps": 2000, "evaluations": 1, "eval_episodes": 1},
 )

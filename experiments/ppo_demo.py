@@ -9,4 +9,5 @@ sweep = Sweep(
     exclusive={"task": ["pendulum", "CartPole-v1"], "seed": [1, 2]},
     env={"OMP_NUM_THREADS": 1},
     gpus=[],
+    smoke={"total_steps": 2000, "evaluations": 1, "eval_episodes": 1},
 )

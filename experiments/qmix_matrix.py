@@ -13,4 +13,5 @@ sweep = Sweep(
     },
     env={"OMP_NUM_THREADS": 1},
     gpus=[],
+    smoke={"total_steps": 200, "num_envs": 2, "batch_size": 2, "eval_episodes": 1},
 )

@@ -12,4 +12,5 @@ sweep = Sweep(
         "seed": range(1, 9),
     },
     env={"OMP_NUM_THREADS": 1},
+    smoke={"total_steps": 200, "num_envs": 2, "batch_size": 2, "eval_episodes": 1},
 )

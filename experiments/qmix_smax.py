@@ -15,4 +15,5 @@ sweep = Sweep(
     },
     refine=lambda job: job["task"] != "smax/3m" or job["information"] == "QMIX",
     env={"OMP_NUM_THREADS": 1},
+    smoke={"total_steps": 200, "num_envs": 2, "batch_size": 2, "eval_episodes": 1},
 )

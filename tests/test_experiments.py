@@ -23,6 +23,9 @@ def test_its_trainer_takes_every_jobs_flags(name):
     parse_flags = importlib.import_module(f"{trainer}.config").parse_flags
     grid = experiment.grid({})
     assert not grid.warnings
+    tiny = experiment.grid({key: [value] for key, value in experiment.sweep.smoke.items()}).jobs[0]
+    assert parse_flags(tiny.arguments).eval_episodes == 1
+    assert all("{job_dir}" in tiny.params[key] for key in tiny.params if key.endswith("_path"))
     for job in grid.jobs:
         if job.params.get("seed", 1) == 1:
             assert parse_flags(job.arguments).task == job.params["task"]
@@ -41,7 +44,7 @@ def test_the_headline_command_plans_three_jobs_on_two_panes(lab):
     assert "Walker2d-v3-M" in summary
     workers, monitors = lab.workspace()["windows"]
     assert (workers["layout"], len(workers["panes"])) == ("even-horizontal", 2)
-    assert [pane["shell_command"] for pane in monitors["panes"]] == [
+    assert [pane["shell_command"] for pane in monitors["panes"][1:]] == [
         ["htop"],
         ["watch -n 1 nvidia-smi"],
     ]

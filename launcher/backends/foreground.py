@@ -9,9 +9,9 @@ from ..state.plans import Plan
 from .worker_script import script_path
 
 
-def run_in_foreground(folder: RunFolder, plan: Plan) -> bool:
+def run_in_foreground(folder: RunFolder, plan: Plan, count: int) -> bool:
     """Return whether the workers ran to their end. Ctrl-C stops them all, and their jobs."""
-    command = ["/bin/sh", script_path(folder, plan.id), *(["--shared"] * (plan.workers > 1))]
+    command = ["/bin/sh", script_path(folder, plan.id), *(["--shared"] * (count > 1))]
     workers: list[subprocess.Popen[bytes]] = []
     interrupted = False
 
@@ -28,10 +28,11 @@ def run_in_foreground(folder: RunFolder, plan: Plan) -> bool:
         if signal.getsignal(number) != signal.SIG_IGN  # as under nohup
     }
     try:
-        while len(workers) < plan.workers and not interrupted:
+        while len(workers) < count and not interrupted:
             # In sessions of their own, so that the terminal's Ctrl-C reaches only us.
+            numbered = [*command, "--pane", str(len(workers) + 1)]
             workers.append(
-                subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+                subprocess.Popen(numbered, stdin=subprocess.DEVNULL, start_new_session=True)
             )
         if interrupted and workers:  # the signal may have come while the last one was starting
             workers[-1].terminate()

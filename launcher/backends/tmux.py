@@ -38,8 +38,17 @@ def add_windows_here(windows: list[Workspace]) -> None:
         builder.build(builder.find_current_attached_session(), append=True)
 
 
-def attach_command(session: str) -> str:
-    return f"tmux {'switch-client' if os.environ.get('TMUX') else 'attach'} -t {session}"
+def attach_command(target: str) -> list[str]:
+    """A pane as the target is also selected."""
+    return ["tmux", "switch-client" if os.environ.get("TMUX") else "attach", "-t", target]
+
+
+def panes_by_session() -> dict[str, list[str]]:
+    panes: dict[str, list[str]] = {}
+    for line in libtmux.Server().cmd("list-panes", "-a", "-F", "#{pane_id} #{session_name}").stdout:
+        pane, _, session = line.partition(" ")
+        panes.setdefault(session, []).append(pane)
+    return panes
 
 
 def session_exists(name: str) -> bool:

@@ -16,6 +16,7 @@ def script_path(folder: RunFolder, plan_id: str) -> str:
 
 
 def write_worker_script(folder: RunFolder, plan: Plan) -> None:
+    program = f"{shlex.quote(sys.executable)} -m gen_sweep.launcher"
     lines = [
         "#!/bin/sh",
         "# Starts one worker on this plan. Run it in any terminal to add another.",
@@ -27,6 +28,7 @@ def write_worker_script(folder: RunFolder, plan: Plan) -> None:
         ),
         "# In the run folder, no file of yours can shadow a module that the worker imports.",
         f"cd {shlex.quote(folder.path)} || exit 1",
-        f'exec {shlex.quote(sys.executable)} -m gen_sweep.launcher worker . {plan.id} "$@"',
+        f'[ "$1" = --watch ] && exec {program} status . --watch',
+        f'exec {program} worker . {plan.id} "$@"',
     ]
     files.replace(script_path(folder, plan.id), (f"{line}\n" for line in lines))

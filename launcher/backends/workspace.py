@@ -33,10 +33,12 @@ def session_name(folder: RunFolder, plan_id: str) -> str:
     return f"{stem}-{plan_id}"
 
 
-def make_workspace(folder: RunFolder, plan: Plan, monitors: Sequence[str]) -> Workspace:
-    windows = worker_windows(folder, plan, range(1, plan.workers + 1))
-    if installed := [typeable(line) for line in monitors if _is_installed(line, plan.directory)]:
-        windows += _windows("monitors", installed, plan.layout, len(installed))
+def make_workspace(folder: RunFolder, plan: Plan, workers: int) -> Workspace:
+    windows = worker_windows(folder, plan, range(1, workers + 1))
+    if plan.monitors:
+        status = f"sh {shlex.quote(script_path(folder, plan.id))} --watch"
+        lines = [status, *(line for line in plan.monitors if _is_installed(line, plan.directory))]
+        windows += _windows("monitors", list(map(typeable, lines)), plan.layout, len(lines))
     windows[0]["focus"] = True
     workspace: Workspace = {"session_name": session_name(folder, plan.id)}
     # Only a convenience for the panes' shells: workers go by the plan.

@@ -18,9 +18,7 @@ def read_request(arguments: Namespace) -> Request:
         raise SweepError("--json lists jobs: add --dry-run, or use `gen-sweep status --json`.")
     if arguments.output and arguments.dry_run:
         raise SweepError("--dry-run writes nothing, so it takes no -o. Redirect it with > instead.")
-    if arguments.parallel is not None:
-        check_count("--parallel", arguments.parallel)
-    check_gpus("--gpus", read_gpus(arguments) or [])
+    check_worker_choices(arguments)
     experiment = load_experiment(Path(arguments.experiment))
     try:
         share = Share(arguments.machine_idx, arguments.total_machine_num)
@@ -29,13 +27,19 @@ def read_request(arguments: Namespace) -> Request:
 
     gc.disable()  # jobs form no cycles, and looking for some among a million doubles the time
     try:
-        request = make_request(experiment, arguments.set, share, arguments.where)
+        request = make_request(experiment, arguments.set, share, arguments.where, arguments.smoke)
     finally:
         gc.freeze()
         gc.enable()
     for warning in request.grid.warnings:
         warn(f"{experiment.path}: {warning}")
     return request
+
+
+def check_worker_choices(arguments: Namespace) -> None:
+    if arguments.parallel is not None:
+        check_count("--parallel", arguments.parallel)
+    check_gpus("--gpus", read_gpus(arguments) or [])
 
 
 def read_gpus(arguments: Namespace) -> list[str] | None:

@@ -1,44 +1,79 @@
-"""The steps that `gen-sweep EXP` and `gen-sweep run` share: launch, write the file, summarise."""
+"""The steps that every launch shares: launch, write the tmuxp file, summarise."""
 
 import json
 import os
 from argparse import Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from ..backends.worker_script import write_worker_script
 from ..backends.workspace import Workspace, check_typeable, make_workspace
 from ..errors import SweepError
 from ..running.launch import Launch, launch
+from ..running.relaunch import relaunch
 from ..running.request import Request
 from ..state import files
 from ..state.folder import RunFolder
-from .flags import read_gpus
+from .flags import check_worker_choices, read_gpus
+from .selecting import chosen_jobs
 from .summary import show_launch
 
 
-def launch_for_tmux(request: Request, arguments: Namespace) -> tuple[Launch, Workspace, str]:
-    experiment = request.experiment
+@dataclass(frozen=True)
+class Source:
+    """An experiment file's jobs, or a run folder's, ready to be launched."""
+
+    folder: RunFolder
+    monitors: Sequence[str]
+    launch: Callable[[], Launch]
+    request: Request | None = None
+
+
+def from_request(request: Request, arguments: Namespace) -> Source:
+    return Source(
+        RunFolder(request.experiment.run_folder),
+        request.experiment.sweep.monitors,
+        lambda: launch(request, arguments.parallel, read_gpus(arguments)),
+        request,
+    )
+
+
+def from_folder(arguments: Namespace, redo: bool = False, set_aside: bool = False) -> Source:
+    check_worker_choices(arguments)
+    folder, chosen = chosen_jobs(arguments)
+    choices = arguments.parallel, read_gpus(arguments)
+    return Source(
+        folder, (), lambda: relaunch(folder, chosen, *choices, redo=redo, set_aside=set_aside)
+    )
+
+
+def launch_for_tmux(
+    source: Source, arguments: Namespace, starts_now: bool
+) -> tuple[Launch, Workspace, str]:
     output = arguments.output or "run_all.json"
     _check_output(output)
     try:
-        check_typeable(RunFolder(experiment.run_folder), experiment.sweep.monitors)
+        check_typeable(source.folder, source.monitors)
     except SweepError as error:
-        raise experiment.error(str(error)) from None
-    launched = _launch(request, arguments)
+        raise SweepError(f"{arguments.experiment}: {error}") from None
+    launched = _launch(source)
+    # By the time that a file is loaded, live workers may have gone. Spare panes stand by.
+    panes = (starts_now and launched.new_workers) or launched.plan.workers
     # Written even with nothing to run, or the file of some earlier launch would be loaded.
-    workspace = make_workspace(launched.folder, launched.plan, experiment.sweep.monitors)
+    workspace = make_workspace(launched.folder, launched.plan, panes)
     files.replace(output, [json.dumps(workspace, indent=2), "\n"])
-    show_launch(request, launched, workspace)
+    show_launch(source.request, launched, workspace)
     return launched, workspace, output
 
 
-def launch_for_foreground(request: Request, arguments: Namespace) -> Launch:
-    launched = _launch(request, arguments)
-    show_launch(request, launched, None)
+def launch_for_foreground(source: Source) -> Launch:
+    launched = _launch(source)
+    show_launch(source.request, launched, None)
     return launched
 
 
-def _launch(request: Request, arguments: Namespace) -> Launch:
-    launched = launch(request, arguments.parallel, read_gpus(arguments))
+def _launch(source: Source) -> Launch:
+    launched = source.launch()
     write_worker_script(launched.folder, launched.plan)
     return launched
 

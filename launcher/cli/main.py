@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(words: list[str]) -> int:
     first = words[0] if words else ""
     if first in COMMANDS:
-        command, arguments = first, command_parser(first).parse_args(words[1:])
+        command, arguments = first, command_parser(first).parse_intermixed_args(words[1:])
     else:
         if first.isalpha() and not os.path.exists(first) and (near := near_match(first, COMMANDS)):
             raise SweepError(f"{first!r} is neither a command nor a file. Did you mean {near!r}?")

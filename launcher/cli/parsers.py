@@ -9,6 +9,10 @@ Plan this machine's share of a sweep, and write run_all.json for `tmuxp load`.
 other commands:
   gen-sweep run EXP      plan and start, in tmux or in the foreground
   gen-sweep status EXP   show the state of every job
+  gen-sweep logs EXP     show a job's output
+  gen-sweep attach EXP   go to the sweep's tmux session
+  gen-sweep stop EXP     stop all jobs, or some
+  gen-sweep rerun EXP    run jobs again from the start, even done ones
 """
 
 
@@ -36,7 +40,7 @@ def _parser(prog: str, description: str) -> ArgumentParser:
 
 def _add_launch_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("experiment", metavar="EXP", help="a Python file that defines a Sweep")
+    add("experiment", metavar="EXP", help="a Python file that defines a Sweep, or a run folder")
     add(
         "-idx",
         "--machine_idx",
@@ -61,11 +65,17 @@ def _add_launch_flags(parser: ArgumentParser) -> None:
         help="replace a value or an axis; commas make an axis (repeatable)",
     )
     _add_where(parser)
+    _add_worker_choices(parser)
+    add("--smoke", action="store_true", help="try each task once, tiny, in a scratch folder")
+    add("--dry-run", action="store_true", help="list the jobs and write nothing")
+    add("--json", action="store_true", help="with --dry-run: one JSON object a job")
+
+
+def _add_worker_choices(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add("--parallel", type=int, metavar="N", help="jobs at once")
     add("--gpus", metavar="0,2", help="GPUs to use, by nvidia-smi's index or UUID, or `none`")
     add("-o", "--output", metavar="FILE", help="the tmuxp file to write (default: run_all.json)")
-    add("--dry-run", action="store_true", help="list the jobs and write nothing")
-    add("--json", action="store_true", help="with --dry-run: one JSON object a job")
 
 
 def _add_where(parser: ArgumentParser) -> None:
@@ -80,15 +90,50 @@ def _add_where(parser: ArgumentParser) -> None:
 
 def _add_run_flags(parser: ArgumentParser) -> None:
     _add_launch_flags(parser)
+    _add_start_flags(parser)
+
+
+def _add_start_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--wait", action="store_true", help="block, and exit 0 only if every job is done")
     add("--no-tmux", action="store_true", help="run in the foreground; implies --wait")
 
 
-def _add_status_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("experiment", metavar="EXP", help="an experiment file, or a run folder")
+def _add_selection(parser: ArgumentParser, optional: bool = False) -> None:
+    add = parser.add_argument
+    nargs = "?" if optional else None
+    add("experiment", metavar="EXP", nargs=nargs, help="an experiment file, or a run folder")
+    add("ids", metavar="ID", nargs="*", default=[], help="only jobs whose id starts with this")
     _add_where(parser)
-    parser.add_argument("--json", action="store_true", help="one JSON object a job")
+    add("--state", metavar="failed,lost", help="only jobs in these states")
+
+
+def _add_status_flags(parser: ArgumentParser) -> None:
+    _add_selection(parser, optional=True)
+    add = parser.add_argument
+    add("--all", action="store_true", help="every job's row, however many there are")
+    add("--watch", action="store_true", help="keep it up to date, until Ctrl-C")
+    add("--json", action="store_true", help="one JSON object a job")
+
+
+def _add_logs_flags(parser: ArgumentParser) -> None:
+    _add_selection(parser)
+    add = parser.add_argument
+    add("-f", "--follow", action="store_true", help="go on until the jobs have ended")
+    add("-n", "--lines", type=int, metavar="N", help="only the last N lines of each")
+    add("--attempt", type=int, metavar="N", help="an earlier attempt, from 1")
+
+
+def _add_stop_flags(parser: ArgumentParser) -> None:
+    _add_selection(parser)
+    parser.add_argument("--after", action="store_true", help="let running jobs finish first")
+
+
+def _add_rerun_flags(parser: ArgumentParser) -> None:
+    _add_selection(parser)
+    _add_worker_choices(parser)
+    _add_start_flags(parser)
+    parser.add_argument("--resume", action="store_true", help="leave the old output in place")
 
 
 def _add_worker_flags(parser: ArgumentParser) -> None:
@@ -100,6 +145,13 @@ def _add_worker_flags(parser: ArgumentParser) -> None:
 
 COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "run": ("Plan this machine's share of a sweep, and start it.", _add_run_flags),
-    "status": ("Show the state of every job that has been launched.", _add_status_flags),
+    "status": (
+        "Show the state of every job. With no EXP, list the sweeps here.",
+        _add_status_flags,
+    ),
+    "logs": ("Show what jobs have printed.", _add_logs_flags),
+    "attach": ("Go to a sweep's tmux session, or to a running job's pane.", _add_selection),
+    "stop": ("Stop jobs: SIGTERM, time to save, then SIGKILL.", _add_stop_flags),
+    "rerun": ("Run jobs again, even done ones. Their output is set aside.", _add_rerun_flags),
     "worker": ("Run a plan's jobs, one after another. Each pane runs this.", _add_worker_flags),
 }

@@ -1,114 +1,88 @@
-"""`gen-sweep status EXP`: the state of every launched job."""
+"""`gen-sweep status`: the state of every launched job, or of every sweep here."""
 
+import gc
 import sys
 import time
 from argparse import Namespace
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..errors import SweepError
-from ..planning.experiment import load_experiment
-from ..planning.selection import Condition, check_keys, matches, varying_keys
 from ..state.folder import RunFolder
 from ..state.records import json_line
 from ..state.status import JobStatus, read_statuses
-from ..text import count, duration, printable, short_id
+from ..text import printable
+from .selecting import Selection, find_folder, statuses_with_warnings
+
+_WATCH_SECONDS = 2
 
 
 def main(arguments: Namespace) -> int:
-    conditions = [Condition(assignment) for assignment in arguments.where]
-    folder = _find_folder(Path(arguments.experiment))
-    statuses = read_statuses(folder)
-    if not statuses:
-        print(printable(f"Nothing has been launched in {folder.path} yet."), file=sys.stderr)
+    selection = Selection(arguments)
+    if arguments.watch and (arguments.json or arguments.all or not sys.stdout.isatty()):
+        raise SweepError("--watch fills a terminal, so it goes with no --json, --all or pipe.")
+    if arguments.experiment is None:
+        if arguments.watch or arguments.json or arguments.all or not selection.is_everything:
+            raise SweepError("name a sweep. `gen-sweep status` alone lists those here.")
+        from .board import show_sweeps  # --json needs no rich, which is slow to import
+
+        show_sweeps(Path("runs"))
         return 0
-    check_keys(conditions, (status.job.params for status in statuses))
-    chosen = [status for status in statuses if matches(status.job.params, conditions)]
-    if arguments.json:
-        sys.stdout.writelines(json_line(_record(folder, status)) for status in chosen)
+    folder = find_folder(Path(arguments.experiment))
+    if arguments.watch:
+        return _watch(folder, selection)
+
+    gc.disable()  # statuses form no cycles, and looking for some takes a third of the time
+    if not (statuses := statuses_with_warnings(folder)):
+        print(printable(f"Nothing has been launched in {folder.path} yet."), file=sys.stderr)
+    elif arguments.json:
+        sys.stdout.writelines(json_line(_record(folder, s)) for s in selection.among(statuses))
     else:
-        _show(folder, chosen, varying_keys(status.job.coordinates for status in statuses))
+        from .board import show_board
+        from .tables import make_console
+
+        console = make_console()
+        room = None if arguments.all or not console.is_terminal else max(console.height - 2, 40)
+        show_board(console, folder, statuses, selection.among(statuses), room)
     return 0
 
 
-def _find_folder(path: Path) -> RunFolder:
-    if not path.is_dir():
-        return RunFolder(load_experiment(path).run_folder)
-    if not (folder := RunFolder(path)).exists():
-        raise SweepError(f"{path} is not a run folder. Give runs/<name>, or the experiment file.")
-    return folder
+def _watch(folder: RunFolder, selection: Selection) -> int:
+    from .board import show_board
+    from .tables import make_console
+
+    console = make_console()
+    with console.screen():
+        while True:
+            began = time.monotonic()
+            statuses = read_statuses(folder)
+            chosen = selection.among(statuses) if statuses else []
+            with console:  # one write, so that it does not flicker
+                console.clear()
+                show_board(console, folder, statuses, chosen, console.height - 1)
+            # A large sweep is read less often, so that watching takes a tenth of a core at most.
+            time.sleep(max(_WATCH_SECONDS, 10 * (time.monotonic() - began)))
 
 
 def _record(folder: RunFolder, status: JobStatus) -> dict[str, Any]:
     job, last = status.job, status.last
+    claim, outcome = last.claim, last.outcome
     return {
         "id": job.id,
         "params": job.params,
         "state": status.state,
         "attempts": last.number,
-        "exit_code": last.outcome and last.outcome.exit_code,
-        "host": last.claim and last.claim.host,
-        "gpu": last.claim and last.claim.gpu,
+        "exit_code": outcome and outcome.exit_code,
+        "host": claim and claim.host,
+        "gpu": claim and claim.gpu,
         "dir": folder.job_dir(job.id),
         "log": folder.log(job.id, last.number) if last.number else None,
         "heartbeat_age": last.heartbeat_age,
+        "argv": claim and claim.argv,
+        "commit": claim and claim.commit,
+        "diff": claim and claim.diff and f"{folder.diffs}/{claim.diff}",
+        "started": claim and claim.started,
+        "ended": outcome and outcome.ended,
+        "peak_memory_mb": outcome and outcome.peak_memory_mb,
+        "error": outcome and outcome.error,
     }
-
-
-def _show(folder: RunFolder, statuses: Sequence[JobStatus], keys: list[str]) -> None:
-    from rich.text import Text  # --json needs no rich, which is slow to import
-
-    from .tables import (
-        STATE_STYLES,
-        make_console,
-        near_path,
-        parameter_cells,
-        print_table,
-        state_counts,
-    )
-
-    hosts = {status.last.claim.host for status in statuses if status.last.claim}
-    rows = [
-        [
-            (short_id(status.job.id), "dim"),
-            (status.state, STATE_STYLES[status.state]),
-            *parameter_cells(status.job.params, keys),
-            (_time(status), ""),
-            (printable(_remarks(status, name_host=len(hosts) > 1)), "dim"),
-        ]
-        for status in statuses
-    ]
-    console = make_console()
-    headers = ["id", "state", *keys, "time", ""]
-    print_table(console, headers, rows, essential=len(headers))
-    counts = state_counts(Counter(status.state for status in statuses))
-    title = (printable(folder.name), "bold")
-    console.print(Text.assemble("\n", title, f": {count(len(statuses), 'job')}. ", counts))
-    if failed := next((status for status in statuses if status.state == "failed"), None):
-        log = near_path(folder.log(failed.job.id, failed.last.number))
-        console.print(f"The first failure's log: {log}")
-
-
-def _time(status: JobStatus) -> str:
-    claim, outcome = status.last.claim, status.last.outcome
-    if claim is None or status.state in ("pending", "lost"):
-        return ""
-    return duration(max(0, (outcome.ended if outcome else time.time()) - claim.started))
-
-
-def _remarks(status: JobStatus, name_host: bool) -> str:
-    last = status.last
-    if status.state == "pending":
-        return f"{last.state} before" if last.number else ""
-    elsewhere = last.heartbeat_age is not None
-    remarks = [
-        last.outcome and last.state == "failed" and f"exit {last.outcome.exit_code}",
-        last.orphans and "no worker",
-        last.claim and (name_host or elsewhere) and last.claim.host,
-        last.heartbeat_age is not None and f"seen {duration(last.heartbeat_age)} ago",
-        last.claim and last.claim.gpu and f"GPU {last.claim.gpu}",
-        last.number > 1 and f"attempt {last.number}",
-    ]
-    return ", ".join(remark for remark in remarks if isinstance(remark, str))

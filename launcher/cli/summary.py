@@ -32,22 +32,23 @@ def show_dry_run(request: Request) -> None:
         console.print("For each job's whole command, pipe this to cat or less.", style="dim")
 
 
-def show_launch(request: Request, launched: Launch, workspace: Workspace | None) -> None:
+def show_launch(request: Request | None, launched: Launch, workspace: Workspace | None) -> None:
     console = make_console(stderr=True)
     for note in (*launched.notes, *_silent_hosts(list(launched.before.values()))):
         warn(note)
-    _print_title(console, request)
-    to_run = [job for job in request.jobs if launched.before[job.id].needs_attempt]
-    shown = to_run[:_JOBS_IN_SUMMARY]
-    _print_jobs(console, request, shown, varying_keys(job.params for job in shown))
-    if len(to_run) > len(shown):
-        console.print(f"... and {len(to_run) - len(shown):,} more", style="dim")
+    if request:
+        _print_title(console, request)
+        to_run = [job for job in request.jobs if launched.before[job.id].needs_attempt]
+        shown = to_run[:_JOBS_IN_SUMMARY]
+        _print_jobs(console, request, shown, varying_keys(job.params for job in shown))
+        if len(to_run) > len(shown):
+            console.print(f"... and {len(to_run) - len(shown):,} more", style="dim")
+        console.print()
 
     facts = {"Jobs": _job_counts(launched)}
     if launched.granted:
         facts |= {"Workers": _workers(launched, workspace), "GPUs": str(launched.devices)}
     facts["Folder"] = near_path(launched.folder.path)
-    console.print()
     for name, fact in facts.items():
         console.print(Text.assemble((f"{name:9}", "bold"), printable(fact)))
 
@@ -87,13 +88,17 @@ def _job_counts(launched: Launch) -> str:
 
 
 def _workers(launched: Launch, workspace: Workspace | None) -> str:
-    workers = launched.plan.workers
+    workers = launched.new_workers
+    live = f"{launched.live_workers} already running"
+    if not workers:
+        return live
+    earlier = f"{live}, and " if launched.live_workers else ""
     if workspace is None:
-        return f"{workers} in the foreground"
+        return f"{earlier}{workers} in the foreground"
     names = [window["window_name"] for window in workspace["windows"]]
     windows = sum(name.startswith("workers") for name in names)
     monitors = ", then monitors" if len(names) > windows else ""
-    return f"{count(workers, 'pane')} in {count(windows, 'window')}{monitors}"
+    return f"{earlier}{count(workers, 'pane')} in {count(windows, 'window')}{monitors}"
 
 
 def _silent_hosts(attempts: Sequence[LastAttempt]) -> list[str]:
@@ -104,6 +109,6 @@ def _silent_hosts(attempts: Sequence[LastAttempt]) -> list[str]:
     return [
         f"{host} holds {count(len(silences), 'job')} with no heartbeat for "
         f"{duration(min(silences))}. Only a launch on {host} can tell whether they still run, "
-        "so they are left alone."
+        "so they are left alone. If they do not: gen-sweep rerun EXP --state lost --resume"
         for host, silences in ages.items()
     ]

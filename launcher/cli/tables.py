@@ -41,19 +41,32 @@ def parameter_cells(params: Mapping[str, Any], keys: Sequence[str]) -> list[Cell
 
 
 def print_table(
-    console: Console, headers: Sequence[str], rows: Sequence[Sequence[Cell]], essential: int
+    console: Console,
+    headers: Sequence[str],
+    rows: Sequence[Sequence[Cell]],
+    essential: int,
+    whole: int = 1,
 ) -> None:
     """One line a row. On a terminal, columns past the first `essential` go if they do not fit.
+    Then the widest are narrowed, though never the first `whole`.
 
     Laid out here because rich's own tables take a millisecond a row.
     """
     table = [[(printable(header), "bold") for header in headers], *rows]
-    widths = [max(cell_len(text) for text, _ in column) for column in zip(*table, strict=True)]
+    columns = zip(*table, strict=True)
+    widths = [max(map(cell_len, {text for text, _ in column})) for column in columns]
     if console.is_terminal:
         while len(widths) > essential and _span(widths) > console.width:
             widths.pop()
-        while _span(widths) > console.width and max(widths) > _NARROWEST_COLUMN:
-            widths[widths.index(max(widths))] -= 1
+        while _span(widths) > console.width and len(widths) > whole:
+            if (widest := max(widths[whole:])) > _NARROWEST_COLUMN:
+                widths[widths.index(widest, whole)] -= 1
+            else:
+                widths.pop()
+    else:  # rich would take a tenth of a millisecond a cell, for no styles
+        lines = ("  ".join(map(_fit, (cell for cell, _ in row), widths)) for row in table)
+        console.file.writelines(f"{line.rstrip()}\n" for line in lines)
+        return
     text = Text()
     for row in table:
         for column, ((cell, style), width) in enumerate(zip(row, widths, strict=False), 1):
@@ -62,8 +75,8 @@ def print_table(
     for line in text.split():
         line.rstrip()
         console.print(line)
-    if hidden := headers[len(widths) :]:
-        console.print(printable(f"Also varying: {', '.join(hidden)}"), style="dim")
+    if hidden := list(filter(None, headers[len(widths) :])):
+        console.print(printable(f"No room for: {', '.join(hidden)}"), style="dim")
 
 
 def _span(widths: Sequence[int]) -> int:
@@ -72,6 +85,8 @@ def _span(widths: Sequence[int]) -> int:
 
 def _fit(text: str, width: int) -> str:
     """Pad, or cut from the middle: names of tasks and files tend to differ at their ends."""
+    if text.isascii() and len(text) <= width:
+        return text.ljust(width)
     kept = width - 1
     fitted = text
     while cell_len(fitted) > width:

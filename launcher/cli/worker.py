@@ -30,4 +30,4 @@ def main(arguments: Namespace) -> int:
 
             missing = range(named.workers + 1, plan.workers + 1)
             add_windows_here(worker_windows(folder, plan, missing))
-    return 0 if Worker(folder, plan, pane).run() else 1
+    return 0 if Worker(folder, plan, pane, extra=arguments.pane is None).run() else 1

@@ -1,6 +1,7 @@
 """Checks of a sweep's settings. Each error names the key and the fix."""
 
 import itertools
+import math
 import os
 import re
 import shlex
@@ -31,6 +32,26 @@ def check_count(where: str, value: Any) -> None:
     check_type(where, value, int, "a whole number")
     if not 1 <= value <= MAX_WORKERS:
         raise SweepError(f"{where} must be from 1 to {MAX_WORKERS}, not {value}.")
+
+
+def check_at_least(where: str, value: Any, least: float, kinds: Any, wanted: str) -> None:
+    check_type(where, value, kinds, wanted)
+    if not least <= value < math.inf:
+        raise SweepError(f"{where} must be {least} or more, and finite, not {value}.")
+
+
+def check_seconds(where: str, value: Any, least: float = 0) -> None:
+    check_at_least(where, value, least, int | float, "a number of seconds, such as 2 * 3600")
+
+
+def memory_in_mib(amount: Any) -> int:
+    if amount is None:
+        return 0
+    match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) *(?:([MG])(?:i?B)?)?", str(amount), re.IGNORECASE)
+    # A bare 8 surely means gigabytes, and a bare 8000 megabytes. We do not guess where that turns.
+    if not match or (not match[2] and 0 < float(match[1]) < 256):
+        raise SweepError(f'min_free_memory is {amount!r:.80}. Give a unit, as in "8G" or "500M".')
+    return math.ceil(float(match[1]) * (1024 if (match[2] or "").upper() == "G" else 1))
 
 
 def check_mapping(where: str, value: object) -> None:
@@ -128,7 +149,7 @@ def check_env(env: Mapping[Any, Any], carried: Sequence[str]) -> None:
 def check_gpus(where: str, gpus: Any) -> None:
     check_list(where, gpus, int | str)
     for gpu in gpus:
-        if not re.fullmatch(r"[0-9]+|GPU-[\w-]+", str(gpu)):
+        if not re.fullmatch(r"[0-9]+|(GPU|MIG)-[\w/-]+", str(gpu)):
             raise SweepError(f"{where} has {gpu!r}. Use nvidia-smi's indices or UUIDs, as in 0,2.")
 
 

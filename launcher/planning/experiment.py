@@ -21,10 +21,13 @@ class Experiment:
     sweep: Sweep
     directory: Path
     """Absolute."""
+    scratch: str = ""
+    """Names the throwaway folder of a `--smoke` run."""
 
     @property
     def run_folder(self) -> Path:
-        return self.directory / "runs" / self.sweep.name
+        runs = self.directory / "runs"
+        return runs / ".smoke" / self.scratch if self.scratch else runs / self.sweep.name
 
     @property
     def env(self) -> dict[str, str]:

@@ -55,6 +55,28 @@ class Sweep:
     """The GPUs that may be used, as nvidia-smi's indices or UUIDs. Default: all visible ones."""
     jobs_per_gpu: int | None = None
     """The most jobs of this sweep on one GPU. Default: as many as `parallel` brings."""
+    gpus_per_job: int = 1
+    min_free_memory: str | float | None = None
+    """A job waits for a GPU with this much room: "8G", "500M", or a number of MiB."""
+
+    retries: int = 0
+    """More attempts for a job that fails."""
+    retry_backoff: float = 30
+    """Seconds before the first retry. Each later one waits twice as long, up to an hour."""
+    timeout: float | None = None
+    """Seconds after which an attempt is ended, and counts as failed."""
+    max_failures: int | None = None
+    """A launch starts no more jobs once this many have failed, retries used up."""
+    pause: float = 0
+    """Seconds between one worker's jobs."""
+    grace: float = 30
+    """Seconds that a job has to save, between SIGTERM and SIGKILL."""
+    on_finish: str | None = None
+    """A shell command to run once, when the sweep ends."""
+    snapshot: bool = False
+    """Run jobs from a copy of the code, frozen at launch."""
+    smoke: Mapping[str, Any] = field(default_factory=dict)
+    """Parameters that make a job tiny, for `--smoke`."""
 
     layout: str = "tiled"
     panes_per_window: int = 6
@@ -71,7 +93,7 @@ class Sweep:
     def __post_init__(self) -> None:
         checks.check_name(self.name)
         checks.check_command(self.command)
-        for setting in ("base", "exclusive", "aligned", "good_config", "env"):
+        for setting in ("base", "exclusive", "aligned", "good_config", "env", "smoke"):
             checks.check_mapping(setting, getattr(self, setting))
         for setting in ("exclusive", "aligned"):  # a generator could be read only once
             axes = {
@@ -89,11 +111,23 @@ class Sweep:
         checks.check_type("directory", self.directory, str | os.PathLike, "a path")
         checks.check_list("carry_env", self.carry_env, str)
         checks.check_env(self.env, self.carry_env)
-        for setting in ("parallel", "jobs_per_gpu"):
+        for setting in ("parallel", "jobs_per_gpu", "gpus_per_job"):
             if getattr(self, setting) is not None:
                 checks.check_count(setting, getattr(self, setting))
         if self.gpus is not None:
             checks.check_gpus("gpus", self.gpus)
+        checks.memory_in_mib(self.min_free_memory)
+        checks.check_at_least("retries", self.retries, 0, int, "a whole number")
+        if self.max_failures is not None:
+            checks.check_at_least("max_failures", self.max_failures, 1, int, "a whole number")
+        for setting in ("retry_backoff", "pause", "grace"):
+            checks.check_seconds(setting, getattr(self, setting))
+        if self.timeout is not None:
+            checks.check_seconds("timeout", self.timeout, least=0.001)
+        checks.check_type("on_finish", self.on_finish, str | None, "a shell command")
+        checks.check_text("on_finish", self.on_finish or "")
+        if not isinstance(self.snapshot, bool):
+            raise SweepError(f"snapshot must be True or False, not {self.snapshot!r:.80}.")
         checks.check_layout(self.layout)
         checks.check_count("panes_per_window", self.panes_per_window)
         checks.check_list("monitors", self.monitors, str)

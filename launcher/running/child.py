@@ -3,13 +3,16 @@
 import contextlib
 import errno
 import fcntl
+import math
 import os
+import signal
 import struct
 import subprocess
 import termios
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from ..state.attempts import HEARTBEAT_SECONDS, MARKER_VARIABLE, Attempt
 from ..state.processes import Process, identify
@@ -17,6 +20,9 @@ from .ending import end_processes
 from .pane import Pane
 from .signals import Signals
 
+Cause = Literal["stop", "timeout"]
+
+_LOOK_SECONDS = 0.5
 _LINGER_SECONDS = 2  # for helpers, such as a `tee`, that end just after the job does
 
 
@@ -26,17 +32,28 @@ class Command:
     env: Mapping[str, str]
     directory: str
     log: str
+    timeout: float | None
+    grace: float
 
 
 @dataclass(frozen=True)
 class Ending:
     exit_code: int
     """As a shell reports it: 128 + N after signal N, 127 or 126 if it could not start."""
-    signalled: bool = False
-    """Whether the worker told it to stop."""
+    cause: Cause | None = None
+    """Why the worker ended it, if it did."""
+    peak_memory_mb: int | None = None
 
 
-def run_child(command: Command, attempt: Attempt, signals: Signals, pane: Pane) -> Ending:
+def run_child(
+    command: Command,
+    attempt: Attempt,
+    signals: Signals,
+    pane: Pane,
+    is_called_off: Callable[[], bool],
+) -> Ending:
+    if is_called_off():  # a stop that came with the claim may not have seen this job running
+        return Ending(128 + signal.SIGTERM, "stop")
     with contextlib.closing(_Output(command.log, signals, pane)) as output:
         try:
             process = output.start(command)
@@ -48,25 +65,43 @@ def run_child(command: Command, attempt: Attempt, signals: Signals, pane: Pane) 
         with contextlib.suppress(OSError):  # without this record, the marker still finds it
             attempt.write_child(child)
 
-        beat_at = time.monotonic() + HEARTBEAT_SECONDS
-        while process.poll() is None and not signals.stop_job:
-            output.relay(beat_at - time.monotonic())
-            if time.monotonic() >= beat_at:
+        began = looked_at = beat_at = time.monotonic()
+        cause: Cause | None = None
+        while not (cause or _has_exited(process.pid)):
+            output.relay(_LOOK_SECONDS)
+            now = time.monotonic()
+            if now - beat_at >= HEARTBEAT_SECONDS:
+                beat_at = now
                 attempt.beat()
-                beat_at = time.monotonic() + HEARTBEAT_SECONDS
+            if signals.stop_job or (now - looked_at >= _LOOK_SECONDS and is_called_off()):
+                cause = "stop"
+            elif now - began > (command.timeout or math.inf):
+                cause = "timeout"
+            looked_at = now if now - looked_at >= _LOOK_SECONDS else looked_at
 
-        signalled = process.returncode is None
-        if signalled:
-            pane.stopping(signals.stop_worker)
-        else:
+        find = _family_finder(command.env[MARKER_VARIABLE], child)
+
+        def end_family() -> None:
+            end_processes(find, command.grace, output.relay_for, lambda: signals.interrupts > 2)
+
+        if cause and _has_exited(process.pid):
+            cause = None
+        if cause:
+            pane.stopping(cause == "timeout", signals.stop_job and not signals.stop_worker)
+            end_family()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = code = os.waitstatus_to_exitcode(status)
+        output.drain(_LINGER_SECONDS)
+        # Whatever it leaves behind would hold the GPU, or write beside the next attempt. The search
+        # takes milliseconds, so a job that is done at once, with no sign of a helper, is spared it.
+        if code or looked_at > began or output.is_open or _group_exists(process.pid):
+            end_family()
             output.drain(_LINGER_SECONDS)
-        # Whatever it leaves behind would hold the GPU, or write beside the next attempt.
-        if signalled or output.is_open or _group_exists(process.pid):
-            find = _family_finder(command.env[MARKER_VARIABLE], child)
-            end_processes(find, pause=output.relay_for, hurry=lambda: signals.interrupts > 2)
-            output.drain(_LINGER_SECONDS)
-        code = process.wait()
-        return Ending(code if code >= 0 else 128 - code, signalled)
+        return Ending(code if code >= 0 else 128 - code, cause, usage.ru_maxrss // 1024)
+
+
+def _has_exited(pid: int) -> bool:
+    return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
 
 def _group_exists(leader: int) -> bool:
@@ -78,9 +113,12 @@ def _group_exists(leader: int) -> bool:
 
 
 def _family_finder(marker: str, child: Process) -> Callable[[], list[Process]]:
-    from ..state.families import ProcessTable  # psutil is slow to import, and seldom needed
+    def find() -> list[Process]:
+        from ..state.families import ProcessTable  # psutil is slow to import, and seldom needed
 
-    return lambda: ProcessTable().family(marker, child, session_is_known=True)
+        return ProcessTable().family(marker, child, session_is_known=True)
+
+    return find
 
 
 class _Output:

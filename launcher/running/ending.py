@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable
 
 from ..state.processes import Process
 
-GRACE_SECONDS = 30
 _KILL_SECONDS = 10
 
 
 def end_processes(
     find: Callable[[], Iterable[Process]],
+    grace: float,
     pause: Callable[[float], None] = time.sleep,
     hurry: Callable[[], bool] = lambda: False,
 ) -> list[Process]:
@@ -28,7 +28,7 @@ def end_processes(
     _send(alive, signal.SIGCONT)  # a suspended process acts on SIGTERM only once it runs
     while alive:
         now = time.monotonic()
-        if killing_since is None and (hurry() or now - began > GRACE_SECONDS):
+        if killing_since is None and (hurry() or now - began > grace):
             killing_since = now
         if killing_since is not None:
             if now - killing_since > _KILL_SECONDS:

@@ -48,7 +48,7 @@ def job_environment(plan: Plan, planned_here: bool) -> dict[str, str]:
         environment.pop("CUDA_VISIBLE_DEVICES", None)
         if "CUDA_VISIBLE_DEVICES" in os.environ:
             environment["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
-    if plan.workers > 1:  # or each job would start a thread on every core, and all would crawl
-        cores = len(os.sched_getaffinity(0))
-        environment.setdefault("OMP_NUM_THREADS", str(max(1, cores // plan.workers)))
+    # Or each job would start a thread on every core, and all would crawl.
+    cores = len(os.sched_getaffinity(0))
+    environment.setdefault("OMP_NUM_THREADS", str(max(1, cores // plan.workers)))
     return environment | plan.env

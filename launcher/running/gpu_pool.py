@@ -11,74 +11,112 @@ import os
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from ..errors import ActionFailed
 from ..state import files
-from ..state.processes import Process, this_host
+from ..state.plans import Plan
+from ..state.processes import Process, ancestors, this_host
 from ..state.records import json_line
-from .gpus import Devices, Gpu
+from .gpus import Gpu, find_gpus, memory_by_process
 
-_LOAD_IS_FRESH_SECONDS = 5
+_LOAD_IS_FRESH_SECONDS = 2
+_ALLOCATING_SECONDS = 300  # by then a job holds what it is going to, and nvidia-smi shows that
+
+
+class _Lease(NamedTuple):
+    gpus: list[str]
+    sweep: str
+    worker: list[object]
+    reserved_mib: int
+    since: float
 
 
 class GpuPool:
-    def __init__(
-        self, find: Callable[[], Devices], worker: Process, sweep: str, jobs_per_gpu: int | None
-    ) -> None:
-        self._find = find
-        self._worker = worker
-        self._sweep = sweep
-        self._jobs_per_gpu = jobs_per_gpu
-        self.devices = find()
-        self._found_at = time.monotonic()
+    def __init__(self, plan: Plan, env: Mapping[str, str], worker: Process, sweep: str) -> None:
+        self._plan, self._env, self._worker, self._sweep = plan, env, worker, sweep
+        self._allocated: Counter[tuple[str, object]] = Counter()
+        self.devices = find_gpus(env, plan.gpus)
+        self._found_at = 0.0 if plan.min_free_mib else time.monotonic()
         self._folder = _lease_folder() if self.devices.gpus else ""
         self._lease = f"{self._folder}/{worker.pid}.json"
 
+    @property
+    def requirement(self) -> str:
+        plan = self._plan
+        terms = (
+            plan.gpus_per_job > 1 and f"gpus_per_job={plan.gpus_per_job}",
+            plan.jobs_per_gpu and f"jobs_per_gpu={plan.jobs_per_gpu}",
+            plan.min_free_mib and f"min_free_memory={plan.min_free_mib}M",
+        )
+        return ", ".join(term for term in terms if isinstance(term, str))
+
     @contextlib.contextmanager
-    def least_busy(self) -> Iterator[Gpu | None]:
-        """Yield the best GPU, or None if all are full. No other worker chooses meanwhile."""
+    def least_busy(self) -> Iterator[Sequence[Gpu] | None]:
+        """Yield a job's GPUs, or None if too few have room. No other worker chooses meanwhile."""
+        if not self.devices.gpus:
+            yield ()
+            return
         self._refresh()
         with open(f"{self._folder}/lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            everyone, ours = self._count_leases()
-            cap = self._jobs_per_gpu
-            yield min(
-                (gpu for gpu in self.devices.gpus if cap is None or ours[gpu.uuid] < cap),
+            leases = list(self._leases())
+            jobs = Counter(uuid for lease in leases for uuid in lease.gpus)
+            best = sorted(
+                (gpu for gpu in self.devices.gpus if self._has_room(gpu, leases)),
                 # Our own jobs come first: one that has just started does not show in nvidia-smi.
-                key=lambda gpu: (everyone[gpu.uuid], gpu.used_mib // 1024, gpu.utilization),
-                default=None,
-            )
+                key=lambda gpu: (jobs[gpu.uuid], gpu.used_mib // 1024, gpu.utilization),
+            )[: self._plan.gpus_per_job]
+            yield best if len(best) == self._plan.gpus_per_job else None
 
-    def lease(self, gpu: Gpu) -> None:
-        record = {"gpu": gpu.uuid, "sweep": self._sweep, "worker": list(self._worker)}
-        files.replace(self._lease, [json_line(record)])
+    def lease(self, gpus: Sequence[Gpu]) -> None:
+        if gpus:
+            uuids, reserved = [gpu.uuid for gpu in gpus], self._plan.min_free_mib
+            lease = _Lease(uuids, self._sweep, list(self._worker), reserved, time.monotonic())
+            files.replace(self._lease, [json_line(lease._asdict())])
 
     def release(self) -> None:
         if self._folder:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(self._lease)
 
-    def _refresh(self) -> None:
-        if time.monotonic() - self._found_at > _LOAD_IS_FRESH_SECONDS:
-            # If nvidia-smi fails once mid-sweep, the remaining jobs must not move to the CPU.
-            if (devices := self._find()).gpus:
-                self.devices = devices
-            self._found_at = time.monotonic()
-            _lease_folder()  # a cleaner of /tmp may have removed it during a long job
+    def _has_room(self, gpu: Gpu, leases: Sequence[_Lease]) -> bool:
+        plan, here = self._plan, [lease for lease in leases if gpu.uuid in lease.gpus]
+        if plan.jobs_per_gpu and sum(x.sweep == self._sweep for x in here) >= plan.jobs_per_gpu:
+            return False
+        if not plan.min_free_mib or gpu.total_mib is None:
+            return True
+        promised = sum(
+            max(0, lease.reserved_mib - self._allocated[gpu.uuid, lease.worker[2]])
+            for lease in here
+            # nvidia-smi tells nothing of a slice's load, so there a reservation lasts.
+            if gpu.is_slice or self._found_at - lease.since < _ALLOCATING_SECONDS
+        )
+        return gpu.total_mib - gpu.used_mib - promised >= plan.min_free_mib
 
-    def _count_leases(self) -> tuple[Counter[str], Counter[str]]:
-        everyone: Counter[str] = Counter()
-        ours: Counter[str] = Counter()
+    def _refresh(self) -> None:
+        if time.monotonic() - self._found_at <= _LOAD_IS_FRESH_SECONDS:
+            return
+        if self._plan.min_free_mib:  # first, so that memory taken between the two counts twice
+            self._allocated = Counter()
+            for uuid, pid, used in memory_by_process(self._env):
+                self._allocated.update({(uuid, parent): used for parent in ancestors(pid)})
+        # If nvidia-smi fails once mid-sweep, the remaining jobs must not move to the CPU.
+        if (devices := find_gpus(self._env, self._plan.gpus)).gpus:
+            self.devices = devices
+        self._found_at = time.monotonic()
+        _lease_folder()  # a cleaner of /tmp may have removed it during a long job
+
+    def _leases(self) -> Iterator[_Lease]:
         for entry in os.scandir(self._folder):
-            if entry.name.endswith(".json") and (lease := files.read_record(entry.path)):
-                if Process(*lease["worker"]).is_alive():
-                    everyone[lease["gpu"]] += 1
-                    ours[lease["gpu"]] += lease["sweep"] == self._sweep
+            record = files.read_record(entry.path) if entry.name.endswith(".json") else None
+            if record and record.keys() >= set(_Lease._fields):
+                if Process(*record["worker"]).is_alive():
+                    yield _Lease(*(record[field] for field in _Lease._fields))
                 else:
                     with contextlib.suppress(FileNotFoundError):
                         os.unlink(entry.path)
-        return everyone, ours
 
 
 def _lease_folder() -> str:

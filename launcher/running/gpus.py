@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 QUERY_SECONDS = 10
 
-_QUERY = (
-    "nvidia-smi",
-    "--query-gpu=index,uuid,memory.used,utilization.gpu,name",
-    "--format=csv,noheader,nounits",
-)
-_ROW = re.compile(r"^\s*([0-9]+), *(GPU-[^,]+), *([^,]*), *([^,]*), *(.*?)\s*$", re.MULTILINE)
+_CSV = "--format=csv,noheader,nounits"
+_GPU_FIELDS = "--query-gpu=index,uuid,memory.used,memory.total,utilization.gpu,name"
+_GPU_ROW = re.compile(r"^ *([0-9]+), *(GPU-[^,]+),([^,]*),([^,]*),([^,]*), *(.*?)\s*$", re.M)
+_PROCESS_FIELDS = "--query-compute-apps=gpu_uuid,pid,used_memory"
+_PROCESS_ROW = re.compile(r"^ *(GPU-[^,]+), *([0-9]+), *([0-9]+)", re.M)
+_SLICE_ROW = re.compile(r"MIG (\S*?([0-9]+)gb\S*) .*UUID: (MIG-[^)]+)")
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,19 @@ class Gpu:
     uuid: str
     name: str
     used_mib: int = 0
+    total_mib: int | None = None
     utilization: int = 0
+    card: "Gpu | None" = None
+    """The one that it is a MIG slice of."""
+
+    @property
+    def is_slice(self) -> bool:
+        return self.card is not None
 
     def is_named(self, name: str) -> bool:
-        return name == self.device or (name.startswith("GPU-") and self.uuid.startswith(name))
+        """A card's name stands for all of its slices."""
+        by_uuid = name.startswith(("GPU-", "MIG-")) and self.uuid.startswith(name)
+        return name == self.device or by_uuid or bool(self.card and self.card.is_named(name))
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,8 @@ class Devices:
         if not self.gpus:
             return f"none ({self.why_none}), so jobs run on the CPU"
         names = ", ".join(dict.fromkeys(gpu.name for gpu in self.gpus))
-        return f"{', '.join(gpu.device for gpu in self.gpus)} ({names})"
+        shown = (gpu.device[:12] for gpu in self.gpus)
+        return f"{', '.join(shown)} ({names})"
 
 
 def find_gpus(environment: Mapping[str, str], wanted: Sequence[str] | None) -> Devices:
@@ -66,19 +76,42 @@ def _visible(gpus: Sequence[Gpu], inherited: str) -> tuple[Gpu, ...]:
     """Read the variable as CUDA does: the list ends at the first entry that names no one GPU."""
     visible = []
     for name in map(str.strip, inherited.split(",")):
-        # The query does not list MIG slices, so an inherited one is taken at its word.
-        slices = [Gpu(name, name, "MIG slice")] if name.startswith("MIG-") else []
-        named = slices or [gpu for gpu in gpus if gpu.is_named(name)]
-        if len(named) != 1:
+        named = [gpu for gpu in gpus if gpu.is_named(name)]
+        if len({gpu.card or gpu for gpu in named}) != 1:
             break
         visible += named
     return tuple(dict.fromkeys(visible))
 
 
+def memory_by_process(environment: Mapping[str, str]) -> list[tuple[str, int, int]]:
+    """A GPU's UUID, a pid, and the MiB that it holds there."""
+    rows = _PROCESS_ROW.findall(_ask(environment, _PROCESS_FIELDS, _CSV)[0])
+    return [(uuid, int(pid), int(used)) for uuid, pid, used in rows]
+
+
 def _query(environment: Mapping[str, str]) -> Devices:
+    answer, why_none = _ask(environment, _GPU_FIELDS, _CSV)
+    cards = [
+        Gpu(index, uuid, name, _number(used), _number(total) or None, _number(load))
+        for index, uuid, used, total, load, name in _GPU_ROW.findall(answer)
+    ]
+    # Only the listing shows MIG slices, each under its card.
+    listing = re.split(r"(?m)^GPU ", _ask(environment, "-L")[0]) if cards else []
+    gpus: list[Gpu] = []
+    for card in cards:
+        own = next((entry for entry in listing if entry.startswith(f"{card.device}:")), "")
+        gpus += [
+            Gpu(uuid, uuid, f"MIG {profile}", total_mib=int(gigabytes) * 1000, card=card)
+            for profile, gigabytes, uuid in _SLICE_ROW.findall(own)
+        ] or [card]
+    return Devices(tuple(gpus), why_none)
+
+
+def _ask(environment: Mapping[str, str], *arguments: str) -> tuple[str, str]:
+    """nvidia-smi's answer, if it gave one, and what to say should that name no GPU."""
     try:
         process = subprocess.Popen(
-            _QUERY,
+            ["nvidia-smi", *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -87,21 +120,15 @@ def _query(environment: Mapping[str, str]) -> Devices:
         )
         output, _ = process.communicate(timeout=QUERY_SECONDS)
     except FileNotFoundError:
-        return Devices(why_none="nvidia-smi is not installed")
+        return "", "nvidia-smi is not installed"
     except OSError as error:
-        return Devices(why_none=f"nvidia-smi cannot be run: {error.strerror}")
+        return "", f"nvidia-smi cannot be run: {error.strerror}"
     except subprocess.TimeoutExpired:
         process.kill()  # and no wait: stuck in the driver, it may outlast even SIGKILL
-        return Devices(why_none=f"nvidia-smi gave no answer in {QUERY_SECONDS} s")
-    rows = _ROW.findall(output) if process.returncode == 0 else []
+        return "", f"nvidia-smi gave no answer in {QUERY_SECONDS} s"
     said = output.strip().partition("\n")[0] or f"nothing, exit code {process.returncode}"
-    return Devices(
-        tuple(
-            Gpu(i, uuid, name, _number(used), _number(load)) for i, uuid, used, load, name in rows
-        ),
-        f"nvidia-smi said: {said}",
-    )
+    return "" if process.returncode else output, f"nvidia-smi said: {said}"
 
 
 def _number(field: str) -> int:
-    return int(field) if field.isdecimal() else 0  # some cards and modes report [N/A]
+    return int(field) if field.strip().isdecimal() else 0  # some cards and modes report [N/A]

@@ -6,6 +6,7 @@ import signal
 from collections import Counter
 
 from ..state.attempts import Outcome
+from ..state.output import last_lines
 from ..text import duration, printable
 
 _STDOUT, _STDERR = 1, 2
@@ -21,7 +22,7 @@ class Pane:
         self._shared = shared
         self._colour = os.isatty(_STDERR) and not os.environ.get("NO_COLOR")
         self._mid_line = False
-        self._is_waiting = False
+        self._waiting_for = ""
 
     def size(self) -> tuple[int, int]:
         with contextlib.suppress(OSError):
@@ -40,32 +41,34 @@ class Pane:
             self._say(text, _DIM)
 
     def waiting(self, text: str) -> None:
-        if not self._is_waiting:
+        if text != self._waiting_for:
             self._say(text, _DIM)
-        self._is_waiting = True
+        self._waiting_for = text
 
     def warn(self, text: str) -> None:
         self._say(text, _YELLOW)
 
     def starting(self, label: str, gpu: str | None, attempt: int) -> None:
-        self._is_waiting = False
+        self._waiting_for = ""
         where = "" if gpu is None else f" on GPU {gpu}"
         again = f", attempt {attempt}" if attempt > 1 else ""
         self._say(f"start {label}{where}{again}", _BOLD)
 
-    def stopping(self, worker_too: bool) -> None:
-        more = "" if worker_too else " Ctrl-C again stops this worker too."
-        self.warn(f"Stopping the job, which may save first.{more}")
+    def stopping(self, timed_out: bool, by_ctrl_c: bool) -> None:
+        why = "Its timeout is reached. " if timed_out else ""
+        more = " Ctrl-C again stops this worker too." if by_ctrl_c else ""
+        self.warn(f"{why}Stopping the job, which may save first.{more}")
 
     def ended(self, label: str, outcome: Outcome, seconds: float, log: str) -> None:
         line = f"{outcome.state:5} {label} after {duration(seconds)}"
         if outcome.state != "failed":
             self._say(line, _GREEN if outcome.state == "done" else _YELLOW)
             return
-        self._say(f"{line}: {_exit_text(outcome.exit_code)}", _RED)
+        retry = outcome.retry_at and f". Retrying in {duration(outcome.retry_at - outcome.ended)}"
+        self._say(f"{line}: {_exit_text(outcome.exit_code)}{retry or ''}", _RED)
         if self._shared:
-            for text in _tail(log):
-                self._say(f"  | {text}", _DIM)
+            for text in last_lines(log)[-_TAIL_LINES:]:
+                self._say(f"  | {text[:300]}", _DIM)
         self._say(f"  log: {os.path.relpath(log, self._directory)}", _DIM)
 
     def leaving(self, tally: Counter[str], stopped: bool) -> None:
@@ -95,10 +98,3 @@ def _exit_text(code: int) -> str:
     with contextlib.suppress(ValueError):
         return f"exit code {code} ({signal.Signals(code - 128).name})"
     return f"exit code {code}"
-
-
-def _tail(log: str) -> list[str]:
-    with contextlib.suppress(OSError), open(log, "rb") as file:
-        file.seek(max(0, os.path.getsize(log) - 2048))
-        return file.read().decode(errors="replace").splitlines()[-_TAIL_LINES:]
-    return []

@@ -1,5 +1,6 @@
 """What a command line asks for: an experiment's jobs, narrowed to a share and to conditions."""
 
+import dataclasses
 import hashlib
 import os
 import re
@@ -30,10 +31,22 @@ class Request:
 
 
 def make_request(
-    experiment: Experiment, overrides: Sequence[str], share: Share, where: Sequence[str]
+    experiment: Experiment,
+    overrides: Sequence[str],
+    share: Share,
+    where: Sequence[str],
+    smoke: bool = False,
 ) -> Request:
     conditions = [Condition(assignment) for assignment in where]
-    grid = experiment.grid(parse_overrides(overrides))
+    values = parse_overrides(overrides)
+    if smoke:
+        experiment = _for_smoke(experiment)
+        values = {key: [value] for key, value in experiment.sweep.smoke.items()} | values
+    grid = experiment.grid(values)
+    if smoke:  # shrinking makes duplicates, and none matters
+        grid = dataclasses.replace(
+            grid, warnings=[w for w in grid.warnings if "duplicate" not in w]
+        )
     _check_program(experiment)
     jobs = share.cut(grid.jobs)
     if conditions:
@@ -44,7 +57,22 @@ def make_request(
                 f"no job of {experiment.path} meets --where {' and '.join(where)}. "
                 "--dry-run lists the values; use --set for one that the grid lacks."
             )
+    if smoke:
+        key = experiment.sweep.good_config_key
+        jobs = list({repr(job.params.get(key)): job for job in reversed(jobs)}.values())[::-1]
     return Request(experiment, overrides, share, grid, jobs)
+
+
+def _for_smoke(experiment: Experiment) -> Experiment:
+    """A failure shows at once, nobody is notified, and the real run folder is not touched."""
+    if not experiment.sweep.smoke:
+        raise experiment.error(
+            "--smoke needs parameters that make a job tiny. Add them, as in smoke={'epoch': 1}."
+        )
+    sweep = dataclasses.replace(
+        experiment.sweep, retries=0, max_failures=None, pause=0, on_finish=None
+    )
+    return dataclasses.replace(experiment, sweep=sweep, scratch=os.urandom(4).hex())
 
 
 def missing_script(experiment: Experiment) -> str | None:

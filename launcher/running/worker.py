@@ -1,119 +1,194 @@
-"""The worker: claim the next job of a plan, run it, record how it ended, and repeat."""
+"""The worker: claim the next attempt, run it, record how it ended, and repeat."""
 
+import contextlib
+import errno
 import os
 import time
 from collections import Counter
-from typing import Literal
+from collections.abc import Callable
+from typing import TypeVar
 
-from ..planning.jobs import JOB_DIR, with_job_dir
-from ..state.attempts import MARKER_VARIABLE, Attempt, Claim, Outcome
+from ..planning.checks import MAX_WORKERS
+from ..state.attempts import MARKER_VARIABLE, Claim, Outcome
 from ..state.folder import RunFolder
-from ..state.plans import Plan, PlannedJob, Withdrawals, plan_ids, read_jobs, read_plan
+from ..state.output import last_error
+from ..state.plans import Plan, read_plans
 from ..state.processes import identify, this_host
-from ..state.workers import register_worker
-from ..text import describe, short_id
-from .child import Command, run_child
+from ..state.tallies import note_failure, note_seconds
+from ..state.workers import Crew, crew_name, register_worker
+from ..text import describe, duration, short_id
+from .child import Command, Ending, run_child
+from .commands import make_command
 from .environment import job_environment
+from .finishing import finish_if_last
 from .gpu_pool import GpuPool
-from .gpus import find_gpus
 from .pane import Pane
+from .queue import Queue, Ticket
 from .signals import SECOND_CTRL_C_SECONDS, Signals
 
-_GPU_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.25
+_LONGEST_BACKOFF_SECONDS = 3600
 # An outcome is forced to disk only where losing it in a power cut would cost more than that does.
 _WORTH_AN_FSYNC_SECONDS = 1.0
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+Result = TypeVar("Result")
 
 
 def plan_for_this_host(folder: RunFolder, named: Plan) -> Plan:
     """Hosts with one home overwrite each other's run_all.json, so each takes its own newest."""
     if named.host == this_host():
         return named
-    plans = (read_plan(folder, plan_id) for plan_id in reversed(plan_ids(folder)))
-    return next((plan for plan in plans if plan.host == this_host()), named)
+    return next((p for p in reversed(read_plans(folder)) if p.host == this_host()), named)
 
 
 class Worker:
-    def __init__(self, folder: RunFolder, plan: Plan, pane: Pane) -> None:
-        self._folder = folder
-        self._plan = plan
-        self._pane = pane
+    """An `extra` one was started by hand, and does not count against `parallel`."""
+
+    def __init__(self, folder: RunFolder, plan: Plan, pane: Pane, extra: bool) -> None:
+        self._folder, self._pane, self._extra = folder, pane, extra
         self._signals = Signals()
         self._process = identify(os.getpid())
-        register_worker(folder, plan.id, self._process)
-        self._env = job_environment(plan, planned_here=plan.host == this_host())
-        self._pool = GpuPool(
-            lambda: find_gpus(self._env, plan.gpus), self._process, folder.path, plan.jobs_per_gpu
-        )
-        self._withdrawn = Withdrawals(folder, plan.id)
+        self._crew = Crew(folder, crew_name(plan, this_host()))
+        self._queue = Queue(folder, plan, self._crew.name)
+        self._adopt(plan)
+        self._tally: Counter[str] = Counter()
+        self._rested_at = 0.0
 
     def run(self) -> bool:
-        """Return whether every job that this worker took is done."""
+        """Return whether every job that this worker saw to its end is done."""
+        signals = self._signals
+        self._when_there_is_room(lambda: self._join(self._plan))
+        self._when_there_is_room(
+            lambda: register_worker(self._folder, self._plan.id, self._process)
+        )
         self._pane.opening(f"GPUs: {self._pool.devices}.")
-        tally: Counter[str] = Counter()
-        for job in read_jobs(self._folder, self._plan.id):
-            if job.attempt is None:
-                continue
-            attempt = Attempt(self._folder, job.id, job.attempt)
-            try:
-                if claim := self._claim(job, attempt):
-                    tally[self._run(job, attempt, claim)] += 1
-            finally:
-                self._pool.release()
-            if self._signals.stop_job:  # leave time for the second Ctrl-C before the next job
-                self._signals.pause(SECOND_CTRL_C_SECONDS)
-                self._signals.stop_job = False
-            if self._signals.stop_worker:
-                break
-        self._pane.leaving(tally, self._signals.stop_worker)
-        return not self._signals.stop_worker and tally.keys() <= {"done"}
+        while not signals.stop_worker:
+            if ticket := self._queue.take():
+                self._try(ticket)
+            elif self._queue.has_retries():
+                self._wait("Waiting to retry.")
+            else:
+                # A launch that counted us in has written its plan by now.
+                self._when_there_is_room(self._crew.leave)
+                if not self._queue.has_later_plans():
+                    break
+        self._crew.leave()
+        if self._queue.is_halted(self._plan):
+            self._pane.warn(f"Reached max_failures={self._plan.max_failures}: no more jobs start.")
+        self._pane.leaving(self._tally, signals.stop_worker)
+        if not signals.stop_worker:
+            finish_if_last(self._folder, self._plan, self._env, self._pane)
+        return not signals.stop_worker and self._tally.keys() <= {"done", "retried"}
 
-    def _claim(self, job: PlannedJob, attempt: Attempt) -> Claim | None:
-        """Wait for a GPU if need be. None if another worker has the job, or it is withdrawn."""
-        while not (attempt.is_claimed() or job.id in self._withdrawn.now()):
-            if self._signals.stop_job:  # with no job running, Ctrl-C can only mean the worker
-                self._signals.stop_worker = True
-                break
-            if not self._pool.devices.gpus:
-                return self._try_claim(attempt, None)
-            with self._pool.least_busy() as gpu:
-                if gpu:
-                    if claim := self._try_claim(attempt, gpu.device):
-                        self._pool.lease(gpu)
-                    return claim
-            self._pane.waiting(f"Waiting: every GPU has jobs_per_gpu={self._plan.jobs_per_gpu}.")
-            self._signals.pause(_GPU_POLL_SECONDS)
+    def _adopt(self, plan: Plan) -> None:
+        self._plan = plan
+        self._env = job_environment(plan, planned_here=plan.host == this_host())
+        self._pool = GpuPool(plan, self._env, self._process, self._folder.path)
+
+    def _join(self, plan: Plan) -> bool:
+        return self._crew.join(self._process, 2 * MAX_WORKERS if self._extra else plan.workers)
+
+    def _try(self, ticket: Ticket) -> None:
+        if ticket.plan is not self._plan:
+            self._adopt(ticket.plan)
+        try:
+            if claimed := self._when_there_is_room(lambda: self._claim(ticket)):
+                self._run(ticket, *claimed)
+        finally:
+            self._pool.release()
+        if self._signals.stop_job:  # leave time for the second Ctrl-C before the next job
+            self._signals.pause(SECOND_CTRL_C_SECONDS)
+            self._signals.stop_job = False
+
+    def _claim(self, ticket: Ticket) -> tuple[Claim, Command] | None:
+        """Wait for a slot and a GPU if need be. None once the attempt is no longer to be had."""
+        while not self._signals.stop_worker and self._queue.is_open(ticket):
+            if not self._join(ticket.plan):
+                self._wait(f"Standing by: {ticket.plan.workers} other workers are on these jobs.")
+            elif time.monotonic() < self._rested_at:
+                self._wait(f"Pausing for {duration(ticket.plan.pause)}.")
+            else:
+                with self._pool.least_busy() as gpus:
+                    if gpus is not None:
+                        self._pool.lease(gpus)
+                        return self._try_claim(ticket, ",".join(gpu.device for gpu in gpus) or None)
+                self._wait(f"Waiting for a GPU: {self._pool.requirement}.")
         return None
 
-    def _try_claim(self, attempt: Attempt, gpu: str | None) -> Claim | None:
-        claim = Claim(*self._process, self._plan.id, gpu, time.time(), marker=os.urandom(8).hex())
-        return claim if attempt.try_claim(claim) else None
+    def _try_claim(self, ticket: Ticket, gpu: str | None) -> tuple[Claim, Command] | None:
+        command, code = make_command(self._folder, ticket, self._env, gpu)
+        marker, pane = command.env[MARKER_VARIABLE], os.environ.get("TMUX_PANE")
+        claim = Claim(
+            *self._process,
+            ticket.plan.id,
+            gpu,
+            time.time(),
+            marker,
+            list(command.argv),
+            *code,
+            pane,
+        )
+        if ticket.attempt.try_claim(claim):
+            return claim, command
+        self._pool.release()  # before another worker can count the lease
+        return None
 
-    def _run(self, job: PlannedJob, attempt: Attempt, claim: Claim) -> str:
-        label = f"{short_id(job.id)} {describe(job.params, self._plan.label_keys)}".rstrip()
+    def _run(self, ticket: Ticket, claim: Claim, command: Command) -> None:
+        plan, job, attempt = ticket
+        label = f"{short_id(job.id)} {describe(job.params, plan.label_keys)}".rstrip()
         self._pane.starting(label, claim.gpu, attempt.number)
-        os.makedirs(self._folder.job_dir(job.id), exist_ok=True)
-        command = self._command(job, attempt, claim)
-        ending = run_child(command, attempt, self._signals, self._pane)
 
-        state: Literal["done", "failed", "stopped"] = "failed" if ending.exit_code else "done"
-        outcome = Outcome("stopped" if ending.signalled else state, ending.exit_code, time.time())
+        def is_called_off() -> bool:
+            with contextlib.suppress(OSError):  # a file server's hiccup must not end the job
+                self._queue.stops.refresh()
+            return self._queue.stops.end(job.id, plan.id) or attempt.is_void()
+
+        self._when_there_is_room(lambda: _create_log(command.log))
+        ending = run_child(command, attempt, self._signals, self._pane, is_called_off)
+        outcome = _outcome(ticket, ending, command)
         seconds = outcome.ended - claim.started
-        attempt.write_outcome(outcome, durable=seconds > _WORTH_AN_FSYNC_SECONDS)
+        durable = seconds > _WORTH_AN_FSYNC_SECONDS
+        self._when_there_is_room(lambda: attempt.write_outcome(outcome, durable))
+        if outcome.retry_at:
+            self._queue.retry_later(ticket, outcome.retry_at)
+        elif outcome.state == "failed" and plan.max_failures:
+            self._when_there_is_room(lambda: note_failure(self._folder, plan.id, job.id))
+        elif outcome.state == "done" and "seed" in job.coordinates:
+            note_seconds(self._folder, job, seconds)
         self._pane.ended(label, outcome, seconds, command.log)
-        return outcome.state
+        self._tally["retried" if outcome.retry_at else outcome.state] += 1
+        self._rested_at = time.monotonic() + plan.pause
 
-    def _command(self, job: PlannedJob, attempt: Attempt, claim: Claim) -> Command:
-        job_dir = self._folder.job_dir(job.id)
-        env = {
-            **self._env,
-            **{name: value.replace(JOB_DIR, job_dir) for name, value in self._plan.env.items()},
-            "PWD": self._plan.directory,
-            "GEN_SWEEP_JOB_DIR": job_dir,
-            "GEN_SWEEP_JOB_ID": job.id,
-            MARKER_VARIABLE: claim.marker,
-            # Without this, CUDA numbers GPUs fastest first, and nvidia-smi's indices mislead.
-            "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
-            "CUDA_VISIBLE_DEVICES": claim.gpu or "",
-        }
-        argv = with_job_dir([*self._plan.command, *job.arguments], job_dir)
-        return Command(argv, env, self._plan.directory, self._folder.log(job.id, attempt.number))
+    def _wait(self, why: str) -> None:
+        self._pane.waiting(why)
+        self._signals.pause(_POLL_SECONDS)
+        self._signals.stop_worker |= self._signals.stop_job  # with no job, Ctrl-C means the worker
+
+    def _when_there_is_room(self, write: Callable[[], Result]) -> Result:
+        """Giving up on an outcome would run a done job again, so a full disk is waited out."""
+        while True:
+            try:
+                return write()
+            except OSError as error:
+                if error.errno not in _NO_ROOM or self._signals.stop_worker:
+                    raise
+                self._wait(f"Waiting for room in {self._folder.path}: {error.strerror}.")
+
+
+def _create_log(path: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    open(path, "ab").close()
+
+
+def _outcome(ticket: Ticket, ending: Ending, command: Command) -> Outcome:
+    facts = ending.exit_code, time.time(), ending.peak_memory_mb
+    if ending.cause == "stop":
+        return Outcome("stopped", *facts)
+    if ending.cause is None and not ending.exit_code:
+        return Outcome("done", *facts)
+    plan, retried = ticket.plan, ticket.attempt.number - (ticket.job.attempt or 0)
+    backoff = min(plan.retry_backoff * 2 ** min(retried, 30), _LONGEST_BACKOFF_SECONDS)
+    timed_out = ending.cause and f"timeout of {duration(plan.timeout or 0)} reached"
+    retry_at = time.time() + backoff if retried < plan.retries else None
+    return Outcome("failed", *facts, timed_out or last_error(command.log), retry_at)

@@ -14,7 +14,7 @@ from .records import from_json, json_line
 HEARTBEAT_SECONDS = 30
 MARKER_VARIABLE = "GEN_SWEEP_ATTEMPT"
 
-_CLAIM_FILE = re.compile(r"([0-9a-f]+)\.([0-9]+)\.claim")
+_CLAIM_FILE = re.compile(r"([0-9a-f]+)\.([0-9]+)\.(claim|void)")
 
 Record = TypeVar("Record")
 
@@ -30,6 +30,11 @@ class Claim:
     started: float
     marker: str
     """Inherited by every process of the attempt, as MARKER_VARIABLE."""
+    argv: list[str] | None = None
+    commit: str | None = None
+    diff: str | None = None
+    """The name of the file in `diffs/` that holds the uncommitted changes."""
+    pane: str | None = None
 
     @property
     def worker(self) -> Process:
@@ -42,6 +47,11 @@ class Outcome:
     exit_code: int
     """As a shell reports it: 128 + N after signal N."""
     ended: float
+    peak_memory_mb: int | None = None
+    error: str | None = None
+    """Why it failed: the last error line of its output, or the timeout."""
+    retry_at: float | None = None
+    """Set if the plan grants another attempt, which may start at this time."""
 
 
 class Attempt:
@@ -75,7 +85,15 @@ class Attempt:
         files.replace(f"{self._stem}.outcome", [json_line(vars(outcome))], durable)
 
     def read_outcome(self) -> Outcome | None:
-        return self._read("outcome", Outcome)
+        outcome = self._read("outcome", Outcome)
+        return outcome if outcome and outcome.state in ("done", "failed", "stopped") else None
+
+    def void(self) -> None:
+        """The user has asked for a rerun, so this attempt counts as neither done nor live."""
+        files.replace(f"{self._stem}.void", [], durable=True)
+
+    def is_void(self) -> bool:
+        return os.access(f"{self._stem}.void", os.F_OK)
 
     def _read(self, ending: str, record_type: type[Record]) -> Record | None:
         try:
@@ -92,10 +110,14 @@ def read_process(path: str) -> Process | None:
         return None
 
 
-def last_attempts(folder: RunFolder) -> dict[str, int]:
-    """The highest claim of every job that has one, from a single listing."""
+def last_attempts(folder: RunFolder) -> tuple[dict[str, int], set[tuple[str, int]]]:
+    """The highest claim of every job that has one, and the void attempts, from one listing."""
     last: dict[str, int] = {}
-    names = os.listdir(folder.attempts) if folder.exists() else []
-    for match in filter(None, map(_CLAIM_FILE.fullmatch, names)):
-        last[match[1]] = max(int(match[2]), last.get(match[1], 0))
-    return last
+    void = set()
+    for match in filter(None, map(_CLAIM_FILE.fullmatch, files.names(folder.attempts))):
+        job_id, number = match[1], int(match[2])
+        if match[3] == "void":
+            void.add((job_id, number))
+        elif number > last.get(job_id, 0):
+            last[job_id] = number
+    return last, void

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 
 def create_once(path: str, content: str) -> bool:
@@ -23,21 +23,38 @@ def replace(path: str, pieces: Iterable[str], durable: bool = False) -> None:
         os.replace(temporary, path)
 
 
+def names(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except FileNotFoundError:
+        return []
+
+
 def read_record(path: str) -> dict[str, Any] | None:
     """A JSON object, or None if the file is missing or a crash left it cut off."""
     try:
         with open(path, "rb") as file:
             record = json.loads(file.read())
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, IsADirectoryError, ValueError):
         return None
     return record if isinstance(record, dict) else None
+
+
+def _create(path: str) -> BinaryIO:
+    """A run folder gets each of its rarer subfolders when that is first needed."""
+    try:
+        return open(path, "xb")
+    except FileNotFoundError:
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(os.path.dirname(path))
+        return open(path, "xb")
 
 
 @contextlib.contextmanager
 def _filled_beside(path: str, pieces: Iterable[str], durable: bool) -> Iterator[str]:
     temporary = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.tmp")
     try:
-        with open(temporary, "xb") as file:
+        with _create(temporary) as file:
             file.writelines(map(os.fsencode, pieces))
             if durable:
                 file.flush()

@@ -1,5 +1,6 @@
 """The run folder's layout and format version. docs/run-folder.md describes every file."""
 
+import glob
 import json
 import os
 from pathlib import Path
@@ -19,6 +20,14 @@ class RunFolder:
         # Beside the jobs' folders, not in them: many trainers wipe their output folder at start.
         self.attempts = f"{self.path}/attempts"
         self.workers = f"{self.path}/workers"
+        self.stops = f"{self.path}/stops"
+        self.events = f"{self.path}/events"
+        self.durations = f"{self.path}/durations"
+        self.diffs = f"{self.path}/diffs"
+        self.snapshots = f"{self.path}/snapshots"
+        self.earlier = f"{self.path}/earlier"
+        self.damaged: set[str] = set()
+        """The plans that could not be read to their end, so far."""
         self._marker = f"{self.path}/gen-sweep.json"
         if self.exists():
             self._check_format()
@@ -41,6 +50,22 @@ class RunFolder:
 
     def log(self, job_id: str, attempt: int) -> str:
         return f"{self.path}/{job_id}/attempt-{attempt}.log"
+
+    def set_aside(self, job_id: str, last_attempt: int) -> None:
+        """Move a job's output away, so that its next attempt starts from nothing."""
+        if os.path.exists(self.job_dir(job_id)):
+            os.makedirs(self.earlier, exist_ok=True)
+            target = f"{self.earlier}/{job_id}.{last_attempt}"
+            while os.path.exists(target):
+                target += "+"
+            os.rename(self.job_dir(job_id), target)
+
+    def find_log(self, job_id: str, attempt: int) -> str:
+        """Where `log` is now, if a rerun has set it aside."""
+        if os.path.exists(log := self.log(job_id, attempt)):
+            return log
+        pattern = f"{glob.escape(self.earlier)}/{job_id}.*/{os.path.basename(log)}"
+        return next(glob.iglob(pattern), log)
 
     def _check_format(self) -> None:
         found = (files.read_record(self._marker) or {}).get("format")

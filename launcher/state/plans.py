@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import SweepError
@@ -47,6 +47,21 @@ class Plan:
     label_keys: list[str]
     """The parameters by which a pane names a job."""
 
+    monitors: list[str] = field(default_factory=list)
+    parallel: int | None = None
+    """As asked for. `workers` is lower where there were too few jobs."""
+    gpus_per_job: int = 1
+    min_free_mib: int = 0
+    retries: int = 0
+    retry_backoff: float = 30
+    timeout: float | None = None
+    max_failures: int | None = None
+    pause: float = 0
+    grace: float = 30
+    on_finish: str | None = None
+    snapshot: dict[str, Any] | None = None
+    """The fields of a `Snapshot`."""
+
 
 @dataclass(frozen=True)
 class PlannedJob:
@@ -57,10 +72,15 @@ class PlannedJob:
     coordinates: dict[str, Any]
     arguments: list[str]
 
+    @property
+    def group(self) -> str:
+        """The same for jobs that differ only in seed."""
+        return repr(sorted(item for item in self.coordinates.items() if item[0] != "seed"))
+
 
 def plan_ids(folder: RunFolder) -> list[str]:
     """Oldest first."""
-    names = os.listdir(folder.plans) if folder.exists() else []
+    names = files.names(folder.plans)
     return sorted((m[1] for m in map(_PLAN_FILE.fullmatch, names) if m), key=plan_order)
 
 
@@ -86,29 +106,19 @@ def read_plan(folder: RunFolder, plan_id: str) -> Plan:
             return from_json(Plan, json.loads(file.readline()))
     except FileNotFoundError:
         raise SweepError(f"{path} is gone. Launch the experiment again.") from None
-    except (ValueError, TypeError, AttributeError):
-        raise _damaged(path) from None
+    except (ValueError, TypeError, AttributeError, IsADirectoryError):
+        raise SweepError(f"{path} is damaged. Launch the experiment again.") from None
 
 
-def read_plans(folder: RunFolder) -> list[Plan]:
-    return [read_plan(folder, plan_id) for plan_id in plan_ids(folder)]
-
-
-class Withdrawals:
-    """The jobs that later launches have withdrawn from a plan. Each plan is read once."""
-
-    def __init__(self, folder: RunFolder, plan_id: str) -> None:
-        self._folder = folder
-        self._order = plan_order(plan_id)
-        self._seen: set[str] = set()
-        self._jobs: set[str] = set()
-
-    def now(self) -> set[str]:
-        for plan_id in plan_ids(self._folder):
-            if plan_id not in self._seen and plan_order(plan_id) > self._order:
-                self._jobs.update(read_plan(self._folder, plan_id).withdrawn)
-            self._seen.add(plan_id)
-        return self._jobs
+def read_plans(folder: RunFolder, ids: Iterable[str] | None = None) -> list[Plan]:
+    """Oldest first. A damaged one is passed over: what is done is recorded elsewhere."""
+    plans = []
+    for plan_id in plan_ids(folder) if ids is None else ids:
+        try:
+            plans.append(read_plan(folder, plan_id))
+        except SweepError:
+            folder.damaged.add(_path(folder, plan_id))
+    return plans
 
 
 def read_jobs(folder: RunFolder, plan_id: str) -> Iterator[PlannedJob]:
@@ -119,14 +129,8 @@ def read_jobs(folder: RunFolder, plan_id: str) -> Iterator[PlannedJob]:
             try:
                 yield from_json(PlannedJob, json.loads(line))
             except (ValueError, TypeError, AttributeError):
-                raise _damaged(path) from None
+                folder.damaged.add(path)
 
 
 def _path(folder: RunFolder, plan_id: str) -> str:
     return f"{folder.plans}/{plan_id}.jsonl"
-
-
-def _damaged(path: str) -> SweepError:
-    return SweepError(
-        f"{path} is damaged. Move it away and launch again: finished jobs are recorded elsewhere."
-    )

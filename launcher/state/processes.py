@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -45,6 +46,11 @@ def identify(pid: int) -> Process:
     if stat is None:
         raise ProcessLookupError(pid)
     return Process(this_host(), this_boot(), pid, stat.start)
+
+
+def ancestors(pid: int) -> Iterator[int]:
+    while (stat := read_stat(pid)) and (pid := stat.parent):
+        yield pid
 
 
 def read_stat(pid: int) -> Stat | None:

@@ -11,6 +11,8 @@ Record = TypeVar("Record")
 def from_json(record_type: type[Record], stored: Mapping[str, Any]) -> Record:
     """Keys that a later release has added are passed over."""
     known = record_type.__dataclass_fields__  # type: ignore[attr-defined]
+    if stored.keys() <= known.keys():
+        return record_type(**stored)
     return record_type(**{key: value for key, value in stored.items() if key in known})
 
 

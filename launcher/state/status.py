@@ -9,6 +9,7 @@ from .attempts import HEARTBEAT_SECONDS, Attempt, Claim, Outcome, last_attempts
 from .folder import RunFolder
 from .plans import Plan, PlannedJob, read_jobs, read_plans
 from .processes import Process, this_boot
+from .stops import Stops
 
 if TYPE_CHECKING:
     from .families import ProcessTable
@@ -42,12 +43,11 @@ class LastAttempt:
 class JobStatus:
     job: PlannedJob
     last: LastAttempt
+    plan: Plan
+    """The newest plan that lists it."""
     granted_by: Plan | None
     """The newest plan that has granted it an attempt which is still unused."""
-
-    @property
-    def state(self) -> State:
-        return "pending" if self.granted_by else self.last.state
+    state: State
 
 
 class Inspector:
@@ -55,7 +55,7 @@ class Inspector:
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self._numbers = last_attempts(folder)
+        self._numbers, self._void = last_attempts(folder)
 
     def last_attempt(self, job_id: str) -> LastAttempt:
         number = self._numbers.get(job_id)
@@ -64,6 +64,8 @@ class Inspector:
         attempt = Attempt(self._folder, job_id, number)
         claim = attempt.read_claim()
         outcome = attempt.read_outcome()
+        if (job_id, number) in self._void:
+            return LastAttempt(number, "stopped", claim, outcome)
         if not outcome and claim and claim.worker.is_local:
             if claim.worker.is_alive():
                 return LastAttempt(number, "running", claim)
@@ -91,21 +93,29 @@ _NEVER_STARTED = LastAttempt()
 
 def read_statuses(folder: RunFolder) -> list[JobStatus]:
     """The jobs of all plans, less those that were withdrawn before they ever started."""
-    jobs: dict[str, PlannedJob] = {}
+    jobs: dict[str, tuple[PlannedJob, Plan]] = {}
     grants: dict[str, tuple[int, Plan]] = {}
     for plan in read_plans(folder):
         for job_id in plan.withdrawn:
             grants.pop(job_id, None)
         for job in read_jobs(folder, plan.id):
-            jobs[job.id] = job
+            jobs[job.id] = job, plan
             if job.attempt is not None:
                 grants[job.id] = job.attempt, plan
 
-    inspector = Inspector(folder)
+    inspector, stops = Inspector(folder), Stops(folder)
     statuses = []
-    for job in jobs.values():
+    for job, plan in jobs.values():
         last = inspector.last_attempt(job.id)
         attempt, granter = grants.get(job.id, (0, None))
-        if last.number or granter:
-            statuses.append(JobStatus(job, last, granter if attempt > last.number else None))
+        if not (last.number or granter):
+            continue
+        state, unused = last.state, attempt > last.number
+        if granter and stops.bar(job.id, granter.id):
+            granter, state = None, "stopped" if unused else state
+        elif granter and (unused or (state == "failed" and last.outcome and last.outcome.retry_at)):
+            state = "pending"
+        else:
+            granter = None
+        statuses.append(JobStatus(job, last, plan, granter, state))
     return statuses

@@ -17,8 +17,8 @@ PROBE = "{python} -S probe.py"
 PATIENCE_SECONDS = 90
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def wait_until(condition, seconds=PATIENCE_SECONDS):
+    deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)
@@ -59,8 +59,14 @@ class Lab:
         path.chmod(0o755)
 
     def gpus(self, *used_mib):
-        rows = (f"{i}, GPU-{i}f0e-aa, {used}, 0, NVIDIA A100" for i, used in enumerate(used_mib))
-        self.program("nvidia-smi", "\n".join(f"echo '{row}'" for row in rows))
+        """Cards of 40,000 MiB. The files `processes` and `listing` hold the other answers."""
+        rows = (f"{i}, GPU-{i}f0e-aa, {used}, 40000, 0, A100\n" for i, used in enumerate(used_mib))
+        (self.bin / "cards.new").write_text("".join(rows))
+        (self.bin / "cards.new").rename(self.bin / "cards")
+        if not (self.bin / "listing").exists():
+            (self.bin / "listing").touch()
+            cases = "--query-gpu=*) cat cards;; --query-compute*) cat processes;; -L) cat listing;;"
+            self.program("nvidia-smi", f"cd {self.bin}; case $1 in {cases} esac")
 
     def experiment(self, **settings):
         settings = {"name": "study", "command": PROBE, "monitors": [], "parallel": 2, **settings}
@@ -117,8 +123,8 @@ class Lab:
         return self.tmux("list-panes", "-a", "-F", "#{pane_id}").split()
 
     def screen(self, *flags):
-        return "".join(
-            self.tmux("capture-pane", "-p", "-J", "-S", "-", *flags, "-t", pane)
+        return "".join(  # a pane may close between the listing and its capture
+            self.tmux("capture-pane", "-p", "-J", "-S", "-", *flags, "-t", pane, code=None)
             for pane in self.panes()
         )
 

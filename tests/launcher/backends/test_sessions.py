@@ -19,7 +19,7 @@ def test_windows_of_workers_come_before_one_of_installed_monitors(lab):
     assert "5 panes in 3 windows, then monitors" in summary
     assert summary.endswith("tmuxp load run_all.json\n")
     lab.load()
-    assert windows(lab) == ["workers-1 2", "workers-2 2", "workers-3 1", "monitors 2"]
+    assert windows(lab) == ["workers-1 2", "workers-2 2", "workers-3 1", "monitors 3"]
 
 
 def test_32_panes_each_run_a_job(lab):

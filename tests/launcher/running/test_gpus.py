@@ -38,12 +38,15 @@ def test_a_missing_nvidia_smi_means_cpu(tmp_path):
     assert "not installed" in str(find_gpus({"PATH": str(tmp_path)}, None))
 
 
-def test_a_card_with_mig_slices_counts_once(lab):
-    query = "0, GPU-5d5b, [Insufficient Permissions], [N/A], NVIDIA A100"
-    listing = "echo 'GPU 0: A100'; for i in 0 1 2 3 4 5 6; do echo \"  MIG 1g.5gb Device $i\"; done"
-    lab.program("nvidia-smi", f"case $1 in --query-gpu=*) echo '{query}';; *) {listing};; esac")
-    assert devices(lab) == ["0"]
-    assert devices(lab, CUDA_VISIBLE_DEVICES="MIG-a,MIG-b") == ["MIG-a", "MIG-b"]
+def test_mig_slices_are_devices_in_place_of_their_card(lab):
+    lab.gpus("[Insufficient Permissions]", 0)
+    slices = [f"MIG-c6d4f1ef-{n}" for n in range(7)]
+    lines = [f"  MIG 1g.5gb      Device  {n}: (UUID: {uuid})" for n, uuid in enumerate(slices)]
+    cards = [f"GPU {n}: A100 (UUID: GPU-{n}f0e-aa)" for n in range(2)]
+    (lab.bin / "listing").write_text("\n".join([cards[0], *lines, cards[1]]))
+    assert devices(lab) == [*slices, "1"]
+    assert devices(lab, ["0"]) == slices
+    assert devices(lab, CUDA_VISIBLE_DEVICES=f"{slices[4]},{slices[2]}") == [slices[4], slices[2]]
 
 
 @pytest.mark.parametrize(
@@ -111,4 +114,4 @@ def test_parallel_defaults_to_filling_the_gpus(lab):
     lab.experiment(exclusive={"n": range(20)}, parallel=None, jobs_per_gpu=2)
     summary = lab.gen_sweep("exp.py").stderr
     assert "6 panes" in summary
-    assert "0, 1, 2 (NVIDIA A100)" in summary
+    assert "0, 1, 2 (A100)" in summary

@@ -1,0 +1,135 @@
+"""What `status` shows on a screen."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from ..errors import SweepError
+from ..planning.selection import varying_keys
+from ..state.estimates import seconds_left, seconds_taken
+from ..state.folder import RunFolder
+from ..state.output import latest_metric
+from ..state.status import JobStatus, read_statuses
+from ..text import count, duration, printable, short_id
+from .flags import warn
+from .tables import STATE_STYLES, Cell, make_console, parameter_cells, print_table, state_counts
+
+_MOST_ERRORS = 5
+_URGENCY = ("running", "lost", "failed", "stopped", "pending", "done")
+
+
+def show_sweeps(runs: Path) -> None:
+    console, rows = make_console(), []
+    for marker in sorted(runs.glob("*/gen-sweep.json")):
+        try:
+            statuses = read_statuses(RunFolder(marker.parent))
+        except SweepError as error:
+            warn(str(error))
+        else:
+            rows.append([(printable(str(marker.parent)), "bold"), (_progress(statuses).plain, "")])
+    if rows:
+        print_table(console, ["sweep", "jobs"], rows, essential=2)
+    else:
+        make_console(stderr=True).print(f"There is no sweep in {runs.absolute()}.")
+
+
+def show_board(
+    console: Console,
+    folder: RunFolder,
+    everything: Sequence[JobStatus],
+    chosen: Sequence[JobStatus],
+    room: int | None,
+) -> None:
+    """If the rows do not fit in `room` lines, those that most need a look are shown."""
+    title = Text.assemble((printable(folder.name), "bold"), f": {count(len(chosen), 'job')}. ")
+    closing = [*_failures(chosen), Text(), title + _progress(chosen)]
+    shown = chosen
+    if room is not None and len(chosen) > (fitting := room - len(closing) - 1):
+        shown = sorted(chosen, key=lambda status: _URGENCY.index(status.state))
+        shown = shown[: max(1, fitting - 2)]
+        hidden = f"... and {len(chosen) - len(shown):,} more. --all or --where shows them."
+        closing.insert(0, Text(hidden, "dim"))
+    _print_jobs(console, folder, shown, varying_keys(s.job.coordinates for s in everything))
+    for line in closing:
+        if console.is_terminal:
+            line.truncate(console.width, overflow="ellipsis")
+        console.print(line)
+
+
+def _progress(statuses: Sequence[JobStatus]) -> Text:
+    left = seconds_left(statuses)
+    counts = state_counts(Counter(status.state for status in statuses))
+    return counts if left is None else counts + f". ETA {duration(left)}"
+
+
+def _print_jobs(
+    console: Console, folder: RunFolder, statuses: Sequence[JobStatus], keys: list[str]
+) -> None:
+    started = [s.last.claim if s.state != "pending" else None for s in statuses]
+    metrics = [
+        c and latest_metric(folder.job_dir(s.job.id))
+        for s, c in zip(statuses, started, strict=True)
+    ]
+    names = {metric[0] for metric in metrics if metric}
+    one_name = names.pop().rpartition("/")[2] if len(names) == 1 else None
+    columns = {
+        "time": ["" if (t := seconds_taken(s)) is None else duration(t) for s in statuses],
+        one_name or "metric": [
+            "" if not m else f"{m[1]:.4g}" if one_name else f"{m[0].rpartition('/')[2]} {m[1]:.4g}"
+            for m in metrics
+        ],
+        "host": [claim.host.partition(".")[0] if claim else "" for claim in started],
+        "gpu": [((claim and claim.gpu) or "")[:12] for claim in started],
+        "": [_remarks(status) for status in statuses],
+    }
+    columns = {header: cells for header, cells in columns.items() if any(cells)}
+    rows: list[list[Cell]] = [
+        [
+            (short_id(status.job.id), "dim"),
+            (status.state, STATE_STYLES[status.state]),
+            *parameter_cells(status.job.params, keys),
+            *((printable(cells[row]), "") for cells in columns.values()),
+        ]
+        for row, status in enumerate(statuses)
+    ]
+    headers = ["id", "state", *keys, *columns]
+    print_table(console, headers, rows, essential=len(headers), whole=2)
+
+
+def _remarks(status: JobStatus) -> str:
+    last = status.last
+    if status.state == "pending":
+        return f"{last.state} before" if last.number else ""
+    remarks = [
+        last.outcome and status.state == "failed" and f"exit {last.outcome.exit_code}",
+        last.orphans and "no worker",
+        last.heartbeat_age is not None and f"seen {duration(last.heartbeat_age)} ago",
+        last.number > 1 and f"try {last.number}",
+    ]
+    return ", ".join(remark for remark in remarks if isinstance(remark, str))
+
+
+def _failures(statuses: Sequence[JobStatus]) -> list[Text]:
+    """Grouped by their last error line, numbers aside: no two memory errors have the same."""
+    groups = defaultdict(list)
+    for status in statuses:
+        if status.state == "failed" and (outcome := status.last.outcome):
+            error = outcome.error or f"exit code {outcome.exit_code}, with no output"
+            kind = re.sub(r"(0x[0-9a-f]+|[0-9.]+)", "0", outcome.error) if outcome.error else error
+            groups[kind].append((status.job.id, error))
+    ranked = sorted(groups.values(), key=len, reverse=True)
+    lines = [
+        Text.assemble(
+            (f"{len(group):,} failed", "bold red"),
+            (f" ({short_id(group[0][0])}{', ...' if len(group) > 1 else ''})", "dim"),
+            f": {printable(group[0][1])}",
+        )
+        for group in ranked[:_MOST_ERRORS]
+    ]
+    if others := sum(map(len, ranked[_MOST_ERRORS:])):
+        lines.append(Text(f"{others:,} failed in other ways.", "dim"))
+    return [Text(), *lines] if lines else []

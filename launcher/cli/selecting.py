@@ -1,0 +1,73 @@
+"""Finding a sweep's folder, and choosing among its launched jobs by id, parameter and state."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import SweepError, suggest
+from ..planning.experiment import load_experiment
+from ..planning.selection import Condition, check_keys, matches
+from ..state.folder import RunFolder
+from ..state.status import STATES, JobStatus, read_statuses
+from ..text import short_id
+from .flags import warn
+
+
+def find_folder(path: Path) -> RunFolder:
+    if not path.is_dir():
+        return RunFolder(load_experiment(path).run_folder)
+    if not (folder := RunFolder(path)).exists():
+        raise SweepError(f"{path} is not a run folder. Give runs/<name>, or the experiment file.")
+    return folder
+
+
+class Selection:
+    def __init__(self, arguments: Namespace) -> None:
+        self._conditions = [Condition(assignment) for assignment in arguments.where]
+        self._ids: tuple[str, ...] = tuple(getattr(arguments, "ids", ()))
+        states = getattr(arguments, "state", None)
+        self._states = [] if states is None else [state.strip() for state in states.split(",")]
+        for state in self._states:
+            if state not in STATES:
+                raise SweepError(f"--state: there is no state {state!r}. {suggest(state, STATES)}")
+
+    @property
+    def is_everything(self) -> bool:
+        return not (self._conditions or self._ids or self._states)
+
+    def among(self, statuses: Sequence[JobStatus]) -> list[JobStatus]:
+        check_keys(self._conditions, (status.job.params for status in statuses))
+        for prefix in self._ids:
+            found = [status.job.id for status in statuses if status.job.id.startswith(prefix)]
+            if not found:
+                raise SweepError(f"no job's id starts with {prefix!r}. `status` lists them.")
+            if len(found) > 1:
+                some = ", ".join(map(short_id, found[:5]))
+                raise SweepError(
+                    f"{len(found)} ids start with {prefix!r} ({some}). Give more of it."
+                )
+        return [
+            status
+            for status in statuses
+            if (not self._ids or status.job.id.startswith(self._ids))
+            and (not self._states or status.state in self._states)
+            and matches(status.job.params, self._conditions)
+        ]
+
+
+def statuses_with_warnings(folder: RunFolder) -> list[JobStatus]:
+    statuses = read_statuses(folder)
+    for path in sorted(folder.damaged):
+        warn(f"{path} is damaged, so some jobs may not show. Launching again restores them.")
+    return statuses
+
+
+def chosen_jobs(arguments: Namespace) -> tuple[RunFolder, list[JobStatus]]:
+    """For commands that act on jobs, and so need at least one."""
+    selection = Selection(arguments)
+    folder = find_folder(Path(arguments.experiment))
+    if not (statuses := statuses_with_warnings(folder)):
+        raise SweepError(f"nothing has been launched in {folder.path} yet.")
+    if not (chosen := selection.among(statuses)):
+        raise SweepError(f"no job of {folder.name} is selected. `status` shows what there is.")
+    return folder, chosen

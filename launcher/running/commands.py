@@ -1,0 +1,40 @@
+"""The exact command and environment of an attempt."""
+
+import os
+from collections.abc import Mapping
+
+from ..planning.jobs import JOB_DIR, with_job_dir
+from ..state.attempts import MARKER_VARIABLE
+from ..state.folder import RunFolder
+from ..state.records import from_json
+from .child import Command
+from .provenance import Code, record_code
+from .queue import Ticket
+from .snapshot import Snapshot
+
+
+def make_command(
+    folder: RunFolder, ticket: Ticket, environment: Mapping[str, str], gpu: str | None
+) -> tuple[Command, Code]:
+    plan, job, attempt = ticket
+    job_dir = folder.job_dir(job.id)
+    env = {
+        **environment,
+        **{name: value.replace(JOB_DIR, job_dir) for name, value in plan.env.items()},
+        "PWD": plan.directory,
+        "GEN_SWEEP_JOB_DIR": job_dir,
+        "GEN_SWEEP_JOB_ID": job.id,
+        MARKER_VARIABLE: os.urandom(8).hex(),
+        # Without this, CUDA numbers GPUs fastest first, and nvidia-smi's indices mislead.
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        "CUDA_VISIBLE_DEVICES": gpu or "",
+    }
+    argv = with_job_dir([*plan.command, *job.arguments], job_dir)
+    if plan.snapshot:
+        snapshot = from_json(Snapshot, plan.snapshot)
+        argv, env = snapshot.redirect(folder, plan.directory, argv, env)
+        code = Code(snapshot.commit, snapshot.diff)
+    else:
+        code = record_code(folder, plan.directory, env)
+    log = folder.log(job.id, attempt.number)
+    return Command(argv, env, plan.directory, log, plan.timeout, plan.grace), code

@@ -1,0 +1,48 @@
+"""Requests to stop. They are files that workers poll, so they reach every host."""
+
+import os
+from collections.abc import Sequence
+
+from . import files
+from .folder import RunFolder
+from .plans import plan_ids, plan_order
+from .records import json_line
+
+
+def request_stop(folder: RunFolder, job_ids: Sequence[str] | None, now: bool) -> None:
+    """Covers the launches made so far, and no later one. None is every job."""
+    plans = [plan_order(plan_id)[0] for plan_id in plan_ids(folder)]
+    record = {"through_plan": max(plans, default=0), "jobs": job_ids, "now": now}
+    files.replace(f"{folder.stops}/{os.urandom(8).hex()}.json", [json_line(record)], durable=True)
+
+
+class Stops:
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._seen: set[str] = set()
+        # By job, or None for all: the last plan whose attempts may not start, and may not go on.
+        self._barred: dict[str | None, int] = {}
+        self._ended: dict[str | None, int] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        for name in files.names(self._folder.stops):
+            if name.endswith(".json") and name not in self._seen:
+                self._seen.add(name)
+                match files.read_record(f"{self._folder.stops}/{name}"):
+                    case {"through_plan": int(plan), "jobs": list() | None as jobs, "now": now}:
+                        for table in (self._barred, self._ended) if now else (self._barred,):
+                            for job_id in [None] if jobs is None else map(str, jobs):
+                                table[job_id] = max(plan, table.get(job_id, 0))
+
+    def bar(self, job_id: str, plan_id: str) -> bool:
+        """Whether that plan may no longer start the job."""
+        return _covers(self._barred, job_id, plan_id)
+
+    def end(self, job_id: str, plan_id: str) -> bool:
+        """Whether an attempt that is running must end too."""
+        return _covers(self._ended, job_id, plan_id)
+
+
+def _covers(table: dict[str | None, int], job_id: str, plan_id: str) -> bool:
+    return bool(table) and plan_order(plan_id)[0] <= max(table.get(job_id, 0), table.get(None, 0))

@@ -1,0 +1,42 @@
+"""What workers tell each other: how long jobs take, which have failed, and that the sweep ended."""
+
+import contextlib
+import hashlib
+
+from . import files
+from .folder import RunFolder
+from .plans import PlannedJob
+from .records import json_line
+
+_SHORTEST_WORTH_ORDERING = 1.0
+
+
+def known_seconds(folder: RunFolder, job: PlannedJob) -> float | None:
+    """The longest that a done job took, of those that differ from this one only in seed."""
+    seconds = (files.read_record(_duration_path(folder, job)) or {}).get("seconds")
+    return seconds if isinstance(seconds, float) else None
+
+
+def note_seconds(folder: RunFolder, job: PlannedJob, seconds: float) -> None:
+    # The longest, because an attempt that resumed from a checkpoint did only part of the work.
+    if seconds > _SHORTEST_WORTH_ORDERING and seconds > (known_seconds(folder, job) or 0):
+        with contextlib.suppress(OSError):  # only a hint
+            files.replace(_duration_path(folder, job), [json_line({"seconds": seconds})])
+
+
+def _duration_path(folder: RunFolder, job: PlannedJob) -> str:
+    return f"{folder.durations}/{hashlib.sha256(ascii(job.group).encode()).hexdigest()[:16]}"
+
+
+def note_failure(folder: RunFolder, plan_id: str, job_id: str) -> None:
+    files.replace(f"{folder.events}/{plan_id}.{job_id}.failed", [])
+
+
+def count_failures(folder: RunFolder, plan_id: str) -> int:
+    names = files.names(folder.events)
+    return sum(name.startswith(f"{plan_id}.") and name.endswith(".failed") for name in names)
+
+
+def claim_ending(folder: RunFolder, newest_plan_id: str) -> bool:
+    """True for one caller only, until there is a newer plan."""
+    return files.create_once(f"{folder.events}/{newest_plan_id}.finished", "")

@@ -1,0 +1,159 @@
+"""No job is lost, a done job never runs again, and no job ever has two live attempts."""
+
+import contextlib
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import time
+from collections import Counter
+from pathlib import Path
+
+import psutil
+import pytest
+from support.lab import is_running, wait_until
+from support.training import read_metrics
+
+from gen_sweep.launcher.state.attempts import read_process
+
+KILLS = int(os.environ.get("GEN_SWEEP_TEST_KILLS", "30"))
+
+# A grandchild in a session of its own inherits the lock, so any survivor shows as an overlap.
+LOCKING_JOB = """cd "$GEN_SWEEP_JOB_DIR"; exec 9>> lock; flock -n 9 || touch overlap
+setsid sleep 600 > /dev/null 2>&1 &
+echo >> starts; sleep 0.6"""
+
+
+def test_random_kills(lab):
+    rng, kills = random.Random(0), Counter()
+    lab.env["SHELL"] = "/bin/sh"
+    lab.program("job", LOCKING_JOB)
+    settings = {"parallel": 6, "retries": 2, "retry_backoff": 0, "grace": 1}
+    lab.experiment(command="job", exclusive={"n": range(KILLS * 3 // 2)}, **settings)
+    attempts = lab.directory / "runs/study/attempts"
+
+    def kill(*pids):
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+    def live():
+        unfinished = (p for p in attempts.glob("*.child") if not p.with_suffix(".outcome").exists())
+        pairs = ((read_process(p.with_suffix(".claim")), read_process(p)) for p in unfinished)
+        return sorted((w.pid, job.pid) for w, job in pairs if w.is_alive() and job.is_alive())
+
+    while kills.total() < KILLS and "nothing to run" not in lab.gen_sweep("run", "exp.py").stderr:
+        give_up = time.monotonic() + 20
+        while not live() and time.monotonic() < give_up:
+            time.sleep(0.02)
+        for _ in range(16):
+            time.sleep(rng.uniform(0, 0.12))
+            victim = rng.choices(["job", "worker", "both", "tmux"], [24, 4, 4, 1])[0]
+            if running := live():
+                worker, job = rng.choice(running)
+                server = lab.tmux("display", "-p", "#{pid}", code=None).split() * (victim == "tmux")
+                pids = {"job": [job], "worker": [worker], "both": [worker, job], "tmux": server}
+                kill(*map(int, pids[victim]))
+                kills[victim] += bool(pids[victim])
+    print("kills:", dict(kills))
+    assert kills.total() >= KILLS
+
+    wait_until(lambda: lab.run(code=None).returncode == 0)
+    jobs = lab.jobs()
+    assert [job["state"] for job in jobs] == ["done"] * (KILLS * 3 // 2)
+    assert not list(lab.directory.glob("runs/study/*/overlap"))
+    for job in jobs:
+        outcomes = attempts.glob(f"{job['id']}.*.outcome")
+        done = [p.name for p in outcomes if json.loads(p.read_text())["state"] == "done"]
+        assert done == [f"{job['id']}.{job['attempts']}.outcome"]
+        assert 1 <= len(Path(job["dir"], "starts").read_text()) <= job["attempts"]
+        lab.call("flock", "-n", Path(job["dir"], "lock"), "true")
+
+
+@pytest.mark.parametrize("change", [{"boot": "an earlier one"}, {"start": 1}], ids=["boot", "pid"])
+def test_after_a_reboot_a_stranger_with_the_old_pid_is_neither_trusted_nor_killed(lab, change):
+    lab.experiment(name="stranger", base={"wait_for": "never"})
+    lab.start("run", "exp.py", "--no-tmux")
+    (stranger,) = lab.wait_for_starts(1)
+    lab.experiment()
+    lab.run()
+    (child,) = wait_until(lambda: list(lab.directory.glob("runs/stranger/attempts/*.child")))
+    (outcome,) = lab.directory.glob("runs/study/attempts/*.outcome")
+    outcome.unlink()
+    for path in (outcome.with_suffix(".claim"), outcome.with_suffix(".child")):
+        path.write_text(
+            json.dumps(json.loads(path.read_text()) | json.loads(child.read_text()) | change)
+        )
+    assert lab.states() == ["lost"]
+    lab.run()
+    assert is_running(stranger["pid"])
+
+
+def test_a_full_disk_is_waited_out_and_nothing_runs_twice(lab):
+    lab.experiment(base={"wait_for": "go", "say": "x"}, exclusive={"n": [1, 2]}, parallel=1)
+    lab.gen_sweep("run", "exp.py")
+    worker = lab.wait_for_starts(1)[0]["worker"]
+    limits = resource.prlimit(worker, resource.RLIMIT_FSIZE)
+    resource.prlimit(worker, resource.RLIMIT_FSIZE, (0, limits[1]))  # each write of its now fails
+    lab.touch("go")
+    wait_until(lambda: "Waiting for room" in lab.screen())
+    resource.prlimit(worker, resource.RLIMIT_FSIZE, limits)
+    assert [(job["state"], job["attempts"]) for job in lab.finish()] == [("done", 1)] * 2
+
+
+def test_cut_off_and_foreign_files_lose_no_job_and_repeat_no_done_one(lab):
+    lab.experiment(exclusive={"n": range(4)}, shuffle_seed=None)
+    lab.run("--where", "n=0,1")
+    lab.gen_sweep("exp.py")
+    folder = lab.directory / "runs/study"
+    first, second = sorted(folder.glob("plans/*.jsonl"))
+    os.truncate(first, 30)
+    os.truncate(second, second.stat().st_size - 30)
+    os.truncate(next(folder.glob("attempts/*.claim")), 10)
+    for part in ("", "plans", "attempts", "workers", "stops", "events"):
+        (folder / part).mkdir(exist_ok=True)
+        for name in (".DS_Store", "notes.json", "9-abc.jsonl", "abc.1.claim"):
+            (folder / part / name).write_bytes(b"\xff[1")
+    assert "is damaged" in lab.gen_sweep("status", "exp.py").stderr
+    lab.run()
+    assert sorted(start["arguments"][1] for start in lab.starts()) == ["0", "1", "2", "3"]
+
+
+def test_a_worker_stays_small_while_its_job_prints_a_gigabyte(lab):
+    lab.program("job", "head -c 1000000000 /dev/zero; touch printed; exec sleep 600")
+    lab.experiment(command="job")
+    launch = lab.start("run", "exp.py", "--no-tmux")
+    wait_until(lambda: "printed" in lab.files(), seconds=400)
+    (worker,) = psutil.Process(launch.pid).children()
+    peak_kb = Path(f"/proc/{worker.pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+    lab.gen_sweep("stop", "exp.py")
+    log = Path(lab.jobs()[0]["log"])
+    assert (log.stat().st_size, int(peak_kb) < 60_000) == (10**9, True)
+    log.unlink()
+
+
+def test_a_killed_ppo_job_resumes_and_logs_no_step_twice(lab):
+    base = {"total_steps": 6000, "num_envs": 1, "rollout_steps": 200, "eval_episodes": 1}
+    command = "{python} -m gen_sweep.algorithms.ppo --device cpu --checkpoint_seconds 0.2"
+    lab.experiment(command=command, base=base, retries=1, retry_backoff=0)
+    launch = lab.start("run", "exp.py", "--no-tmux")
+    wait_until(lambda: list(lab.directory.glob("runs/study/*/checkpoint.pt")))
+    os.kill(
+        read_process(next(lab.directory.glob("runs/study/attempts/*.child"))).pid, signal.SIGKILL
+    )
+    assert launch.wait() == 0
+    (job,) = lab.jobs()
+    assert "Resuming at step" in Path(job["log"]).read_text()
+    assert [row["step"] for row in read_metrics(Path(job["dir"]))] == list(range(200, 6001, 200))
+
+
+def test_a_folder_of_format_1_opens_whole(lab):
+    shutil.copytree(Path(__file__).with_name("format_1"), lab.directory / "runs/study")
+    lab.experiment(command="sh -c 'echo $2; exit $2' sh", exclusive={"code": [0, 3, 4]})
+    jobs = {job["params"]["code"]: job for job in lab.jobs()}
+    found = {code: (job["state"], job["attempts"], job["exit_code"]) for code, job in jobs.items()}
+    assert found == {0: ("done", 2, 0), 3: ("failed", 2, 3), 4: ("stopped", 0, None)}
+    assert lab.gen_sweep("logs", "exp.py", jobs[0]["id"], "--attempt", "1").stdout == "0\n"
+    assert "1 already done" in lab.run(code=1).stderr
