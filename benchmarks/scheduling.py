@@ -31,7 +31,7 @@ def plain_queue(lengths: list[float]) -> float:
 
 
 def makespans() -> None:
-    """Ours really sleeps, starting with no knowledge. The peers are worked out, with no overhead."""
+    """Ours really sleeps, and starts out knowing nothing. The peers are worked out on paper."""
     bound = sum(SECONDS) * len(SEEDS) / WORKERS
     axes = {"task": SECONDS, "seed": list(SEEDS)}
     shuffles, launches = range(40, 45), []

@@ -5,7 +5,6 @@ from gen_sweep.launcher import Sweep
 sweep = Sweep(
     name="qmix_mpe",
     command="{python} -m gen_sweep.algorithms.qmix",
-    base={"total_steps": 150_000, "epsilon_steps": 50_000},
     exclusive={
         "task": ["mpe/simple_tag", "mpe/simple_spread"],
         "mixer": ["qmix", "vdn"],

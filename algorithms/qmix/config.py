@@ -19,6 +19,14 @@ from ..common.exits import BadInput
 Decomposition = Literal["none", "task_rnn", "task_rnn_max", "task_rnn_all", "task_rnn_all_wo_task"]
 
 _MATRIX = {"num_envs": 32, "updates_per_episode": 0.25, "eval_interval": 1000, "eval_episodes": 1}
+_MPE = {
+    "total_steps": 100_000,
+    "epsilon_steps": 30_000,
+    "gamma": 0.9,
+    "target_update_episodes": 80,
+    "eval_interval": 25_000,
+    "eval_episodes": 96,
+}
 
 # By task, or else by the family before the slash.
 PRESETS: dict[str, dict[str, Any]] = {
@@ -39,7 +47,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "eval_interval": 50_000,
         "eval_episodes": 128,
     },
-    "mpe": {"total_steps": 500_000, "gamma": 0.9, "eval_interval": 25_000, "eval_episodes": 64},
+    "mpe": _MPE,
+    "mpe/simple_tag": {**_MPE, "distance_penalty": 2.0},
 }
 
 
@@ -60,6 +69,9 @@ class QMIXConfig(TrainerConfig):
     """For mpe: the number of agents that learn. Default: 3."""
     evaders: int | None = None
     """For mpe/simple_tag. Default: 1."""
+    distance_penalty: float = 0.0
+    """For mpe/simple_tag, where a random team almost never scores: each step costs this times the
+    pursuers' mean distance to an evader. Reported returns leave it out."""
     team: str | None = None
     """For pettingzoo: a glob of the agents that learn. The rest act at random. Default: all."""
     episode_limit: int | None = None
@@ -127,7 +139,7 @@ class QMIXConfig(TrainerConfig):
         require_positive(self, "updates_per_episode", "buffer_size", "lr", "max_grad_norm")
         require_positive(self, "target_update_episodes", "reward_scale")
         require_positive(self, "eval_interval", "eval_episodes")
-        require_non_negative(self, "epsilon_steps")
+        require_non_negative(self, "epsilon_steps", "distance_penalty")
         require_fraction(self, "gamma", "td_lambda", "epsilon_start", "epsilon_end")
         if self.batch_size > self.buffer_size:
             raise BadInput(f"--buffer_size must be at least --batch_size, {self.batch_size}.")
@@ -136,10 +148,12 @@ class QMIXConfig(TrainerConfig):
         groups = self.task_groups
         if groups not in ("each", "unit_type") and not (groups.isdecimal() and int(groups)):
             raise BadInput(f"--task_groups must be each, unit_type or a number, not {groups!r}.")
+        is_tag = self.task == "mpe/simple_tag"
         for flag, given, applies, needs in (
             ("task_groups", groups != "each", self.decomposition != "none", "--decomposition"),
             ("team_size", self.team_size, self.family == "mpe", "an mpe task"),
-            ("evaders", self.evaders, self.task == "mpe/simple_tag", "mpe/simple_tag"),
+            ("evaders", self.evaders, is_tag, "mpe/simple_tag"),
+            ("distance_penalty", self.distance_penalty, is_tag, "mpe/simple_tag"),
             ("team", self.team, self.family == "pettingzoo", "a pettingzoo task"),
         ):
             if given and not applies:

@@ -21,7 +21,8 @@ class Tasks(NamedTuple):
     def rewards(self, result: Result) -> Array:
         """[E, K]: a task's own damage and kills, and an even part of the rest."""
         own = result.credit @ self.membership
-        rewards: Array = own + (result.reward - own.sum(axis=1))[:, None] / self.number
+        shared = result.reward + result.hint - own.sum(axis=1)
+        rewards: Array = own + shared[:, None] / self.number
         return rewards
 
 

@@ -135,8 +135,8 @@ def test_a_worker_stays_small_while_its_job_prints_a_gigabyte(lab):
 
 
 def test_a_killed_ppo_job_resumes_and_logs_no_step_twice(lab):
-    base = {"total_steps": 6000, "num_envs": 1, "rollout_steps": 200, "eval_episodes": 1}
-    command = "{python} -m gen_sweep.algorithms.ppo --device cpu --checkpoint_seconds 0.2"
+    base = {"total_steps": 6000, "num_envs": 2, "rollout_steps": 100, "eval_episodes": 1}
+    command = "{python} -m gen_sweep.algorithms.ppo --evaluations 1 --checkpoint_seconds 0.2"
     lab.experiment(command=command, base=base, retries=1, retry_backoff=0)
     launch = lab.start("run", "exp.py", "--no-tmux")
     wait_until(lambda: list(lab.directory.glob("runs/study/*/checkpoint.pt")))

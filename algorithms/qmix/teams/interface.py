@@ -45,6 +45,8 @@ class Result(NamedTuple):
     won: Any = False
     crashed: Any = False
     """The episode broke off, and says nothing about the policy."""
+    hint: Any = 0.0
+    """A reward that is learned from, but is no part of the return."""
 
 
 class Team(abc.ABC):

@@ -7,7 +7,7 @@ from mpe2 import simple_spread_v4, simple_tag_v4
 
 from ...common.environments import Array
 from ..config import QMIXConfig
-from .interface import Game, Games, Team, construct, require_known
+from .interface import Game, Games, Result, Team, View, construct, require_known
 from .parallel_api import ParallelGame
 
 _MOVES = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])  # actions 1 to 4
@@ -26,6 +26,20 @@ def flee(env: Any, name: str) -> int:
 
 
 class _Particles(ParallelGame):
+    def __init__(self, env: Any, team: str, distance_penalty: float) -> None:
+        super().__init__(env, team, flee, limit=None)
+        self._distance_penalty = distance_penalty
+
+    def step(self, actions: Array) -> tuple[View, Result]:
+        view, result = super().step(actions)
+        if not self._distance_penalty:
+            return view, result
+        agents = self._env.unwrapped.world.agents
+        positions = np.array([agent.state.p_pos for agent in agents])
+        pursuing = np.array([agent.adversary for agent in agents])
+        gaps = np.linalg.norm(positions[pursuing, None] - positions[~pursuing], axis=2)
+        return view, result._replace(hint=-self._distance_penalty * gaps.min(axis=1).mean())
+
     def _state(self, seen: Array) -> Array:
         # MPE's own state is the same observations, worked out a second time.
         return seen.ravel()
@@ -41,6 +55,6 @@ def make_team(config: QMIXConfig, copies: int) -> Team:
     options = config.env_options() | {name: size for name, size in sizes.items() if size}
 
     def make_game(_index: int) -> Game:
-        return _Particles(construct(module.parallel_env, **options), team, flee, limit=None)
+        return _Particles(construct(module.parallel_env, **options), team, config.distance_penalty)
 
     return Games(make_game, copies)

@@ -50,7 +50,14 @@ def test_each_flag_has_an_effect(tmp_path):
         assert run(tmp_path / str(number), f"{SHORT} {flag}") != plain, flag
     tested = {flag.split()[0].removeprefix("--").removeprefix("no_") for flag in EFFECTS}
     tested |= {field.name for field in dataclasses.fields(TrainerConfig)}
-    tested |= {"env_kwargs", "team_size", "evaders", "team", "task_groups"}  # in teams/
+    tested |= {
+        "env_kwargs",
+        "team_size",
+        "evaders",
+        "team",
+        "task_groups",
+        "distance_penalty",
+    }  # in teams/
     tested |= {"eval_episodes", "checkpoint_replay"}
     assert {field.name for field in dataclasses.fields(QMIXConfig)} == tested
 

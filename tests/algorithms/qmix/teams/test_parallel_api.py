@@ -22,6 +22,15 @@ def test_a_users_own_environment():
         assert not rows.observation[1:, 0].any()
 
 
+def test_the_distance_penalty_is_learned_from_but_not_reported():
+    players = [make_player("-t", "mpe/simple_tag", "--distance_penalty", x) for x in "02"]
+    plain, hinted = (player.play(0, epsilon=0)[0] for player in players)
+    rows, hinted_rows = (players[0].layout.unpack(episode.rows) for episode in (plain, hinted))
+    distance = rows.observation[1:, :, 12:14].norm(dim=2).mean(dim=1, keepdim=True)
+    torch.testing.assert_close(hinted_rows.reward[1:], rows.reward[1:] - 2 * distance)
+    assert hinted.episode_return == plain.episode_return
+
+
 def test_an_environment_with_no_limit_needs_one():
     with pytest.raises(BadInput, match="Give --episode_limit"):
         make_player(*RELAY)
