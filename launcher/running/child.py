@@ -51,6 +51,7 @@ def run_child(
     signals: Signals,
     pane: Pane,
     is_called_off: Callable[[], bool],
+    while_ending: Callable[[], None],
 ) -> Ending:
     if is_called_off():  # a stop that came with the claim may not have seen this job running
         return Ending(128 + signal.SIGTERM, "stop")
@@ -81,8 +82,12 @@ def run_child(
 
         find = _family_finder(command.env[MARKER_VARIABLE], child)
 
+        def pause(seconds: float) -> None:
+            while_ending()
+            output.relay_for(seconds)
+
         def end_family() -> None:
-            end_processes(find, command.grace, output.relay_for, lambda: signals.interrupts > 2)
+            end_processes(find, command.grace, pause, hurry=lambda: signals.interrupts > 2)
 
         if cause and _has_exited(process.pid):
             cause = None

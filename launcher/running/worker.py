@@ -144,8 +144,14 @@ class Worker:
                 self._queue.stops.refresh()
             return self._queue.stops.end(job.id, plan.id) or attempt.is_void()
 
+        def give_notice() -> None:
+            """A job may take long to save. A launch meanwhile must not count on this worker."""
+            if self._signals.stop_worker:
+                with contextlib.suppress(OSError):
+                    self._crew.leave()
+
         self._when_there_is_room(lambda: _create_log(command.log))
-        ending = run_child(command, attempt, self._signals, self._pane, is_called_off)
+        ending = run_child(command, attempt, self._signals, self._pane, is_called_off, give_notice)
         outcome = _outcome(ticket, ending, command)
         seconds = outcome.ended - claim.started
         durable = seconds > _WORTH_AN_FSYNC_SECONDS

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import os
+import signal
 
 from support.lab import wait_until
 
@@ -82,6 +84,15 @@ def test_live_workers_take_new_and_failed_jobs_and_only_missing_ones_start(lab):
     lab.touch("go")
     assert [job["state"] for job in lab.finish()] == ["done"] * 4
     assert len({start["worker"] for start in lab.starts()}) == 2
+
+
+def test_a_worker_on_its_way_out_is_not_counted_on(lab):
+    lab.experiment(base={"wait_for": "go", "ignore_sigterm": True}, parallel=1, grace=600)
+    lab.start("run", "exp.py", "--no-tmux")
+    os.kill(lab.wait_for_starts(1)[0]["worker"], signal.SIGTERM)
+    wait_until(lambda: list(lab.directory.glob("runs/study/workers/*.left")))
+    lab.run("--set", "wait_for=null")
+    assert lab.states() == ["done", "running"]
 
 
 def test_two_launches_at_once_keep_to_parallel(lab):
