@@ -44,9 +44,9 @@ SWEEP_SETTINGS = {
 
 
 def seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+    began = time.process_time()
     work()
-    return time.perf_counter() - began
+    return time.process_time() - began
 
 
 def sac_updates(job: Job, bfloat16: bool) -> None:
@@ -109,9 +109,9 @@ def rollout_rounds(job: Job, scorers: dict[str, Scorer]) -> None:
     peer_rate = None
     for name, score in {"plain loop": peer, **scorers, "distilled": student}.items():
         torch.manual_seed(0)
-        began = time.perf_counter()
+        began = time.process_time()
         played = play(score)
-        took = time.perf_counter() - began
+        took = time.process_time() - began
         peer_rate = peer_rate or len(played) / took
         print(
             f"round, {name}: {took:.1f} s for {len(played):,} steps "

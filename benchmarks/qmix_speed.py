@@ -79,10 +79,10 @@ class PaddedLearner:
 
 
 def milliseconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+    began = time.process_time()
     for _ in range(5):
         work()
-    return 200 * (time.perf_counter() - began)
+    return 200 * (time.process_time() - began)
 
 
 def compare(name: str, lengths: Tensor) -> None:

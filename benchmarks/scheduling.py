@@ -1,6 +1,6 @@
 """How close the order of jobs comes to the best possible, and how `status` scales.
 
-python benchmarks/scheduling.py
+python benchmarks/scheduling.py [status]
 """
 
 import heapq
@@ -8,6 +8,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -73,6 +74,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ.pop("PYTHONUNBUFFERED", None)
-        makespans()
+        if "status" not in sys.argv:
+            makespans()
         status(10_000)
         status(100_000)

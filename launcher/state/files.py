@@ -33,8 +33,8 @@ def names(folder: str) -> list[str]:
 def read_record(path: str) -> dict[str, Any] | None:
     """A JSON object, or None if the file is missing or a crash left it cut off."""
     try:
-        with open(path, "rb") as file:
-            record = json.loads(file.read())
+        with open(path, "rb", buffering=0) as file:
+            record = json.loads(file.read().decode())
     except (FileNotFoundError, IsADirectoryError, ValueError):
         return None
     return record if isinstance(record, dict) else None

@@ -127,7 +127,7 @@ def read_jobs(folder: RunFolder, plan_id: str) -> Iterator[PlannedJob]:
     with open(path, "rb") as file:
         for line in itertools.islice(file, 1, None):
             try:
-                yield from_json(PlannedJob, json.loads(line))
+                yield from_json(PlannedJob, json.loads(line.decode()))
             except (ValueError, TypeError, AttributeError):
                 folder.damaged.add(path)
 
