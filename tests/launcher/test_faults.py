@@ -31,7 +31,6 @@ def test_random_kills(lab):
     lab.env["SHELL"] = "/bin/sh"
     lab.program("job", LOCKING_JOB)
     settings = {"parallel": 6, "retries": 2, "retry_backoff": 0, "grace": 1}
-    lab.experiment(command="job", exclusive={"n": range(KILLS * 3 // 2)}, **settings)
     attempts = lab.directory / "runs/study/attempts"
 
     def kill(*pids):
@@ -44,7 +43,11 @@ def test_random_kills(lab):
         pairs = ((read_process(p.with_suffix(".claim")), read_process(p)) for p in unfinished)
         return sorted((w.pid, job.pid) for w, job in pairs if w.is_alive() and job.is_alive())
 
-    while kills.total() < KILLS and "nothing to run" not in lab.gen_sweep("run", "exp.py").stderr:
+    size = 0
+    while kills.total() < KILLS:
+        size += 20  # the grid grows with each launch, so there is always something to kill
+        lab.experiment(command="job", exclusive={"n": range(size)}, **settings)
+        lab.gen_sweep("run", "exp.py")
         give_up = time.monotonic() + 20
         while not live() and time.monotonic() < give_up:
             time.sleep(0.02)
@@ -58,11 +61,10 @@ def test_random_kills(lab):
                 kill(*map(int, pids[victim]))
                 kills[victim] += bool(pids[victim])
     print("kills:", dict(kills))
-    assert kills.total() >= KILLS
 
     wait_until(lambda: lab.run(code=None).returncode == 0)
     jobs = lab.jobs()
-    assert [job["state"] for job in jobs] == ["done"] * (KILLS * 3 // 2)
+    assert [job["state"] for job in jobs] == ["done"] * size
     assert not list(lab.directory.glob("runs/study/*/overlap"))
     for job in jobs:
         outcomes = attempts.glob(f"{job['id']}.*.outcome")
