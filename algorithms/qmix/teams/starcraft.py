@@ -72,7 +72,7 @@ class Battle(Game):
             for unit in game.enemies.values()
         ]
         scale = game.reward_scale_rate / game.max_reward if game.reward_scale else 1
-        return np.array(worth) * float(0 if game.reward_sparse else scale)
+        return np.array([0 if game.reward_sparse else scale * each for each in worth])
 
     def _view(self) -> View:
         game = self._game
