@@ -65,8 +65,11 @@ def status(jobs: int) -> None:
     for job in listing("exp.py", "--dry-run"):
         for suffix, record in records.items():
             (attempts / f"{job['id']}.1{suffix}").write_bytes(record)
-    piped, _ = timed(GEN_SWEEP, "status", "exp.py")
-    on_screen, _ = timed("env", "FORCE_COLOR=1", GEN_SWEEP, "status", "exp.py")
+    os.sync()  # or writing those out competes with the first timing
+    piped, on_screen = (
+        statistics.median(timed(*prefix, GEN_SWEEP, "status", "exp.py")[0] for _ in range(3))
+        for prefix in ((), ("env", "FORCE_COLOR=1"))
+    )
     print(f"status of {jobs:,} done jobs: {on_screen:.2f} s on a terminal, {piped:.2f} s piped")
 
 
