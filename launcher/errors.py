@@ -1,6 +1,7 @@
 """Errors that the command line reports in a sentence, with no traceback."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 
 
 class SweepError(ValueError):
@@ -9,6 +10,18 @@ class SweepError(ValueError):
 
 class ActionFailed(Exception):
     """The input was fine, but something could not be done. Exit code 1."""
+
+
+@contextlib.contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around an import that the base install lacks."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ActionFailed(
+            f"{purpose} needs {error.name}, which is not installed. In a clone of gen-sweep, run: "
+            f'pip install ".[{extra}]"'
+        ) from None
 
 
 def near_match(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

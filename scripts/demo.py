@@ -1,6 +1,5 @@
-"""`make demo`: run a small PPO sweep on a tmux server of its own, then print each job's return."""
+"""`make demo`: run a small PPO sweep on a tmux server of its own, then report on it."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -22,8 +21,10 @@ def main() -> int:
     else:
         print("tmux is not installed (sudo apt install tmux), so this runs in the foreground.")
         code = subprocess.call([*GEN_SWEEP, "run", EXPERIMENT, "--no-tmux"])
-    print_returns()
-    return code
+    print(flush=True)
+    outputs = ["-o", "runs/ppo_demo/curves.png", "-o", "runs/ppo_demo/report.html"]
+    report = [*GEN_SWEEP, "report", EXPERIMENT, "--metric", "eval/return", *outputs]
+    return subprocess.call(report) or code
 
 
 def run_in_tmux() -> int:
@@ -54,21 +55,6 @@ def run_in_tmux() -> int:
             subprocess.run(["tmux", "kill-server"], env=env, capture_output=True)
             if viewer:
                 viewer.wait()
-
-
-def print_returns() -> None:
-    listing = subprocess.check_output([*GEN_SWEEP, "status", EXPERIMENT, "--json"], text=True)
-    jobs = [json.loads(line) for line in listing.splitlines()]
-    print(f"\n{'task':<13}{'seed':<6}{'state':<9}return")
-    for job in sorted(jobs, key=lambda job: (job["params"]["task"], job["params"]["seed"])):
-        task, seed = job["params"]["task"], job["params"]["seed"]
-        result = f"{final_return(job['dir']):.1f}" if job["state"] == "done" else job["log"] or ""
-        print(f"{task:<13}{seed:<6}{job['state']:<9}{result}")
-
-
-def final_return(job_dir: str) -> float:
-    last_row = Path(job_dir, "metrics.jsonl").read_text().splitlines()[-1]
-    return float(json.loads(last_row)["eval/return"])
 
 
 if __name__ == "__main__":

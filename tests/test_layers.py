@@ -1,4 +1,4 @@
-"""The import rules of docs/architecture.md."""
+"""The import rules of docs/development.md."""
 
 import ast
 import importlib.util
@@ -6,7 +6,7 @@ import importlib.util
 import pytest
 from support.lab import REPOSITORY
 
-LAUNCHER_LAYERS = ["errors", "text", "planning", "state", "running", "backends", "cli"]
+LAUNCHER_LAYERS = ["errors", "text", "planning", "state", "running", "backends", "results", "cli"]
 
 
 def imports(folder):

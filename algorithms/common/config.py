@@ -28,10 +28,12 @@ class TrainerConfig:
     """For metrics and checkpoints. Default: the job's folder, or else one under outputs/."""
     checkpoint_seconds: float = 120.0
     """Save a checkpoint this often. SIGTERM and the end of training also save one."""
+    tensorboard: bool = False
+    """Also write the metrics as TensorBoard events, under tensorboard/."""
 
     # Flags that may differ between a checkpoint and the run that resumes from it.
     FREE_ON_RESUME: ClassVar[frozenset[str]] = frozenset(
-        {"device", "information", "output_dir", "checkpoint_seconds"}
+        {"device", "information", "output_dir", "checkpoint_seconds", "tensorboard"}
     )
 
     def __post_init__(self) -> None:

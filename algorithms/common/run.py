@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .config import TrainerConfig, differences, plain_settings
+from .events import EventLog
 from .exits import BadInput, TrainingFailed
 from .storage import atomic_path, load_versioned, save_versioned
 
@@ -50,6 +51,7 @@ class Run:
                 metrics.truncate(min(metrics_size, metrics.tell()))
         except OSError as error:
             raise BadInput(f"cannot write to {self.folder}: {error.strerror}.") from error
+        self._events = EventLog(self.folder, self._metrics) if config.tensorboard else None
 
     def take_checkpoint(self) -> dict[str, Any] | None:
         """The state to resume from, handed over once so that its memory can be freed."""
@@ -59,6 +61,8 @@ class Run:
     def log(self, step: int, metrics: Mapping[str, float]) -> None:
         with self._metrics.open("a") as file:
             file.write(json.dumps({"step": step, **metrics}) + "\n")
+        if self._events:
+            self._events.log(step, metrics)
 
     def checkpoint_due(self) -> bool:
         return time.monotonic() - self._saved_at >= self._interval

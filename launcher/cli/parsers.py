@@ -13,6 +13,8 @@ other commands:
   gen-sweep attach EXP   go to the sweep's tmux session
   gen-sweep stop EXP     stop all jobs, or some
   gen-sweep rerun EXP    run jobs again from the start, even done ones
+  gen-sweep report EXP   tabulate and plot a metric
+  gen-sweep best EXP     print each task's best settings as a good_config
 """
 
 
@@ -57,13 +59,7 @@ def _add_launch_flags(parser: ArgumentParser) -> None:
         metavar="N",
         help="the number of shares (default: 8)",
     )
-    add(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="replace a value or an axis; commas make an axis (repeatable)",
-    )
+    _add_set(parser)
     _add_where(parser)
     _add_worker_choices(parser)
     add("--smoke", action="store_true", help="try each task once, tiny, in a scratch folder")
@@ -76,6 +72,16 @@ def _add_worker_choices(parser: ArgumentParser) -> None:
     add("--parallel", type=int, metavar="N", help="jobs at once")
     add("--gpus", metavar="0,2", help="GPUs to use, by nvidia-smi's index or UUID, or `none`")
     add("-o", "--output", metavar="FILE", help="the tmuxp file to write (default: run_all.json)")
+
+
+def _add_set(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="replace a value or an axis; commas make an axis (repeatable)",
+    )
 
 
 def _add_where(parser: ArgumentParser) -> None:
@@ -136,6 +142,45 @@ def _add_rerun_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--resume", action="store_true", help="leave the old output in place")
 
 
+def _add_scoring_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--metric", metavar="M", help="such as eval/return; leave it out to list them")
+    add("--regex", metavar="RE", help="read the metric from the log, as in 'return: (\\S+)'")
+    score = parser.add_mutually_exclusive_group().add_argument
+    score("--last", type=int, metavar="K", help="score a job by the mean of its last K values")
+    score("--best", action="store_true", help="score a job by its best value")
+    add("--minimize", action="store_true", help="lower is better")
+    add("--unfinished", action="store_true", help="also score jobs that are not done")
+    add("--all", action="store_true", help="every launched job, not only today's grid")
+    _add_set(parser)
+    _add_where(parser)
+    add("--digits", type=int, metavar="N", help="decimals to show")
+
+
+def _add_report_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("experiments", metavar="EXP", nargs="+", help="experiment files or run folders")
+    _add_scoring_flags(parser)
+    add("--json", action="store_true", help="one JSON object for each group of seeds")
+    add("--format", choices=["markdown", "latex", "csv"], help="print the table in this form")
+    add(
+        "-o",
+        "--output",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also write a .md, .tex, .csv, .jsonl, .html, .png, .pdf or .svg file (repeatable)",
+    )
+
+
+def _add_best_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("experiment", metavar="EXP", help="an experiment file, or a run folder")
+    _add_scoring_flags(parser)
+    add("--json", action="store_true", help="one JSON object a task")
+    add("-o", "--output", metavar="FILE", help="also write the good_config to a .py or .yaml file")
+
+
 def _add_worker_flags(parser: ArgumentParser) -> None:
     parser.add_argument("folder", help="a run folder")
     parser.add_argument("plan", help="a plan's id")
@@ -153,5 +198,7 @@ COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "attach": ("Go to a sweep's tmux session, or to a running job's pane.", _add_selection),
     "stop": ("Stop jobs: SIGTERM, time to save, then SIGKILL.", _add_stop_flags),
     "rerun": ("Run jobs again, even done ones. Their output is set aside.", _add_rerun_flags),
+    "report": ("Tabulate and plot a metric, over seeds and across tasks.", _add_report_flags),
+    "best": ("Print each task's best settings as a good_config.", _add_best_flags),
     "worker": ("Run a plan's jobs, one after another. Each pane runs this.", _add_worker_flags),
 }

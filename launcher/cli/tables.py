@@ -46,9 +46,10 @@ def print_table(
     rows: Sequence[Sequence[Cell]],
     essential: int,
     whole: int = 1,
+    keep_last: bool = False,
 ) -> None:
     """One line a row. On a terminal, columns past the first `essential` go if they do not fit.
-    Then the widest are narrowed, though never the first `whole`.
+    Then the widest are narrowed, though never the first `whole`, nor the last with `keep_last`.
 
     Laid out here because rich's own tables take a millisecond a row.
     """
@@ -59,7 +60,9 @@ def print_table(
         while len(widths) > essential and _span(widths) > console.width:
             widths.pop()
         while _span(widths) > console.width and len(widths) > whole:
-            if (widest := max(widths[whole:])) > _NARROWEST_COLUMN:
+            if (
+                widest := max(widths[whole : -1 if keep_last else None], default=0)
+            ) > _NARROWEST_COLUMN:
                 widths[widths.index(widest, whole)] -= 1
             else:
                 widths.pop()

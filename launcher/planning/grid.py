@@ -26,6 +26,8 @@ class Grid:
     axis_keys: list[str]
     """The axes that have more than one value."""
     warnings: list[str]
+    good_config: dict[str, dict[str, Value]]
+    """What `good_config` gave each task, by the task's text."""
 
 
 def expand(sweep: Sweep, directory: str, overrides: Overrides | None = None) -> Grid:
@@ -57,7 +59,7 @@ def expand(sweep: Sweep, directory: str, overrides: Overrides | None = None) -> 
         for key in overrides:
             parameters[key] = coordinates.get(key) or fixed[key]
         final = tuple(parameters.values())
-        job = Job(job_id(final), final, point)
+        job = Job(job_id(final), final, point, len(jobs))
         if jobs.setdefault(job.id, job) is not job:
             duplicates.append(job)
 
@@ -76,7 +78,7 @@ def expand(sweep: Sweep, directory: str, overrides: Overrides | None = None) -> 
     axis_keys = [
         column[0].key for axis in axes for column in zip(*axis, strict=True) if _varies(column)
     ]
-    return Grid(ordered, axis_keys, warnings)
+    return Grid(ordered, axis_keys, warnings, good_config.applied())
 
 
 def _varies(column: Sequence[Parameter]) -> bool:
@@ -145,6 +147,15 @@ class _GoodConfig:
             self._seen.add(value)
             if value in self._entries:
                 parameters.update(self._entries[value])
+
+    def applied(self) -> dict[str, dict[str, Value]]:
+        return {
+            value_text(list(task) if isinstance(task, tuple) else task): {
+                key: parameter.value for key, parameter in entry.items()
+            }
+            for task, entry in self._entries.items()
+            if task in self._seen
+        }
 
     def warnings(self, keys: Iterable[str]) -> list[str]:
         if self._entries and not self._seen:

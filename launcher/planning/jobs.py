@@ -19,6 +19,8 @@ class Job(NamedTuple):
     parameters: tuple[Parameter, ...]
     point: tuple[Parameter, ...]
     """Its value on each axis, before good_config and refine."""
+    position: int
+    """In the grid, before the shuffle."""
 
     @property
     def params(self) -> dict[str, Value]:

@@ -26,7 +26,7 @@ from .stopping import end_orphans, inspect
 _MOST_CPU_WORKERS_BY_DEFAULT = 16  # past this, memory runs out before cores do
 _COPIED_SETTINGS = (
     *("jobs_per_gpu", "gpus_per_job", "layout", "panes_per_window", "retries", "retry_backoff"),
-    *("timeout", "max_failures", "pause", "grace", "on_finish"),
+    *("timeout", "max_failures", "pause", "grace", "on_finish", "good_config_key"),
 )
 
 
@@ -90,7 +90,9 @@ def launch(request: Request, parallel: int | None, gpus: Sequence[int | str] | N
     )
     plan = staffed(folder, plan, len(grants))
     jobs = (
-        PlannedJob(job.id, grants.get(job.id), job.params, job.coordinates, job.arguments)
+        PlannedJob(
+            job.id, grants.get(job.id), job.params, job.coordinates, job.arguments, job.position
+        )
         for job in request.jobs
     )
     write_plan(folder, plan, jobs)
@@ -118,6 +120,7 @@ def _draft(request: Request, gpus: Sequence[int | str] | None) -> Plan:
         workers=1,
         gpus=None if gpus is None else [str(gpu) for gpu in gpus],
         label_keys=request.grid.axis_keys,
+        good_config=request.grid.good_config,
         monitors=list(sweep.monitors),
         min_free_mib=memory_in_mib(sweep.min_free_memory),
         **{setting: getattr(sweep, setting) for setting in _COPIED_SETTINGS},

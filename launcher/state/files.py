@@ -18,7 +18,7 @@ def create_once(path: str, content: str) -> bool:
         return True
 
 
-def replace(path: str, pieces: Iterable[str], durable: bool = False) -> None:
+def replace(path: str, pieces: Iterable[str | bytes], durable: bool = False) -> None:
     with _filled_beside(path, pieces, durable) as temporary:
         os.replace(temporary, path)
 
@@ -51,7 +51,7 @@ def _create(path: str) -> BinaryIO:
 
 
 @contextlib.contextmanager
-def _filled_beside(path: str, pieces: Iterable[str], durable: bool) -> Iterator[str]:
+def _filled_beside(path: str, pieces: Iterable[str | bytes], durable: bool) -> Iterator[str]:
     temporary = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.tmp")
     try:
         with _create(temporary) as file:

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 _TAIL_BYTES = 32 * 1024
-_ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
+ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
 _ERROR = re.compile(r"error\b|exception\b|\bfatal\b", re.IGNORECASE)
 
 
@@ -15,7 +15,7 @@ def last_lines(path: str) -> list[str]:
     """With no colours and no blank lines. Each redraw of a progress bar is a line."""
     with contextlib.suppress(OSError), open(path, "rb") as file:
         file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
-        text = _ESCAPES.sub("", file.read(_TAIL_BYTES).decode(errors="replace"))
+        text = ESCAPES.sub("", file.read(_TAIL_BYTES).decode(errors="replace"))
         return [line.rstrip() for line in text.splitlines() if line.strip()]
     return []
 

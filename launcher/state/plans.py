@@ -61,6 +61,9 @@ class Plan:
     on_finish: str | None = None
     snapshot: dict[str, Any] | None = None
     """The fields of a `Snapshot`."""
+    good_config_key: str = "task"
+    good_config: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By each task's text, for `best` to build on."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ class PlannedJob:
     params: dict[str, Any]
     coordinates: dict[str, Any]
     arguments: list[str]
+    position: int = 0
+    """In the grid, before the shuffle."""
 
     @property
     def group(self) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -11,11 +12,13 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 PROBE = "{python} -S probe.py"
 PATIENCE_SECONDS = 90
+SYSTEM_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
 
 
 def wait_until(condition, seconds=PATIENCE_SECONDS):
@@ -24,6 +27,16 @@ def wait_until(condition, seconds=PATIENCE_SECONDS):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)
     return result
+
+
+def require_programs(*names):
+    """CI installs them all, so there a missing one is a failure."""
+    if missing := [name for name in names if not shutil.which(name, path=SYSTEM_PATH)]:
+        unavailable(f"{', '.join(missing)} not installed")
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("GEN_SWEEP_TEST_EVERYTHING") else pytest.skip)(reason)
 
 
 def is_running(pid):

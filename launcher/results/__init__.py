@@ -1,0 +1,1 @@
+"""From jobs' metrics to scores, tables and plots."""
