@@ -6,7 +6,10 @@ import importlib.util
 import pytest
 from support.lab import REPOSITORY
 
-LAUNCHER_LAYERS = ["errors", "text", "planning", "state", "running", "backends", "results", "cli"]
+LAUNCHER_LAYERS = [
+    *("errors", "text", "release"),
+    *("planning", "state", "running", "backends", "results", "cli"),
+]
 
 
 def imports(folder):

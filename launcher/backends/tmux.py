@@ -4,8 +4,9 @@ import contextlib
 import copy
 import os
 import re
+import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import libtmux
 from libtmux.exc import LibTmuxException
@@ -13,7 +14,10 @@ from tmuxp.workspace import loader
 from tmuxp.workspace.builder import WorkspaceBuilder
 
 from ..errors import ActionFailed
-from .workspace import Workspace
+from ..state.folder import RunFolder
+from ..state.plans import plan_ids
+from ..state.status import JobStatus
+from .workspace import Workspace, session_name
 
 # These describe the caller's terminal or shell, and would be wrong in a pane.
 _TERMINAL_VARIABLES = re.compile(
@@ -43,7 +47,23 @@ def attach_command(target: str) -> list[str]:
     return ["tmux", "switch-client" if os.environ.get("TMUX") else "attach", "-t", target]
 
 
-def panes_by_session() -> dict[str, list[str]]:
+def find_target(folder: RunFolder, chosen: Sequence[JobStatus], must_be_pane: bool) -> str:
+    """The pane of a running job among these, or else the sweep's newest session."""
+    open_panes = _panes_by_session() if shutil.which("tmux") else {}
+    names = (session_name(folder, plan_id) for plan_id in plan_ids(folder))
+    sessions = [name for name in names if name in open_panes]
+    if not sessions:
+        raise ActionFailed(f"{folder.name} has no tmux session here. `logs` shows jobs' output.")
+    # A pane's id is reused by the next server, so it counts only in a session of this sweep's.
+    ours = {pane for name in sessions for pane in open_panes[name]}
+    claims = (status.last.claim for status in chosen if status.state == "running")
+    panes = [c.pane for c in claims if c and c.worker.is_local and c.pane and c.pane in ours]
+    if must_be_pane and not panes:
+        raise ActionFailed("no such job is running in a pane here. `logs` shows its output.")
+    return panes[0] if panes else f"={sessions[-1]}"
+
+
+def _panes_by_session() -> dict[str, list[str]]:
     panes: dict[str, list[str]] = {}
     for line in libtmux.Server().cmd("list-panes", "-a", "-F", "#{pane_id} #{session_name}").stdout:
         pane, _, session = line.partition(" ")

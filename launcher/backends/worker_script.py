@@ -28,7 +28,7 @@ def write_worker_script(folder: RunFolder, plan: Plan) -> None:
         ),
         "# In the run folder, no file of yours can shadow a module that the worker imports.",
         f"cd {shlex.quote(folder.path)} || exit 1",
-        f'[ "$1" = --watch ] && exec {program} status . --watch',
+        f'[ "$1" = --watch ] && exec {program} status . --watch --no-ssh',
         f'exec {program} worker . {plan.id} "$@"',
     ]
     files.replace(script_path(folder, plan.id), (f"{line}\n" for line in lines))

@@ -1,28 +1,34 @@
-"""`gen-sweep attach EXP`: go to the sweep's tmux session, or to one job's pane."""
+"""`gen-sweep attach EXP`: go to the sweep's tmux session, or to one job's pane, on any host."""
 
 import os
-import shutil
+import shlex
 from argparse import Namespace
 
 from ..backends import tmux
-from ..backends.workspace import session_name
+from ..backends.ssh.connection import HostFailed
+from ..backends.ssh.contact import contact
+from ..backends.workspace import typeable
 from ..errors import ActionFailed
-from ..state.plans import plan_ids
+from ..state.hosts import known_hosts
+from ..state.processes import this_host
 from .selecting import Selection, chosen_jobs
 
 
 def main(arguments: Namespace) -> int:
     folder, chosen = chosen_jobs(arguments)
-    open_panes = tmux.panes_by_session() if shutil.which("tmux") else {}
-    names = (session_name(folder, plan_id) for plan_id in plan_ids(folder))
-    sessions = [name for name in names if name in open_panes]
-    if not sessions:
-        raise ActionFailed(f"{folder.name} has no tmux session here. `logs` shows jobs' output.")
-    # A pane's id is reused by the next server, so it counts only in a session of this sweep's.
-    ours = {pane for name in sessions for pane in open_panes[name]}
-    claims = (status.last.claim for status in chosen if status.state == "running")
-    panes = [c.pane for c in claims if c and c.worker.is_local and c.pane and c.pane in ours]
-    if not panes and not Selection(arguments).is_everything:
-        raise ActionFailed("no such job is running in a pane here. `logs` shows its output.")
-    command = tmux.attach_command(panes[0] if panes else f"={sessions[-1]}")
+    must_be_pane = Selection(arguments).names_jobs
+    first = next((status for status in chosen if status.state == "running"), chosen[0])
+    known = known_hosts(folder).get(first.host or "")
+    if known and not (known.shared and known.machine == this_host()):
+        job_ids = [status.job.id for status in chosen] if must_be_pane else None
+        try:
+            words = contact(folder, known, "attach", jobs=job_ids)["command"]
+        except HostFailed as failure:
+            raise ActionFailed(f"{known.name}: {failure}") from None
+        line = typeable(shlex.join(words))
+        command = ["ssh", "-t", "-oRemoteCommand=none", "--", known.name, line]
+    elif first.task is not None:
+        raise ActionFailed("jobs under Slurm have no tmux pane. `logs -f` follows their output.")
+    else:
+        command = tmux.attach_command(tmux.find_target(folder, chosen, must_be_pane))
     os.execvp(command[0], command)

@@ -8,12 +8,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from ..backends.updates import host_troubles
 from ..errors import SweepError
 from ..planning.selection import varying_keys
 from ..state.estimates import seconds_left, seconds_taken
 from ..state.folder import RunFolder
 from ..state.output import latest_metric
-from ..state.status import JobStatus, read_statuses
+from ..state.overview import read_overview
+from ..state.status import JobStatus
 from ..text import count, duration, printable, short_id
 from .flags import warn
 from .tables import STATE_STYLES, Cell, make_console, parameter_cells, print_table, state_counts
@@ -26,7 +28,7 @@ def show_sweeps(runs: Path) -> None:
     console, rows = make_console(), []
     for marker in sorted(runs.glob("*/gen-sweep.json")):
         try:
-            statuses = read_statuses(RunFolder(marker.parent))
+            statuses = read_overview(RunFolder(marker.parent))
         except SweepError as error:
             warn(str(error))
         else:
@@ -43,10 +45,12 @@ def show_board(
     everything: Sequence[JobStatus],
     chosen: Sequence[JobStatus],
     room: int | None,
+    troubles: Sequence[str] = (),
 ) -> None:
     """If the rows do not fit in `room` lines, those that most need a look are shown."""
     title = Text.assemble((printable(folder.name), "bold"), f": {count(len(chosen), 'job')}. ")
-    closing = [*_failures(chosen), Text(), title + _progress(chosen)]
+    warnings = (Text(printable(trouble), "yellow") for trouble in troubles)
+    closing = [*_failures(chosen), *_reasons(chosen), Text(), *warnings, title + _progress(chosen)]
     shown = chosen
     if room is not None and len(chosen) > (fitting := room - len(closing) - 1):
         shown = sorted(chosen, key=lambda status: _URGENCY.index(status.state))
@@ -71,9 +75,10 @@ def _print_jobs(
 ) -> None:
     started = [s.last.claim if s.state != "pending" else None for s in statuses]
     metrics = [
-        c and latest_metric(folder.job_dir(s.job.id))
+        c and (s.metric if s.is_reported else latest_metric(folder.job_dir(s.job.id)))
         for s, c in zip(statuses, started, strict=True)
     ]
+    troubled = host_troubles(folder)
     names = {metric[0] for metric in metrics if metric}
     one_name = names.pop().rpartition("/")[2] if len(names) == 1 else None
     columns = {
@@ -82,9 +87,12 @@ def _print_jobs(
             "" if not m else f"{m[1]:.4g}" if one_name else f"{m[0].rpartition('/')[2]} {m[1]:.4g}"
             for m in metrics
         ],
-        "host": [claim.host.partition(".")[0] if claim else "" for claim in started],
+        "host": [
+            status.host or (claim.host.partition(".")[0] if claim else "")
+            for status, claim in zip(statuses, started, strict=True)
+        ],
         "gpu": [((claim and claim.gpu) or "")[:12] for claim in started],
-        "": [_remarks(status) for status in statuses],
+        "": ["unreachable" if s.host in troubled else _remarks(s) for s in statuses],
     }
     columns = {header: cells for header, cells in columns.items() if any(cells)}
     rows: list[list[Cell]] = [
@@ -103,14 +111,27 @@ def _print_jobs(
 def _remarks(status: JobStatus) -> str:
     last = status.last
     if status.state == "pending":
-        return f"{last.state} before" if last.number else ""
+        return status.note or (f"{last.state} before" if last.number else "")
     remarks = [
+        status.note,
         last.outcome and status.state == "failed" and f"exit {last.outcome.exit_code}",
         last.orphans and "no worker",
         last.heartbeat_age is not None and f"seen {duration(last.heartbeat_age)} ago",
         last.number > 1 and f"try {last.number}",
     ]
     return ", ".join(remark for remark in remarks if isinstance(remark, str))
+
+
+def _reasons(statuses: Sequence[JobStatus]) -> list[Text]:
+    """Slurm's, in full: a row has room for only a word or so."""
+    reasons = Counter((status.state, status.note) for status in statuses if status.note)
+    lines = [
+        Text.assemble((f"{n:,} {state}", STATE_STYLES[state]), printable(f": Slurm says {note}"))
+        for (state, note), n in reasons.most_common(_MOST_ERRORS)
+    ]
+    if any(state == "lost" for state, _ in reasons):
+        lines.append(Text("Each task's own output is in the run folder, under slurm/.", "dim"))
+    return [Text(), *lines] if lines else []
 
 
 def _failures(statuses: Sequence[JobStatus]) -> list[Text]:

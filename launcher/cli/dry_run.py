@@ -7,15 +7,17 @@ from collections.abc import Iterator
 
 from ..planning.jobs import JOB_DIR, program_words, with_job_dir
 from ..planning.shell import DEFINE_NEWLINE, NEWLINE, quote, shell_words
-from ..running.request import Request, missing_script
+from ..running.programs import missing_script
+from ..running.request import Request
 from ..state.records import json_line
 from .flags import warn
 
 _shell = operator.attrgetter("shell")
 
 
-def dry_run(request: Request, as_json: bool) -> int:
-    if problem := missing_script(request.experiment):
+def dry_run(request: Request, as_json: bool, checks_script: bool = True) -> int:
+    words = program_words(request.experiment.sweep.command)
+    if checks_script and (problem := missing_script(words, request.experiment.directory)):
         warn(f"{request.experiment.path}: {problem}")
     if sys.stdout.isatty() and not as_json:
         from .summary import show_dry_run  # rich is slow to import

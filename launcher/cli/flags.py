@@ -6,9 +6,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..errors import SweepError
-from ..planning.checks import check_count, check_gpus
-from ..planning.experiment import load_experiment
-from ..planning.selection import Share
+from ..planning.checks import check_count, gpu_names
+from ..planning.experiment import Experiment, load_experiment
+from ..planning.jobs import program_words
+from ..planning.selection import EVERY_SHARE, Share
+from ..running.programs import missing_program
 from ..running.request import Request, make_request
 from ..text import printable
 
@@ -39,13 +41,27 @@ def read_request(arguments: Namespace) -> Request:
 def check_worker_choices(arguments: Namespace) -> None:
     if arguments.parallel is not None:
         check_count("--parallel", arguments.parallel)
-    check_gpus("--gpus", read_gpus(arguments) or [])
+    read_gpus(arguments)
+
+
+def check_folder_flags(arguments: Namespace) -> None:
+    regridded = arguments.set or arguments.machine_idx != EVERY_SHARE
+    if regridded or arguments.dry_run or arguments.json or arguments.smoke:
+        raise SweepError("--set, -idx, --dry-run and --smoke need the experiment file.")
+
+
+def check_program(experiment: Experiment) -> None:
+    program = program_words(experiment.sweep.command)[0]
+    if problem := missing_program(program, experiment.directory, experiment.env):
+        raise experiment.error(problem)
 
 
 def read_gpus(arguments: Namespace) -> list[str] | None:
-    if arguments.gpus is None:
-        return None
-    return [] if arguments.gpus in ("", "none") else [g.strip() for g in arguments.gpus.split(",")]
+    return None if arguments.gpus is None else gpu_names("--gpus", arguments.gpus)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
 
 
 def warn(message: str) -> None:

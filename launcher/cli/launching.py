@@ -3,20 +3,24 @@
 import json
 import os
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..backends.worker_script import write_worker_script
 from ..backends.workspace import Workspace, check_typeable, make_workspace
 from ..errors import SweepError
+from ..running.drafts import Draft, make_draft
 from ..running.launch import Launch, launch
 from ..running.relaunch import relaunch
 from ..running.request import Request
 from ..state import files
 from ..state.folder import RunFolder
-from .flags import check_worker_choices, read_gpus
-from .selecting import chosen_jobs
-from .summary import show_launch
+from ..state.hosts import HostFiles, Order
+from ..state.status import JobStatus
+from .flags import read_gpus
+from .selecting import current_statuses
+from .summary import local_facts, show_launch
 
 
 @dataclass(frozen=True)
@@ -30,21 +34,47 @@ class Source:
 
 
 def from_request(request: Request, arguments: Namespace) -> Source:
-    return Source(
-        RunFolder(request.experiment.run_folder),
-        request.experiment.sweep.monitors,
-        lambda: launch(request, arguments.parallel, read_gpus(arguments)),
-        request,
-    )
+    folder = RunFolder(request.experiment.run_folder)
+
+    def launch_request() -> Launch:
+        statuses = current_statuses(folder, warns_of_damage=False)
+        draft = make_draft(request, statuses, arguments.parallel, read_gpus(arguments))
+        withdraw_elsewhere(draft, statuses)
+        return launch(draft)
+
+    return Source(folder, request.experiment.sweep.monitors, launch_request, request)
 
 
-def from_folder(arguments: Namespace, redo: bool = False, set_aside: bool = False) -> Source:
-    check_worker_choices(arguments)
-    folder, chosen = chosen_jobs(arguments)
+def from_statuses(
+    folder: RunFolder,
+    chosen: Sequence[JobStatus],
+    arguments: Namespace,
+    redo: bool = False,
+    set_aside: bool = False,
+) -> Source:
+    own = [status for status in chosen if not status.is_reported]
+    apart = {
+        s.host or "" for s in chosen if s.is_reported and (redo or s.state != "done" or not own)
+    }
+    if apart:
+        raise SweepError(
+            f"these jobs lie on the disks of {', '.join(sorted(apart))}. `run` and `rerun` start "
+            "them there, without --no-tmux. To run them here, launch the experiment file."
+        )
     choices = arguments.parallel, read_gpus(arguments)
     return Source(
-        folder, (), lambda: relaunch(folder, chosen, *choices, redo=redo, set_aside=set_aside)
+        folder, (), lambda: relaunch(folder, own, *choices, redo=redo, set_aside=set_aside)
     )
+
+
+def withdraw_elsewhere(draft: Draft, statuses: Sequence[JobStatus]) -> None:
+    """A plan withdraws jobs only in the folder that it is written to."""
+    withdrawn, by_host = set(draft.plan.withdrawn), defaultdict(list)
+    for status in statuses:
+        if status.job.id in withdrawn and status.is_reported and status.host:
+            by_host[status.host].append(status.job.id)
+    for name, job_ids in by_host.items():
+        HostFiles(draft.folder, name).add_order(Order("stop-after", job_ids))
 
 
 def launch_for_tmux(
@@ -62,13 +92,13 @@ def launch_for_tmux(
     # Written even with nothing to run, or the file of some earlier launch would be loaded.
     workspace = make_workspace(launched.folder, launched.plan, panes)
     files.replace(output, [json.dumps(workspace, indent=2), "\n"])
-    show_launch(source.request, launched, workspace)
+    show_launch(source.request, launched, local_facts(launched, workspace))
     return launched, workspace, output
 
 
 def launch_for_foreground(source: Source) -> Launch:
     launched = _launch(source)
-    show_launch(source.request, launched, None)
+    show_launch(source.request, launched, local_facts(launched, None))
     return launched
 
 

@@ -7,18 +7,24 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 
+from ..backends.updates import Poller
 from ..errors import SweepError
 from ..state.folder import RunFolder
-from ..state.status import JobStatus, read_statuses
+from ..state.overview import read_overview
+from ..state.status import JobStatus
 from ..text import describe, short_id
-from .selecting import chosen_jobs
+from .flags import warn
+from .selecting import bring_outputs, chosen_jobs
 
 _POLL_SECONDS = 0.25
+_REMOTE_POLL_SECONDS = 3
 
 
 def main(arguments: Namespace) -> int:
     if arguments.lines is not None and arguments.lines < 0:
         raise SweepError(f"-n must be 0 or more, not {arguments.lines}.")
+    if arguments.follow and arguments.no_ssh:
+        raise SweepError("-f has to ask the hosts, so it takes no --no-ssh.")
     if arguments.follow and arguments.attempt is not None:
         raise SweepError("-f follows the newest attempt, so it takes no --attempt.")
     folder, chosen = chosen_jobs(arguments)
@@ -28,6 +34,8 @@ def main(arguments: Namespace) -> int:
     if not most and not arguments.follow:
         print("No such job has started yet.", file=sys.stderr)
 
+    if not arguments.no_ssh:
+        bring_outputs(folder, chosen)
     printer = _Printer(folder, headed=len(chosen) > 1)
     for status in chosen:
         if 0 < (number := wanted or status.last.number) <= status.last.number:
@@ -39,9 +47,18 @@ def main(arguments: Namespace) -> int:
 
 def _follow(folder: RunFolder, chosen: Sequence[JobStatus], printer: "_Printer") -> None:
     shown = {s.job.id: s.last.number for s in chosen if s.state in ("pending", "running")}
+    is_apart = any(status.is_reported for status in chosen)
+    poller = Poller(folder, longest_gap=_REMOTE_POLL_SECONDS) if is_apart else Poller(folder)
+    troubles = 0
     while shown:
+        has_asked = poller.poll()
+        for trouble in poller.troubles if len(poller.troubles) > troubles else ():
+            warn(trouble)
+        troubles = len(poller.troubles)
         began = time.monotonic()
-        statuses = [status for status in read_statuses(folder) if status.job.id in shown]
+        statuses = [status for status in read_overview(folder) if status.job.id in shown]
+        if has_asked:
+            bring_outputs(folder, statuses)
         for status in statuses:
             for number in range(max(1, shown[status.job.id]), status.last.number + 1):
                 printer.show(status, number)

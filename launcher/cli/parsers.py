@@ -7,12 +7,13 @@ _OVERVIEW = """\
 Plan this machine's share of a sweep, and write run_all.json for `tmuxp load`.
 
 other commands:
-  gen-sweep run EXP      plan and start, in tmux or in the foreground
+  gen-sweep run EXP      plan and start: here, on --hosts, or under --slurm
   gen-sweep status EXP   show the state of every job
   gen-sweep logs EXP     show a job's output
   gen-sweep attach EXP   go to the sweep's tmux session
   gen-sweep stop EXP     stop all jobs, or some
   gen-sweep rerun EXP    run jobs again from the start, even done ones
+  gen-sweep pull EXP     bring results back from hosts with their own disks
   gen-sweep report EXP   tabulate and plot a metric
   gen-sweep best EXP     print each task's best settings as a good_config
 """
@@ -97,6 +98,25 @@ def _add_where(parser: ArgumentParser) -> None:
 def _add_run_flags(parser: ArgumentParser) -> None:
     _add_launch_flags(parser)
     _add_start_flags(parser)
+    elsewhere = parser.add_argument_group("elsewhere")
+    place = elsewhere.add_mutually_exclusive_group().add_argument
+    place("--slurm", action="store_true", help="submit a job array; --dry-run shows its script")
+    place("--hosts", metavar="gpu1,gpu2", help="run on these hosts over ssh, or on those of a file")
+    add = elsewhere.add_argument
+    add("--sync", action="store_true", help="send the code to the hosts first, with rsync")
+    add("--skip-bad-hosts", action="store_true", help="go on without hosts that fail the check")
+    add("--hand-over", metavar="gpu3", help="move these hosts' unfinished jobs to the others")
+
+
+def _add_pull_flags(parser: ArgumentParser) -> None:
+    _add_selection(parser)
+    add = parser.add_argument
+    add("--hosts", metavar="gpu1,gpu2", help="names, or a hosts file (default: all known ones)")
+    add("--checkpoints", action="store_true", help="bring checkpoints too")
+
+
+def _add_no_ssh(parser: ArgumentParser) -> None:
+    parser.add_argument("--no-ssh", action="store_true", help="use what the hosts last reported")
 
 
 def _add_start_flags(parser: ArgumentParser) -> None:
@@ -112,11 +132,13 @@ def _add_selection(parser: ArgumentParser, optional: bool = False) -> None:
     add("ids", metavar="ID", nargs="*", default=[], help="only jobs whose id starts with this")
     _add_where(parser)
     add("--state", metavar="failed,lost", help="only jobs in these states")
+    add("--host", metavar="NAME", help="only jobs on this host")
 
 
 def _add_status_flags(parser: ArgumentParser) -> None:
     _add_selection(parser, optional=True)
     add = parser.add_argument
+    _add_no_ssh(parser)
     add("--all", action="store_true", help="every job's row, however many there are")
     add("--watch", action="store_true", help="keep it up to date, until Ctrl-C")
     add("--json", action="store_true", help="one JSON object a job")
@@ -125,6 +147,7 @@ def _add_status_flags(parser: ArgumentParser) -> None:
 def _add_logs_flags(parser: ArgumentParser) -> None:
     _add_selection(parser)
     add = parser.add_argument
+    _add_no_ssh(parser)
     add("-f", "--follow", action="store_true", help="go on until the jobs have ended")
     add("-n", "--lines", type=int, metavar="N", help="only the last N lines of each")
     add("--attempt", type=int, metavar="N", help="an earlier attempt, from 1")
@@ -154,6 +177,7 @@ def _add_scoring_flags(parser: ArgumentParser) -> None:
     add("--all", action="store_true", help="every launched job, not only today's grid")
     _add_set(parser)
     _add_where(parser)
+    _add_no_ssh(parser)
     add("--digits", type=int, metavar="N", help="decimals to show")
 
 
@@ -189,7 +213,7 @@ def _add_worker_flags(parser: ArgumentParser) -> None:
 
 
 COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
-    "run": ("Plan this machine's share of a sweep, and start it.", _add_run_flags),
+    "run": ("Plan a sweep and start it: here, on other hosts, or under Slurm.", _add_run_flags),
     "status": (
         "Show the state of every job. With no EXP, list the sweeps here.",
         _add_status_flags,
@@ -198,6 +222,7 @@ COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "attach": ("Go to a sweep's tmux session, or to a running job's pane.", _add_selection),
     "stop": ("Stop jobs: SIGTERM, time to save, then SIGKILL.", _add_stop_flags),
     "rerun": ("Run jobs again, even done ones. Their output is set aside.", _add_rerun_flags),
+    "pull": ("Bring state, logs and metrics from hosts with their own disks.", _add_pull_flags),
     "report": ("Tabulate and plot a metric, over seeds and across tasks.", _add_report_flags),
     "best": ("Print each task's best settings as a good_config.", _add_best_flags),
     "worker": ("Run a plan's jobs, one after another. Each pane runs this.", _add_worker_flags),

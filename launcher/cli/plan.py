@@ -8,36 +8,37 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ..errors import SweepError
-from ..planning.selection import EVERY_SHARE
+from ..running.request import Request
 from .dry_run import dry_run
-from .flags import read_request
+from .flags import check_folder_flags, check_program, check_worker_choices, read_request
 
 if TYPE_CHECKING:
     from .launching import Source
 
 
 def main(arguments: Namespace) -> int:
-    return with_source(arguments, _write_file)
+    if not os.path.isdir(arguments.experiment):
+        return launch_here(read_request(arguments), arguments, _write_file)
+    from .launching import from_statuses
+    from .selecting import chosen_jobs
+
+    check_folder_flags(arguments)
+    check_worker_choices(arguments)
+    return _write_file(from_statuses(*chosen_jobs(arguments), arguments), arguments)
 
 
-def with_source(arguments: Namespace, proceed: Callable[["Source", Namespace], int]) -> int:
-    """Read what is to be launched, unless `--dry-run` or `--smoke` asks for something else."""
-    request = None
-    if os.path.isdir(arguments.experiment):
-        regridded = arguments.set or arguments.machine_idx != EVERY_SHARE
-        if regridded or arguments.dry_run or arguments.json or arguments.smoke:
-            raise SweepError("--set, -idx, --dry-run and --smoke need the experiment file.")
-    else:
-        request = read_request(arguments)
-        if arguments.dry_run:
-            return dry_run(request, arguments.json)
+def launch_here(
+    request: Request, arguments: Namespace, proceed: Callable[["Source", Namespace], int]
+) -> int:
+    """Unless `--dry-run` or `--smoke` asks for something else."""
+    check_program(request.experiment)
+    if arguments.dry_run:
+        return dry_run(request, arguments.json)
 
-    from .launching import from_folder, from_request  # a piped dry run needs none of this
+    from .launching import from_request  # a piped dry run needs none of this
     from .starting import smoke
 
-    source = from_request(request, arguments) if request else from_folder(arguments)
-    return (smoke if arguments.smoke else proceed)(source, arguments)
+    return (smoke if arguments.smoke else proceed)(from_request(request, arguments), arguments)
 
 
 def _write_file(source: "Source", arguments: Namespace) -> int:

@@ -2,9 +2,8 @@
 
 from argparse import Namespace
 
-from .launching import from_folder
-from .starting import start
+from .again import launch_again
 
 
 def main(arguments: Namespace) -> int:
-    return start(from_folder(arguments, redo=True, set_aside=not arguments.resume), arguments)
+    return launch_again(arguments, redo=True, set_aside=not arguments.resume)

@@ -17,9 +17,10 @@ from ..results.sources.logs import compile_pattern
 from ..results.sweeps import Swept, from_folder, from_grid
 from ..results.table import Table
 from ..state.folder import RunFolder
+from ..state.status import JobStatus
 from ..text import count
 from .flags import warn
-from .selecting import find_folder, statuses_with_warnings
+from .selecting import bring_outputs, current_statuses, find_folder
 
 _MOST_DIGITS = 17
 
@@ -62,15 +63,22 @@ def read_table(arguments: Namespace, experiments: Sequence[str]) -> Table:
     return table
 
 
+def _statuses(folder: RunFolder, arguments: Namespace) -> list[JobStatus]:
+    statuses = current_statuses(folder, ssh=not arguments.no_ssh)
+    if not arguments.no_ssh:
+        bring_outputs(folder, statuses)
+    return statuses
+
+
 def _read_sweep(path: Path, arguments: Namespace) -> Swept:
     if arguments.all or path.is_dir():
         if arguments.set:
             raise SweepError("--set changes the experiment file's grid. Here, use --where.")
         folder = find_folder(path)
-        return from_folder(folder, statuses_with_warnings(folder))
+        return from_folder(folder, _statuses(folder, arguments))
     experiment = load_experiment(path)
     grid = experiment.grid(parse_overrides(arguments.set))
-    sweep = from_grid(experiment, grid, statuses_with_warnings(RunFolder(experiment.run_folder)))
+    sweep = from_grid(experiment, grid, _statuses(RunFolder(experiment.run_folder), arguments))
     if sweep.outside:
         warn(
             f"{path}: leaving out {count(sweep.outside, 'launched job')} that today's grid lacks. "

@@ -4,11 +4,13 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import SweepError, suggest
+from ..backends.updates import pull_outputs, update
+from ..errors import ActionFailed, SweepError, suggest
 from ..planning.experiment import load_experiment
 from ..planning.selection import Condition, check_keys, matches
 from ..state.folder import RunFolder
-from ..state.status import STATES, JobStatus, read_statuses
+from ..state.overview import read_overview
+from ..state.status import STATES, JobStatus
 from ..text import short_id
 from .flags import warn
 
@@ -25,6 +27,7 @@ class Selection:
     def __init__(self, arguments: Namespace) -> None:
         self._conditions = [Condition(assignment) for assignment in arguments.where]
         self._ids: tuple[str, ...] = tuple(getattr(arguments, "ids", ()))
+        self._host: str | None = getattr(arguments, "host", None)
         states = getattr(arguments, "state", None)
         self._states = [] if states is None else [state.strip() for state in states.split(",")]
         for state in self._states:
@@ -33,10 +36,17 @@ class Selection:
 
     @property
     def is_everything(self) -> bool:
-        return not (self._conditions or self._ids or self._states)
+        return not (self.names_jobs or self._host)
+
+    @property
+    def names_jobs(self) -> bool:
+        return bool(self._conditions or self._ids or self._states)
 
     def among(self, statuses: Sequence[JobStatus]) -> list[JobStatus]:
         check_keys(self._conditions, (status.job.params for status in statuses))
+        if self._host and self._host not in (hosts := {s.place or "" for s in statuses}):
+            advice = suggest(self._host, sorted(hosts - {""}))
+            raise SweepError(f"--host: no job is on {self._host}. {advice}")
         for prefix in self._ids:
             found = [status.job.id for status in statuses if status.job.id.startswith(prefix)]
             if not found:
@@ -51,22 +61,34 @@ class Selection:
             for status in statuses
             if (not self._ids or status.job.id.startswith(self._ids))
             and (not self._states or status.state in self._states)
+            and (not self._host or status.place == self._host)
             and matches(status.job.params, self._conditions)
         ]
 
 
-def statuses_with_warnings(folder: RunFolder) -> list[JobStatus]:
-    statuses = read_statuses(folder)
-    for path in sorted(folder.damaged):
+def current_statuses(
+    folder: RunFolder, ssh: bool = True, slurm: bool = True, warns_of_damage: bool = True
+) -> list[JobStatus]:
+    """After asking the sweep's hosts, and Slurm."""
+    for trouble in update(folder, ssh, slurm):
+        warn(trouble)
+    statuses = read_overview(folder)
+    for path in sorted(folder.damaged) if warns_of_damage else ():
         warn(f"{path} is damaged, so some jobs may not show. Launching again restores them.")
     return statuses
+
+
+def bring_outputs(folder: RunFolder, statuses: Sequence[JobStatus]) -> None:
+    for name, result in pull_outputs(folder, statuses).items():
+        if isinstance(result, ActionFailed):
+            warn(f"{name}: {result}")
 
 
 def chosen_jobs(arguments: Namespace) -> tuple[RunFolder, list[JobStatus]]:
     """For commands that act on jobs, and so need at least one."""
     selection = Selection(arguments)
     folder = find_folder(Path(arguments.experiment))
-    if not (statuses := statuses_with_warnings(folder)):
+    if not (statuses := current_statuses(folder, not getattr(arguments, "no_ssh", False))):
         raise SweepError(f"nothing has been launched in {folder.path} yet.")
     if not (chosen := selection.among(statuses)):
         raise SweepError(f"no job of {folder.name} is selected. `status` shows what there is.")

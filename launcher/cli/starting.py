@@ -12,13 +12,11 @@ from rich.text import Text
 from ..backends.foreground import run_in_foreground
 from ..errors import ActionFailed, SweepError
 from ..running.launch import Launch
-from ..running.waiting import wait_for_jobs
+from ..running.waiting import SHELL_START_SECONDS, wait_for_jobs
 from ..state.status import State
 from .launching import Source, launch_for_foreground, launch_for_tmux
 from .summary import say_next
 from .tables import make_console, near_path, state_counts
-
-_SHELL_START_SECONDS = 120  # a pane whose worker has not started by then never will
 
 
 def start(source: Source, arguments: Namespace) -> int:
@@ -60,7 +58,7 @@ def _in_tmux(source: Source, arguments: Namespace) -> int:
     from ..backends import tmux  # libtmux and tmuxp are slow to import
 
     launched, workspace, _ = launch_for_tmux(source, arguments, starts_now=True)
-    session, status = workspace["session_name"], _status_command(arguments.experiment)
+    session, status = workspace["session_name"], status_command(arguments.experiment)
     if launched.new_workers:
         tmux.start_session(workspace)
         say_next("Started. Follow it with:", shlex.join(tmux.attach_command(session)), status)
@@ -68,7 +66,7 @@ def _in_tmux(source: Source, arguments: Namespace) -> int:
         say_next("The workers that are running will take these jobs. Follow them with:", status)
     if not arguments.wait:
         return 0
-    deadline = time.monotonic() + _SHELL_START_SECONDS
+    deadline = time.monotonic() + SHELL_START_SECONDS
 
     def more_may_start() -> bool:
         return time.monotonic() < deadline and tmux.session_exists(session)
@@ -81,19 +79,22 @@ def _in_tmux(source: Source, arguments: Namespace) -> int:
 
 
 def _wait(launched: Launch, name: str, more_may_start: Callable[[], bool]) -> int:
+    return show_waiting(lambda report: wait_for_jobs(launched, more_may_start, report), name)
+
+
+def show_waiting(
+    wait: Callable[[Callable[[Counter[State]], None]], Counter[State]], name: str
+) -> int:
+    """`wait` is given a function to tell of its progress, and returns the jobs' last states."""
     console = make_console(stderr=True)
     with console.status("Waiting", refresh_per_second=2) as spinner:
-
-        def report(counts: Counter[State]) -> None:
-            spinner.update(state_counts(counts))
-
-        counts = wait_for_jobs(launched, more_may_start, report)
+        counts = wait(lambda counts: spinner.update(state_counts(counts)))
     console.print(Text.assemble("\nEnded: ", state_counts(counts) or "no jobs", "."))
     if counts["done"] == counts.total():
         return 0
-    say_next("Launching again runs what is not done. For each job's state:", _status_command(name))
+    say_next("Launching again runs what is not done. For each job's state:", status_command(name))
     return 1
 
 
-def _status_command(name: str) -> str:
+def status_command(name: str) -> str:
     return shlex.join(["gen-sweep", "status", name])

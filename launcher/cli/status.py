@@ -4,15 +4,19 @@ import gc
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
+from ..backends.updates import Poller, host_troubles
 from ..errors import SweepError
 from ..state.folder import RunFolder
+from ..state.overview import read_overview
 from ..state.records import json_line
-from ..state.status import JobStatus, read_statuses
+from ..state.status import JobStatus
+from ..state.tasks import Tasks
 from ..text import printable
-from .selecting import Selection, find_folder, statuses_with_warnings
+from .selecting import Selection, current_statuses, find_folder
 
 _WATCH_SECONDS = 2
 
@@ -30,13 +34,15 @@ def main(arguments: Namespace) -> int:
         return 0
     folder = find_folder(Path(arguments.experiment))
     if arguments.watch:
-        return _watch(folder, selection)
+        return _watch(folder, selection, Poller(folder, ssh=not arguments.no_ssh))
 
     gc.disable()  # statuses form no cycles, and looking for some takes a third of the time
-    if not (statuses := statuses_with_warnings(folder)):
+    if not (statuses := current_statuses(folder, ssh=not arguments.no_ssh)):
         print(printable(f"Nothing has been launched in {folder.path} yet."), file=sys.stderr)
     elif arguments.json:
-        sys.stdout.writelines(json_line(_record(folder, s)) for s in selection.among(statuses))
+        tasks, troubled = Tasks(folder), host_troubles(folder)
+        records = (_record(folder, s, tasks, troubled) for s in selection.among(statuses))
+        sys.stdout.writelines(map(json_line, records))
     else:
         from .board import show_board
         from .tables import make_console
@@ -47,24 +53,27 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _watch(folder: RunFolder, selection: Selection) -> int:
+def _watch(folder: RunFolder, selection: Selection, poller: Poller) -> int:
     from .board import show_board
     from .tables import make_console
 
     console = make_console()
     with console.screen():
         while True:
+            poller.poll()
             began = time.monotonic()
-            statuses = read_statuses(folder)
+            statuses = read_overview(folder)
             chosen = selection.among(statuses) if statuses else []
             with console:  # one write, so that it does not flicker
                 console.clear()
-                show_board(console, folder, statuses, chosen, console.height - 1)
+                show_board(console, folder, statuses, chosen, console.height - 1, poller.troubles)
             # A large sweep is read less often, so that watching takes a tenth of a core at most.
             time.sleep(max(_WATCH_SECONDS, 10 * (time.monotonic() - began)))
 
 
-def _record(folder: RunFolder, status: JobStatus) -> dict[str, Any]:
+def _record(
+    folder: RunFolder, status: JobStatus, tasks: Tasks, troubled: Container[str | None]
+) -> dict[str, Any]:
     job, last = status.job, status.last
     claim, outcome = last.claim, last.outcome
     return {
@@ -73,7 +82,7 @@ def _record(folder: RunFolder, status: JobStatus) -> dict[str, Any]:
         "state": status.state,
         "attempts": last.number,
         "exit_code": outcome and outcome.exit_code,
-        "host": claim and claim.host,
+        "host": status.place,
         "gpu": claim and claim.gpu,
         "dir": folder.job_dir(job.id),
         "log": folder.log(job.id, last.number) if last.number else None,
@@ -85,4 +94,17 @@ def _record(folder: RunFolder, status: JobStatus) -> dict[str, Any]:
         "ended": outcome and outcome.ended,
         "peak_memory_mb": outcome and outcome.peak_memory_mb,
         "error": outcome and outcome.error,
+        "reachable": status.host not in troubled,
+        "slurm_job": _slurm_job(status, tasks),
+        "slurm_reason": status.note,
     }
+
+
+def _slurm_job(status: JobStatus, tasks: Tasks) -> str | None:
+    claim = status.last.claim
+    if status.granted_by or not claim:
+        plan, task = (status.granted_by or status.plan).id, status.task
+    else:
+        plan, task = claim.plan, claim.task
+    job_id = None if task is None else tasks.array(plan).job_id
+    return job_id and f"{job_id}_{task}"

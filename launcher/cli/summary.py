@@ -1,7 +1,7 @@
 """What a launch, or a dry run on a terminal, tells the user."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 from rich.text import Text
@@ -32,7 +32,7 @@ def show_dry_run(request: Request) -> None:
         console.print("For each job's whole command, pipe this to cat or less.", style="dim")
 
 
-def show_launch(request: Request | None, launched: Launch, workspace: Workspace | None) -> None:
+def show_launch(request: Request | None, launched: Launch, more: Mapping[str, str]) -> None:
     console = make_console(stderr=True)
     for note in (*launched.notes, *_silent_hosts(list(launched.before.values()))):
         warn(note)
@@ -45,12 +45,19 @@ def show_launch(request: Request | None, launched: Launch, workspace: Workspace 
             console.print(f"... and {len(to_run) - len(shown):,} more", style="dim")
         console.print()
 
-    facts = {"Jobs": _job_counts(launched)}
-    if launched.granted:
-        facts |= {"Workers": _workers(launched, workspace), "GPUs": str(launched.devices)}
-    facts["Folder"] = near_path(launched.folder.path)
+    facts = {"Jobs": _job_counts(launched), **more, "Folder": near_path(launched.folder.path)}
     for name, fact in facts.items():
         console.print(Text.assemble((f"{name:9}", "bold"), printable(fact)))
+
+
+def local_facts(launched: Launch, workspace: Workspace | None) -> dict[str, str]:
+    if not launched.granted:
+        return {}
+    return {"Workers": _workers(launched, workspace), "GPUs": str(launched.devices)}
+
+
+def show_title(request: Request) -> None:
+    _print_title(make_console(stderr=True), request)
 
 
 def say_next(sentence: str, *commands: str) -> None:

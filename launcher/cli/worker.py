@@ -13,6 +13,10 @@ from ..state.plans import read_plan
 def main(arguments: Namespace) -> int:
     folder = RunFolder(Path(arguments.folder))
     named = read_plan(folder, arguments.plan)
+    if named.slurm is not None:
+        from ..backends.slurm.task import TaskWorker
+
+        return 0 if TaskWorker(folder, named, Pane(named.directory, shared=True)).run() else 1
     plan = plan_for_this_host(folder, named)
     pane = Pane(plan.directory, arguments.shared)
     if plan is not named:

@@ -153,6 +153,16 @@ def check_gpus(where: str, gpus: Any) -> None:
             raise SweepError(f"{where} has {gpu!r}. Use nvidia-smi's indices or UUIDs, as in 0,2.")
 
 
+def gpu_names(where: str, gpus: Any) -> list[str]:
+    """From a list, or from text such as 0,2 or none."""
+    if isinstance(gpus, str):
+        gpus = [] if gpus in ("", "none") else [gpu.strip() for gpu in gpus.split(",")]
+    elif type(gpus) is int:
+        raise SweepError(f"{where} lists GPUs and does not count them. For one, write [{gpus}].")
+    check_gpus(where, gpus)
+    return [str(gpu) for gpu in gpus]
+
+
 def check_layout(layout: object) -> None:
     if layout not in LAYOUTS:
         raise SweepError(f"layout {layout!r} is not one of tmux's. {suggest(str(layout), LAYOUTS)}")

@@ -46,8 +46,8 @@ def id_function(command: str) -> Callable[[Iterable[Parameter]], str]:
     return job_id
 
 
-def program_words(command: str) -> list[str]:
-    return [word.replace("{python}", sys.executable) for word in shlex.split(command)]
+def program_words(command: str, python: str = sys.executable) -> list[str]:
+    return [word.replace("{python}", python) for word in shlex.split(command)]
 
 
 def with_job_dir(words: Sequence[str], job_dir: str) -> list[str]:

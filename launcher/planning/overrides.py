@@ -68,7 +68,7 @@ def read_value(text: str) -> Any:
     if not text:
         raise SweepError("a value is missing. Write null for none, or \"''\" for empty text.")
     if text[0] not in "[\"'":
-        return _read_plain(text)
+        return read_plain(text)
 
     import yaml  # slow to import, and few values need it
 
@@ -76,7 +76,7 @@ def read_value(text: str) -> Any:
         if isinstance(node, yaml.SequenceNode):
             return [construct(item) for item in node.value]
         if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else _read_plain(node.value)
+            return node.value if node.style else read_plain(node.value)
         raise yaml.YAMLError
 
     try:
@@ -88,7 +88,7 @@ def read_value(text: str) -> Any:
         ) from None
 
 
-def _read_plain(text: str) -> Any:
+def read_plain(text: str) -> Any:
     if _INTEGER.fullmatch(text):
         return int(text)
     if _FLOAT.fullmatch(text):

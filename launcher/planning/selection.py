@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import heapq
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -37,6 +38,23 @@ class Share:
         size, larger = divmod(len(jobs), self.total)
         start = self.index * size + min(self.index, larger)
         return jobs[start : start + size + (self.index < larger)]
+
+
+def spread(
+    jobs: Iterable[Item], slots: Mapping[str, int], busy: Mapping[str, int]
+) -> dict[str, list[Item]]:
+    """Give each job in turn to the host that would then have the fewest for each of its slots."""
+    shares: dict[str, list[Item]] = {host: [] for host in slots}
+
+    def turn(host: str) -> tuple[float, int, str]:
+        return (busy.get(host, 0) + len(shares[host]) + 1) / slots[host], -slots[host], host
+
+    turns = sorted(map(turn, slots))
+    for job in jobs:
+        host = turns[0][-1]
+        shares[host].append(job)
+        heapq.heapreplace(turns, turn(host))
+    return shares
 
 
 class Condition:

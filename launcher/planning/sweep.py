@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import SweepError, suggest
 from . import checks
+from .slurm import read_slurm
 
 Refine = Callable[[dict[str, Any]], Mapping[str, Any] | bool | None]
 
@@ -78,6 +79,9 @@ class Sweep:
     smoke: Mapping[str, Any] = field(default_factory=dict)
     """Parameters that make a job tiny, for `--smoke`."""
 
+    slurm: Mapping[str, Any] = field(default_factory=dict)
+    """What `--slurm` asks for: the fields of `Slurm`."""
+
     layout: str = "tiled"
     panes_per_window: int = 6
     monitors: Sequence[str] = DEFAULT_MONITORS
@@ -128,6 +132,7 @@ class Sweep:
         checks.check_text("on_finish", self.on_finish or "")
         if not isinstance(self.snapshot, bool):
             raise SweepError(f"snapshot must be True or False, not {self.snapshot!r:.80}.")
+        read_slurm(self.slurm)
         checks.check_layout(self.layout)
         checks.check_count("panes_per_window", self.panes_per_window)
         checks.check_list("monitors", self.monitors, str)

@@ -16,7 +16,7 @@ from .snapshot import Snapshot
 def make_command(
     folder: RunFolder, ticket: Ticket, environment: Mapping[str, str], gpu: str | None
 ) -> tuple[Command, Code]:
-    plan, job, attempt = ticket
+    plan, job, attempt, _ = ticket
     job_dir = folder.job_dir(job.id)
     env = {
         **environment,

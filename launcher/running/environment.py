@@ -42,6 +42,11 @@ def carried(environment: Mapping[str, str], patterns: Sequence[str]) -> dict[str
 
 def job_environment(plan: Plan, planned_here: bool) -> dict[str, str]:
     """This process's variables, with the caller's in place of stale ones, and then the sweep's."""
+    if (
+        plan.slurm is not None
+    ):  # sbatch has brought the caller's, and set-up lines have the last word
+        cores = os.environ.get("SLURM_CPUS_ON_NODE", "1")
+        return {"OMP_NUM_THREADS": cores, **os.environ, **plan.env}
     stale = carried(os.environ, plan.carried_patterns)
     environment = {k: v for k, v in os.environ.items() if k not in stale} | plan.carried_env
     if not planned_here:  # the planning host's GPU numbers say nothing about this host's
@@ -49,6 +54,6 @@ def job_environment(plan: Plan, planned_here: bool) -> dict[str, str]:
         if "CUDA_VISIBLE_DEVICES" in os.environ:
             environment["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
     # Or each job would start a thread on every core, and all would crawl.
-    cores = len(os.sched_getaffinity(0))
-    environment.setdefault("OMP_NUM_THREADS", str(max(1, cores // plan.workers)))
+    threads = len(os.sched_getaffinity(0)) // plan.workers
+    environment.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
     return environment | plan.env

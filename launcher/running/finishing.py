@@ -8,7 +8,7 @@ from ..state.folder import RunFolder
 from ..state.plans import Plan, plan_ids, read_plans
 from ..state.processes import this_host
 from ..state.status import STATES, read_statuses
-from ..state.tallies import claim_ending
+from ..state.tallies import claim_ending, is_halted
 from ..state.workers import Crew, crew_name
 from .pane import Pane
 
@@ -23,6 +23,8 @@ def finish_if_last(folder: RunFolder, plan: Plan, env: Mapping[str, str], pane: 
     statuses = read_statuses(folder)
     for status in statuses:
         elsewhere = status.granted_by and status.granted_by.host not in (this_host(), plan.host)
+        if status.granted_by and status.task is not None:
+            elsewhere = not is_halted(folder, status.granted_by)
         if status.state == "running" or elsewhere:
             return
     if not claim_ending(folder, plan_ids(folder)[-1]):

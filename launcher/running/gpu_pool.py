@@ -19,7 +19,7 @@ from ..state import files
 from ..state.plans import Plan
 from ..state.processes import Process, ancestors, this_host
 from ..state.records import json_line
-from .gpus import Gpu, find_gpus, memory_by_process
+from .gpus import Gpu, find_gpus, granted_gpus, memory_by_process
 
 _LOAD_IS_FRESH_SECONDS = 2
 _ALLOCATING_SECONDS = 300  # by then a job holds what it is going to, and nvidia-smi shows that
@@ -37,9 +37,10 @@ class GpuPool:
     def __init__(self, plan: Plan, env: Mapping[str, str], worker: Process, sweep: str) -> None:
         self._plan, self._env, self._worker, self._sweep = plan, env, worker, sweep
         self._allocated: Counter[tuple[str, object]] = Counter()
-        self.devices = find_gpus(env, plan.gpus)
+        self._is_granted = plan.slurm is not None  # then Slurm has chosen, and all are the job's
+        self.devices = granted_gpus(env) if self._is_granted else find_gpus(env, plan.gpus)
         self._found_at = 0.0 if plan.min_free_mib else time.monotonic()
-        self._folder = _lease_folder() if self.devices.gpus else ""
+        self._folder = _lease_folder() if self.devices.gpus and not self._is_granted else ""
         self._lease = f"{self._folder}/{worker.pid}.json"
 
     @property
@@ -55,8 +56,8 @@ class GpuPool:
     @contextlib.contextmanager
     def least_busy(self) -> Iterator[Sequence[Gpu] | None]:
         """Yield a job's GPUs, or None if too few have room. No other worker chooses meanwhile."""
-        if not self.devices.gpus:
-            yield ()
+        if not self._folder:
+            yield self.devices.gpus
             return
         self._refresh()
         with open(f"{self._folder}/lock", "w") as lock:
@@ -71,7 +72,7 @@ class GpuPool:
             yield best if len(best) == self._plan.gpus_per_job else None
 
     def lease(self, gpus: Sequence[Gpu]) -> None:
-        if gpus:
+        if self._folder:
             uuids, reserved = [gpu.uuid for gpu in gpus], self._plan.min_free_mib
             lease = _Lease(uuids, self._sweep, list(self._worker), reserved, time.monotonic())
             files.replace(self._lease, [json_line(lease._asdict())])

@@ -72,6 +72,12 @@ def find_gpus(environment: Mapping[str, str], wanted: Sequence[str] | None) -> D
     )
 
 
+def granted_gpus(environment: Mapping[str, str]) -> Devices:
+    names = environment.get("CUDA_VISIBLE_DEVICES", "").replace("NoDevFiles", "").split(",")
+    gpus = tuple(Gpu(name, name, "granted by Slurm") for name in names if name)
+    return Devices(gpus, "Slurm granted none")
+
+
 def _visible(gpus: Sequence[Gpu], inherited: str) -> tuple[Gpu, ...]:
     """Read the variable as CUDA does: the list ends at the first entry that names no one GPU."""
     visible = []

@@ -8,7 +8,7 @@ from ..state.attempts import Attempt
 from ..state.folder import RunFolder
 from ..state.plans import Plan, PlannedJob, plan_ids, plan_order, read_jobs, read_plans
 from ..state.stops import Stops
-from ..state.tallies import count_failures, known_seconds
+from ..state.tallies import is_halted, known_seconds
 from ..state.workers import crew_name
 
 
@@ -18,6 +18,8 @@ class Ticket(NamedTuple):
     plan: Plan
     job: PlannedJob
     attempt: Attempt
+    retried: int = 0
+    """How many of this plan's attempts at the job have failed."""
 
 
 class Queue:
@@ -41,7 +43,7 @@ class Queue:
 
     def retry_later(self, ticket: Ticket, due: float) -> None:
         attempt = Attempt(self._folder, ticket.job.id, ticket.attempt.number + 1)
-        self._retries.append((due, ticket._replace(attempt=attempt)))
+        self._retries.append((due, ticket._replace(attempt=attempt, retried=ticket.retried + 1)))
 
     def has_retries(self) -> bool:
         self._retries = [retry for retry in self._retries if self.is_open(retry[1])]
@@ -53,16 +55,12 @@ class Queue:
 
     def is_open(self, ticket: Ticket) -> bool:
         """Whether the attempt is still to be had."""
-        if ticket.attempt.is_claimed() or self.is_halted(ticket.plan):
+        if ticket.attempt.is_claimed() or is_halted(self._folder, ticket.plan):
             return False
         self._read_new_plans()
         self.stops.refresh()
         withdrawn = self._withdrawn_by.get(ticket.job.id, (0, "")) > plan_order(ticket.plan.id)
         return not (withdrawn or self.stops.bar(ticket.job.id, ticket.plan.id))
-
-    def is_halted(self, plan: Plan) -> bool:
-        limit = plan.max_failures
-        return limit is not None and count_failures(self._folder, plan.id) >= limit
 
     def _read_new_plans(self) -> None:
         new = [plan_id for plan_id in plan_ids(self._folder) if plan_id not in self._plans_seen]

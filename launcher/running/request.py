@@ -3,15 +3,13 @@
 import dataclasses
 import hashlib
 import os
-import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import SweepError
 from ..planning.experiment import Experiment
 from ..planning.grid import Grid
-from ..planning.jobs import JOB_DIR, Job, program_words
+from ..planning.jobs import Job
 from ..planning.overrides import parse_overrides
 from ..planning.selection import Condition, Share, check_keys, matches
 
@@ -47,7 +45,6 @@ def make_request(
         grid = dataclasses.replace(
             grid, warnings=[w for w in grid.warnings if "duplicate" not in w]
         )
-    _check_program(experiment)
     jobs = share.cut(grid.jobs)
     if conditions:
         check_keys(conditions, (job.params for job in grid.jobs))
@@ -73,38 +70,3 @@ def _for_smoke(experiment: Experiment) -> Experiment:
         experiment.sweep, retries=0, max_failures=None, pause=0, on_finish=None
     )
     return dataclasses.replace(experiment, sweep=sweep, scratch=os.urandom(4).hex())
-
-
-def missing_script(experiment: Experiment) -> str | None:
-    """Describe the `train.py` of `python train.py`, if there is no such file."""
-    program, *rest = program_words(experiment.sweep.command)
-    if re.fullmatch(r"python[0-9.]*", os.path.basename(program)):
-        script = next((word for word in rest if not word.startswith("-")), "")
-        is_path = script.endswith(".py") and JOB_DIR not in script and not {"-m", "-c"} & {*rest}
-        if is_path and not (experiment.directory / script).exists():
-            return f"command runs {script}, which is not in {experiment.directory}. {_FIX_PATH}"
-    return None
-
-
-_FIX_PATH = "Fix the path, or set directory."
-
-
-def _check_program(experiment: Experiment) -> None:
-    program = program_words(experiment.sweep.command)[0]
-    if "/" in program:
-        path = experiment.directory / program
-        if not path.is_file():
-            raise experiment.error(f"command runs {path}, which does not exist. {_FIX_PATH}")
-        if not os.access(path, os.X_OK):
-            raise experiment.error(f"command runs {path}, which is not executable. Use chmod +x.")
-        return
-    entries = os.get_exec_path({**os.environ, **experiment.env})
-    search = os.pathsep.join(str(experiment.directory / entry) for entry in entries)
-    if not shutil.which(program, path=search):
-        if "=" in program:
-            fix = "The command runs with no shell: put variables in env."
-        elif (experiment.directory / program).is_file():
-            fix = f"Write ./{program}, or {{python}} {program} for a Python script."
-        else:
-            fix = "Install it or give its path; {python} is gen-sweep's own interpreter."
-        raise experiment.error(f"command runs {program!r}, which is not on PATH. {fix}")

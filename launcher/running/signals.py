@@ -17,6 +17,7 @@ class Signals:
         self.stop_job = False
         self.stop_worker = False
         self.resized = False
+        self.time_is_up = False
         self.interrupts = 0
         """Ctrl-Cs in a row."""
         self._interrupted_at = -math.inf
@@ -27,6 +28,10 @@ class Signals:
         for number in (signal.SIGHUP, signal.SIGQUIT):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, self._note)
+
+    def stop_when_time_is_up(self) -> None:
+        """Slurm is asked to send SIGUSR1 before the time limit."""
+        signal.signal(signal.SIGUSR1, self._note)
 
     def wait(self, seconds: float, *descriptors: int) -> bool:
         """Sleep until a signal comes or a descriptor is readable. True in the second case."""
@@ -52,3 +57,4 @@ class Signals:
             self.stop_worker |= self.interrupts > 1
         elif number != signal.SIGCHLD:  # which only has to end a wait
             self.stop_job = self.stop_worker = True
+            self.time_is_up |= number == signal.SIGUSR1

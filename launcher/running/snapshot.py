@@ -105,10 +105,10 @@ def _inside(directory: str, path: str) -> str | None:
 
 def _own_program(directory: str, program: str) -> list[str]:
     relative = _inside(directory, program) if "/" in program else None
-    return [relative] if relative and not _in_environment(directory, relative) else []
+    return [relative] if relative and not in_environment(directory, relative) else []
 
 
-def _in_environment(directory: str, relative: str) -> bool:
+def in_environment(directory: str, relative: str) -> bool:
     return any(_is_environment(Path(directory, parent)) for parent in Path(relative).parents[:-1])
 
 

@@ -8,6 +8,7 @@ from ..state.status import State, read_statuses
 from ..state.workers import Crew, crew_name, registered_workers
 from .launch import Launch
 
+SHELL_START_SECONDS = 120  # a pane whose worker has not started by then never will
 _POLL_SECONDS = 0.2
 
 
@@ -25,9 +26,12 @@ def wait_for_jobs(
         starting = len(registered_workers(folder, plan.id)) < launched.new_workers
         attended = crew.anyone_alive() or (starting and more_may_start())
         statuses = [status for status in read_statuses(folder) if status.job.id in launched.before]
-        counts = Counter(status.state for status in statuses)
+        # Those that another disk holds are counted as the launch found them.
+        states = {job_id: last.state for job_id, last in launched.before.items() if last.is_held}
+        own = {s.job.id: s.state for s in statuses if s.job.id not in states or s.task is not None}
+        counts = Counter((states | own).values())
         report(counts)
         running = any(status.state == "running" and not status.last.orphans for status in statuses)
-        if not (running or (counts["pending"] and attended)):
+        if not (running or ("pending" in own.values() and attended)):
             return counts
         time.sleep(max(_POLL_SECONDS, 10 * (time.monotonic() - began)))

@@ -14,7 +14,7 @@ from ..state.folder import RunFolder
 from ..state.output import last_error
 from ..state.plans import Plan, read_plans
 from ..state.processes import identify, this_host
-from ..state.tallies import note_failure, note_seconds
+from ..state.tallies import is_halted, note_failure, note_seconds
 from ..state.workers import Crew, crew_name, register_worker
 from ..text import describe, duration, short_id
 from .child import Command, Ending, run_child
@@ -39,18 +39,21 @@ def plan_for_this_host(folder: RunFolder, named: Plan) -> Plan:
     """Hosts with one home overwrite each other's run_all.json, so each takes its own newest."""
     if named.host == this_host():
         return named
-    return next((p for p in reversed(read_plans(folder)) if p.host == this_host()), named)
+    own = (p for p in reversed(read_plans(folder)) if p.host == this_host() and p.slurm is None)
+    return next(own, named)
 
 
 class Worker:
     """An `extra` one was started by hand, and does not count against `parallel`."""
+
+    _place_in_array: tuple[int | None, int] = (None, 0)
 
     def __init__(self, folder: RunFolder, plan: Plan, pane: Pane, extra: bool) -> None:
         self._folder, self._pane, self._extra = folder, pane, extra
         self._signals = Signals()
         self._process = identify(os.getpid())
         self._crew = Crew(folder, crew_name(plan, this_host()))
-        self._queue = Queue(folder, plan, self._crew.name)
+        self._queue = self._make_queue(plan)
         self._adopt(plan)
         self._tally: Counter[str] = Counter()
         self._rested_at = 0.0
@@ -74,12 +77,18 @@ class Worker:
                 if not self._queue.has_later_plans():
                     break
         self._crew.leave()
-        if self._queue.is_halted(self._plan):
+        if is_halted(self._folder, self._plan):
             self._pane.warn(f"Reached max_failures={self._plan.max_failures}: no more jobs start.")
         self._pane.leaving(self._tally, signals.stop_worker)
         if not signals.stop_worker:
-            finish_if_last(self._folder, self._plan, self._env, self._pane)
+            self._finish()
         return not signals.stop_worker and self._tally.keys() <= {"done", "retried"}
+
+    def _make_queue(self, plan: Plan) -> Queue:
+        return Queue(self._folder, plan, self._crew.name)
+
+    def _finish(self) -> None:
+        finish_if_last(self._folder, self._plan, self._env, self._pane)
 
     def _adopt(self, plan: Plan) -> None:
         self._plan = plan
@@ -128,6 +137,7 @@ class Worker:
             list(command.argv),
             *code,
             pane,
+            *self._place_in_array,
         )
         if ticket.attempt.try_claim(claim):
             return claim, command
@@ -135,7 +145,7 @@ class Worker:
         return None
 
     def _run(self, ticket: Ticket, claim: Claim, command: Command) -> None:
-        plan, job, attempt = ticket
+        plan, job, attempt, _ = ticket
         label = f"{short_id(job.id)} {describe(job.params, plan.label_keys)}".rstrip()
         self._pane.starting(label, claim.gpu, attempt.number)
 
@@ -152,7 +162,7 @@ class Worker:
 
         self._when_there_is_room(lambda: _create_log(command.log))
         ending = run_child(command, attempt, self._signals, self._pane, is_called_off, give_notice)
-        outcome = _outcome(ticket, ending, command)
+        outcome = self._judge(ticket, ending, command)
         seconds = outcome.ended - claim.started
         durable = seconds > _WORTH_AN_FSYNC_SECONDS
         self._when_there_is_room(lambda: attempt.write_outcome(outcome, durable))
@@ -165,6 +175,9 @@ class Worker:
         self._pane.ended(label, outcome, seconds, command.log)
         self._tally["retried" if outcome.retry_at else outcome.state] += 1
         self._rested_at = time.monotonic() + plan.pause
+
+    def _judge(self, ticket: Ticket, ending: Ending, command: Command) -> Outcome:
+        return _outcome(ticket, ending, command)
 
     def _wait(self, why: str) -> None:
         self._pane.waiting(why)
@@ -193,7 +206,7 @@ def _outcome(ticket: Ticket, ending: Ending, command: Command) -> Outcome:
         return Outcome("stopped", *facts)
     if ending.cause is None and not ending.exit_code:
         return Outcome("done", *facts)
-    plan, retried = ticket.plan, ticket.attempt.number - (ticket.job.attempt or 0)
+    plan, retried = ticket.plan, ticket.retried
     backoff = min(plan.retry_backoff * 2 ** min(retried, 30), _LONGEST_BACKOFF_SECONDS)
     timed_out = ending.cause and f"timeout of {duration(plan.timeout or 0)} reached"
     retry_at = time.time() + backoff if retried < plan.retries else None

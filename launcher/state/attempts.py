@@ -35,6 +35,10 @@ class Claim:
     diff: str | None = None
     """The name of the file in `diffs/` that holds the uncommitted changes."""
     pane: str | None = None
+    task: int | None = None
+    """Under Slurm, the worker's place in its plan's array."""
+    restarts: int = 0
+    """How often that task had been requeued."""
 
     @property
     def worker(self) -> Process:
@@ -94,6 +98,13 @@ class Attempt:
 
     def is_void(self) -> bool:
         return os.access(f"{self._stem}.void", os.F_OK)
+
+    def mark_lost(self) -> None:
+        """Its own host has seen that it is dead, and tells those who cannot see."""
+        files.replace(f"{self._stem}.lost", [])
+
+    def is_marked_lost(self) -> bool:
+        return os.access(f"{self._stem}.lost", os.F_OK)
 
     def _read(self, ending: str, record_type: type[Record]) -> Record | None:
         try:

@@ -64,6 +64,12 @@ class Plan:
     good_config_key: str = "task"
     good_config: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By each task's text, for `best` to build on."""
+    slurm: dict[str, Any] | None = None
+    """If a job array runs it: the sweep's `slurm` settings."""
+    tasks: int = 0
+    """The size of that array."""
+    user: int | None = None
+    """Whose array it is."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,8 @@ class PlannedJob:
     arguments: list[str]
     position: int = 0
     """In the grid, before the shuffle."""
+    task: int | None = None
+    """The array task that is to run it, under Slurm."""
 
     @property
     def group(self) -> str:
@@ -102,6 +110,11 @@ def new_plan_id(folder: RunFolder) -> str:
 def write_plan(folder: RunFolder, plan: Plan, jobs: Iterable[PlannedJob]) -> None:
     lines = (json_line(vars(record)) for record in itertools.chain([plan], jobs))
     files.replace(_path(folder, plan.id), lines, durable=True)
+
+
+def discard_plan(folder: RunFolder, plan_id: str) -> None:
+    """Only for a plan that no worker has been started on."""
+    os.unlink(_path(folder, plan_id))
 
 
 def read_plan(folder: RunFolder, plan_id: str) -> Plan:

@@ -1,5 +1,6 @@
 """A job's state, derived from the run folder's files. It is never stored."""
 
+import dataclasses
 import functools
 import time
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from .folder import RunFolder
 from .plans import Plan, PlannedJob, read_jobs, read_plans
 from .processes import Process, this_boot
 from .stops import Stops
+from .tasks import FORGOTTEN, Tasks
 
 if TYPE_CHECKING:
     from .families import ProcessTable
@@ -32,11 +34,14 @@ class LastAttempt:
     """Only for an unfinished attempt on another host, whose processes we cannot see."""
     orphans: tuple[Process, ...] = ()
     """Its processes that have outlived their worker."""
+    is_held: bool = False
+    """Whether Slurm's queue, or a host with its own disk, has the next attempt in hand."""
 
     @property
     def needs_attempt(self) -> bool:
         """Neither done nor live. An attempt on another host may be live however silent it is."""
-        return self.state not in ("done", "running") and self.heartbeat_age is None
+        is_free = self.heartbeat_age is None and not self.is_held
+        return self.state not in ("done", "running") and is_free
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,28 @@ class JobStatus:
     granted_by: Plan | None
     """The newest plan that has granted it an attempt which is still unused."""
     state: State
+    task: int | None = None
+    """The array task that its newest grant went to."""
+    note: str | None = None
+    """Slurm's word on why it waits, or why it ended."""
+    host: str | None = None
+    """The name under which ssh reaches the host that has it."""
+    is_reported: bool = False
+    """Whether it lies on that host's own disk. Only then are the next two filled in."""
+    metric: tuple[str, float] | None = None
+    times_set_aside: int = 0
+
+    @property
+    def place(self) -> str | None:
+        """Its host, as the user knows it."""
+        return self.host or (self.last.claim.host if self.last.claim else None)
+
+    @property
+    def machine(self) -> str:
+        """The one that is to run it, or that last did."""
+        if self.granted_by:
+            return self.granted_by.host
+        return self.last.claim.host if self.last.claim else self.plan.host
 
 
 class Inspector:
@@ -56,6 +83,7 @@ class Inspector:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._numbers, self._void = last_attempts(folder)
+        self.tasks = Tasks(folder)
 
     def last_attempt(self, job_id: str) -> LastAttempt:
         number = self._numbers.get(job_id)
@@ -73,6 +101,8 @@ class Inspector:
         if outcome:
             return LastAttempt(number, outcome.state, claim, outcome)
         if claim and not claim.worker.is_local:
+            if attempt.is_marked_lost() or self._slurm_has_ended(claim):
+                return LastAttempt(number, "lost", claim)
             age = max(0.0, time.time() - attempt.last_beat())
             state: State = "running" if age < SILENT_UNTIL_LOST else "lost"
             return LastAttempt(number, state, claim, heartbeat_age=age)
@@ -80,6 +110,12 @@ class Inspector:
         if claim and claim.boot == this_boot():
             orphans = tuple(self._processes.family(claim.marker, attempt.read_child()))
         return LastAttempt(number, "running" if orphans else "lost", claim, orphans=orphans)
+
+    def _slurm_has_ended(self, claim: Claim) -> bool:
+        if claim.task is None:
+            return False
+        task = self.tasks.task(claim.plan, claim.task)
+        return task.state == FORGOTTEN or task.has_left(claim.restarts)
 
     @functools.cached_property
     def _processes(self) -> "ProcessTable":
@@ -94,28 +130,51 @@ _NEVER_STARTED = LastAttempt()
 def read_statuses(folder: RunFolder) -> list[JobStatus]:
     """The jobs of all plans, less those that were withdrawn before they ever started."""
     jobs: dict[str, tuple[PlannedJob, Plan]] = {}
-    grants: dict[str, tuple[int, Plan]] = {}
+    grants: dict[str, tuple[int, Plan, int | None]] = {}
     for plan in read_plans(folder):
         for job_id in plan.withdrawn:
             grants.pop(job_id, None)
         for job in read_jobs(folder, plan.id):
             jobs[job.id] = job, plan
             if job.attempt is not None:
-                grants[job.id] = job.attempt, plan
+                grants[job.id] = job.attempt, plan, job.task
 
     inspector, stops = Inspector(folder), Stops(folder)
     statuses = []
     for job, plan in jobs.values():
         last = inspector.last_attempt(job.id)
-        attempt, granter = grants.get(job.id, (0, None))
+        attempt, granter, task = grants.get(job.id, (0, None, None))
         if not (last.number or granter):
             continue
         state, unused = last.state, attempt > last.number
         if granter and stops.bar(job.id, granter.id):
             granter, state = None, "stopped" if unused else state
+        elif granter and task is not None:
+            queued = JobStatus(job, last, plan, granter, state, task)
+            statuses.append(_by_slurms_word(queued, granter, unused, inspector.tasks))
+            continue
         elif granter and (unused or (state == "failed" and last.outcome and last.outcome.retry_at)):
             state = "pending"
         else:
             granter = None
-        statuses.append(JobStatus(job, last, plan, granter, state))
+        statuses.append(JobStatus(job, last, plan, granter, state, task))
     return statuses
+
+
+def _by_slurms_word(status: JobStatus, plan: Plan, unused: bool, tasks: Tasks) -> JobStatus:
+    """A task goes on with its jobs after a requeue, so they are pending while Slurm has it."""
+    assert status.task is not None
+    last, task = status.last, tasks.task(plan.id, status.task)
+    is_ours = last.claim is not None and last.claim.plan == plan.id
+    is_to_retry = last.outcome is not None and last.outcome.retry_at is not None
+    was_cut_short = last.state in ("stopped", "lost") and last.heartbeat_age is None
+    if not (unused or (is_ours and (is_to_retry or was_cut_short))):
+        return dataclasses.replace(status, granted_by=None)
+    if not task.has_ended:
+        reason = task.reason if task.state == "PENDING" else ""
+        return dataclasses.replace(status, state="pending", note=reason or None)
+    note = None if task.state in ("COMPLETED", FORGOTTEN) else task.state.lower()
+    state: State = "lost" if unused else last.state
+    if task.state in ("CANCELLED", "COMPLETED") and state == "lost" and not last.orphans:
+        state = "stopped"
+    return dataclasses.replace(status, granted_by=None, state=state, note=note)

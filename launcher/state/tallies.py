@@ -5,7 +5,7 @@ import hashlib
 
 from . import files
 from .folder import RunFolder
-from .plans import PlannedJob
+from .plans import Plan, PlannedJob
 from .records import json_line
 
 _SHORTEST_WORTH_ORDERING = 1.0
@@ -32,9 +32,13 @@ def note_failure(folder: RunFolder, plan_id: str, job_id: str) -> None:
     files.replace(f"{folder.events}/{plan_id}.{job_id}.failed", [])
 
 
-def count_failures(folder: RunFolder, plan_id: str) -> int:
+def is_halted(folder: RunFolder, plan: Plan) -> bool:
+    """Whether it has reached `max_failures`."""
+    if plan.max_failures is None:
+        return False
     names = files.names(folder.events)
-    return sum(name.startswith(f"{plan_id}.") and name.endswith(".failed") for name in names)
+    failures = sum(name.startswith(f"{plan.id}.") and name.endswith(".failed") for name in names)
+    return failures >= plan.max_failures
 
 
 def claim_ending(folder: RunFolder, newest_plan_id: str) -> bool:

@@ -23,7 +23,9 @@ def registered_workers(folder: RunFolder, plan_id: str) -> list[Process]:
 
 
 def crew_name(plan: Plan, host: str | None = None) -> str:
-    """Launches on one host for the same GPUs share their workers."""
+    """Launches on one host for the same GPUs share their workers. An array shares none."""
+    if plan.slurm is not None:
+        return plan.id
     place = (host or plan.host, plan.gpus, plan.carried_env.get("CUDA_VISIBLE_DEVICES"))
     return hashlib.sha256(ascii(place).encode()).hexdigest()[:8]
 

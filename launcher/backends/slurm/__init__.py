@@ -1,0 +1,1 @@
+"""Workers as the tasks of a Slurm job array."""

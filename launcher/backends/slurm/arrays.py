@@ -1,0 +1,108 @@
+"""Submitting a plan's array, asking how it fares, and cancelling what has no more to do."""
+
+import contextlib
+import os
+import time
+from collections import defaultdict
+from collections.abc import Collection
+
+from ...errors import ActionFailed, SweepError
+from ...state import files
+from ...state.folder import RunFolder
+from ...state.plans import Plan, discard_plan, read_plans
+from ...state.status import read_statuses
+from ...state.tasks import FORGOTTEN, Array, Task, read_array, write_array
+from ..workspace import session_name
+from .commands import call, squeue
+from .script import batch_script
+
+_SUBMITTING_SECONDS = 120  # a plan that Slurm has not heard of by then was never submitted
+_FIELDS = ("Name", "ArrayJobID", "ArrayTaskID", "State", "RestartCnt", "Reason")
+
+
+def submit(folder: RunFolder, plan: Plan) -> str:
+    """Return the array's job id."""
+    try:
+        script = batch_script(folder, plan)
+        files.replace(f"{folder.slurm}/{plan.id}.sh", [script])
+        answer = call("sbatch", "--parsable", f"--chdir={folder.path}", script=script)
+    except (ActionFailed, SweepError) as error:
+        discard_plan(folder, plan.id)
+        hint = "\nRaise slurm's jobs_per_task, for fewer tasks." if "Submit" in str(error) else ""
+        raise ActionFailed(f"nothing was submitted. {error}{hint}") from None
+    job_id = answer.split()[-1].partition(";")[0]
+    write_array(folder, plan.id, Array(job_id, {}))
+    return job_id
+
+
+def live_arrays(folder: RunFolder) -> list[tuple[Plan, Array]]:
+    """Those with a task that had not ended when Slurm was last asked."""
+    if not os.path.isdir(folder.slurm):
+        return []
+    arrays = [(plan, read_array(folder, plan.id)) for plan in read_plans(folder) if plan.tasks]
+    return [
+        (plan, array)
+        for plan, array in arrays
+        if sum(task.has_ended for task in array.tasks.values()) < plan.tasks
+    ]
+
+
+def ask_slurm(folder: RunFolder) -> None:
+    """One call of squeue for all of a sweep's arrays, and none once they have ended."""
+    if not (live := live_arrays(folder)):
+        return
+    names = ",".join(session_name(folder, plan.id) for plan, _ in live)
+    users = ",".join({str(plan.user) for plan, _ in live})
+    job_ids: dict[str, str] = {}
+    listed: dict[str, dict[int, Task]] = defaultdict(dict)
+    rows = squeue(_FIELDS, f"--name={names}", f"--user={users}")
+    for name, job_id, index, state, restarts, reason in rows:
+        job_ids[name] = job_id
+        if index.isdecimal():
+            listed[name][int(index)] = Task(
+                state, "" if reason == "None" else reason, int(restarts)
+            )
+    logs = set(files.names(folder.slurm))
+    for plan, old in live:
+        name = session_name(folder, plan.id)
+        job_id = job_ids.get(name) or old.job_id or ""
+        if job_id or time.time() - plan.created > _SUBMITTING_SECONDS:
+            ended = {index: task for index, task in old.tasks.items() if task.has_ended}
+            # A task that is cancelled before it starts leaves no record, and no log.
+            tasks = {
+                index: Task(FORGOTTEN if f"{plan.id}.{index}.log" in logs else "CANCELLED")
+                for index in range(plan.tasks)
+            }
+            tasks |= ended | listed[name]
+            if tasks != old.tasks:
+                write_array(folder, plan.id, Array(job_id or None, tasks))
+
+
+def cancel_idle_tasks(folder: RunFolder, given_up: Collection[str] = ()) -> None:
+    """Those whose jobs are all stopped or withdrawn. One that runs leaves by itself, and so lets
+    its job save, unless the job is among `given_up`."""
+    with contextlib.suppress(ActionFailed):  # a task that does start finds nothing to do
+        ask_slurm(folder)
+        _cancel_idle_tasks(folder, given_up)
+
+
+def _cancel_idle_tasks(folder: RunFolder, given_up: Collection[str]) -> None:
+    if not (live := live_arrays(folder)):
+        return
+    statuses = [status for status in read_statuses(folder) if status.job.id not in given_up]
+    needed = {(status.granted_by.id, status.task) for status in statuses if status.granted_by}
+    needed |= {
+        (claim.plan, claim.task)
+        for status in statuses
+        if status.state == "running" and (claim := status.last.claim)
+    }
+    for plan, array in live:
+        # Not left to scancel --state, which takes an array's whole pending range as one job.
+        idle = [
+            str(index)
+            for index, task in array.tasks.items()
+            if (plan.id, index) not in needed
+            and (task.state == "PENDING" or (given_up and not task.has_ended))
+        ]
+        if idle and array.job_id:
+            call("scancel", f"{array.job_id}_[{','.join(idle)}]")

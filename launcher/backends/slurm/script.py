@@ -1,0 +1,60 @@
+"""The batch script of a plan's array."""
+
+import math
+import re
+import shlex
+import sys
+
+from ...errors import SweepError
+from ...planning.slurm import Options, read_slurm
+from ...state.folder import RunFolder
+from ...state.plans import Plan
+from ..workspace import session_name
+
+_RECORDING_SECONDS = 5  # after the job has saved: to write its outcome, and to requeue
+_LONGEST_WARNING = 65_535
+
+
+def batch_script(folder: RunFolder, plan: Plan) -> str:
+    slurm = read_slurm(plan.slurm)
+    warning = min(math.ceil(plan.grace) + _RECORDING_SECONDS, _LONGEST_WARNING)
+    if slurm.time_limit:
+        warning = min(warning, slurm.time_limit // 3)
+    throttle = f"%{plan.parallel}" if plan.parallel else ""
+    options: Options = {
+        "job-name": session_name(folder, plan.id),
+        "array": f"0-{plan.tasks - 1}{throttle}",
+        **slurm.sbatch_options(),
+        "output": _log_pattern(folder, plan),
+        "open-mode": "append",
+        "requeue": None,
+        "signal": f"B:USR1@{max(1, warning)}",
+    }
+    lines = [
+        "#!/bin/bash",
+        *(_directive(name, value) for name, value in options.items()),
+        f"cd {shlex.quote(plan.directory)} || exit",
+        *(f"{{ {line.strip()}\n}} || exit" for line in slurm.setup if _does_something(line)),
+        f"cd {shlex.quote(folder.path)} || exit",
+        "# With exec, the worker itself gets Slurm's signals.",
+        f"exec {shlex.quote(sys.executable)} -m gen_sweep.launcher worker . {plan.id}",
+    ]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _log_pattern(folder: RunFolder, plan: Plan) -> str:
+    if not folder.path.isprintable() or "\\" in folder.path:  # a backslash turns patterns off
+        raise SweepError(f"Slurm cannot write logs under {folder.path!r}. Rename that folder.")
+    return f"{folder.slurm.replace('%', '%%')}/{plan.id}.%a.log"
+
+
+def _directive(name: str, value: str | None) -> str:
+    """sbatch reads these lines itself: it knows quotes, backslashes and comments."""
+    if value is None:
+        return f"#SBATCH --{name}"
+    escaped = re.sub(r"""["'\\#]""", r"\\\g<0>", value)
+    return f'#SBATCH --{name}="{escaped}"' if " " in value else f"#SBATCH --{name}={escaped}"
+
+
+def _does_something(text: str) -> bool:
+    return any(line.strip()[:1] not in ("", "#") for line in text.splitlines())

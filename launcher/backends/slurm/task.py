@@ -1,0 +1,128 @@
+"""The worker of one array task. It runs its own jobs, and goes on with them after a requeue."""
+
+import contextlib
+import dataclasses
+import math
+import os
+import time
+from collections.abc import Iterator
+
+from ...errors import ActionFailed, SweepError
+from ...planning.slurm import read_slurm, seconds_of
+from ...running.child import Command, Ending
+from ...running.pane import Pane
+from ...running.queue import Queue, Ticket
+from ...running.stopping import end_orphans
+from ...running.worker import Worker
+from ...state.attempts import Attempt, Outcome
+from ...state.folder import RunFolder
+from ...state.plans import Plan, PlannedJob, read_jobs
+from ...text import count
+from .arrays import ask_slurm
+from .commands import call, squeue
+
+_SIGNAL_SECONDS = 0.1  # Slurm signals a task's processes one by one, the job perhaps first
+
+
+class TaskQueue(Queue):
+    def __init__(self, folder: RunFolder, plan: Plan, index: int) -> None:
+        self._index = index
+        super().__init__(folder, plan, plan.id)
+
+    def has_work(self) -> bool:
+        return any(map(self.is_open, self._tickets_of(self._first)))
+
+    def _tickets_of(self, plan: Plan) -> Iterator[Ticket]:
+        for job in read_jobs(self._folder, plan.id):
+            if job.task == self._index and (ticket := self._next_ticket(plan, job)):
+                yield ticket
+
+    def _next_ticket(self, plan: Plan, job: PlannedJob) -> Ticket | None:
+        """Slurm runs a task once at a time, so an attempt that this one left behind is dead."""
+        ticket = Ticket(plan, job, Attempt(self._folder, job.id, job.attempt or 0))
+        while ticket.attempt.is_claimed():
+            claim, outcome = ticket.attempt.read_claim(), ticket.attempt.read_outcome()
+            is_settled = outcome and outcome.state != "stopped" and not outcome.retry_at
+            if is_settled or ticket.attempt.is_void() or (claim and claim.plan != plan.id):
+                return None
+            if not outcome:
+                end_orphans(self._folder, [job.id], plan.grace)
+            following = Attempt(self._folder, job.id, ticket.attempt.number + 1)
+            failed = bool(outcome and outcome.retry_at)
+            ticket = ticket._replace(attempt=following, retried=ticket.retried + failed)
+        return ticket
+
+
+class TaskWorker(Worker):
+    def __init__(self, folder: RunFolder, plan: Plan, pane: Pane) -> None:
+        if "SLURM_ARRAY_TASK_ID" not in os.environ:
+            raise SweepError(f"plan {plan.id} is a job array's. Only Slurm starts its workers.")
+        self._index = int(os.environ["SLURM_ARRAY_TASK_ID"])
+        self._restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0))
+        self._job_id = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{self._index}"
+        self._place_in_array = self._index, self._restarts
+        self._max_requeues = read_slurm(plan.slurm).max_requeues
+        self._longest = 0.0
+        self._deadline: float | None = None
+        super().__init__(folder, plan, pane, extra=True)
+        self._signals.stop_when_time_is_up()
+
+    def run(self) -> bool:
+        all_done = super().run()
+        queue = TaskQueue(self._folder, self._plan, self._index)
+        try:
+            if self._signals.stop_worker and queue.has_work() and self._was_cut_short():
+                self._pane.warn("Asking Slurm to requeue this task.")
+                call("scontrol", "requeue", self._job_id)
+            elif self._signals.time_is_up:
+                self._finish()
+        except ActionFailed as error:
+            self._pane.warn(f"Not requeued, so launch again. {error}")
+        return all_done
+
+    def _make_queue(self, plan: Plan) -> Queue:
+        return TaskQueue(self._folder, plan, self._index)
+
+    def _try(self, ticket: Ticket) -> None:
+        # A job that cannot save would lose its work, so it gets an allocation of its own.
+        if self._longest and self._seconds_left() < self._longest + ticket.plan.grace:
+            self._signals.stop_worker = self._signals.time_is_up = True
+            return
+        began = time.monotonic()
+        super()._try(ticket)
+        self._longest = max(self._longest, time.monotonic() - began)
+
+    def _judge(self, ticket: Ticket, ending: Ending, command: Command) -> Outcome:
+        if ending.cause is None:
+            self._signals.pause(_SIGNAL_SECONDS)
+            if self._signals.stop_worker and not self._signals.time_is_up:
+                ending = dataclasses.replace(ending, cause="stop")
+        outcome = super()._judge(ticket, ending, command)
+        requeues = ticket.attempt.number - (ticket.job.attempt or 0) - ticket.retried
+        if self._signals.time_is_up and ending.cause == "stop" and requeues >= self._max_requeues:
+            error = f"out of time after {count(requeues, 'requeue')}: raise time or max_requeues"
+            return dataclasses.replace(outcome, state="failed", error=error)
+        return outcome
+
+    def _finish(self) -> None:
+        if self._plan.on_finish:
+            with contextlib.suppress(ActionFailed):  # a cancelled task must not hold it up
+                ask_slurm(self._folder)
+        super()._finish()
+
+    def _seconds_left(self) -> float:
+        if self._deadline is None:
+            self._deadline = math.inf
+            with contextlib.suppress(ActionFailed, IndexError):
+                left = squeue(["TimeLeft"], f"--jobs={self._job_id}")[0][0]
+                self._deadline = time.monotonic() + (seconds_of(left) or math.inf)
+        return self._deadline - time.monotonic()
+
+    def _was_cut_short(self) -> bool:
+        """By the time limit or pre-emption, and Slurm has not requeued it by itself."""
+        rows = squeue(["RestartCnt", "PreemptTime", "State", "Reason"], f"--jobs={self._job_id}")
+        for restarts, preempted, state, reason in rows:
+            timed_out = reason == "TimeLimit" or (self._signals.time_is_up and state == "RUNNING")
+            if int(restarts) == self._restarts and (timed_out or preempted[:1].isdigit()):
+                return True
+        return False

@@ -1,0 +1,1 @@
+"""Workers in tmux sessions on other machines, reached with the system's ssh."""

@@ -1,0 +1,88 @@
+"""What a run folder remembers of each host: how to reach it, its last report, and unsent orders."""
+
+import contextlib
+import dataclasses
+import os
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..errors import SweepError
+from ..planning.hosts import Host
+from . import files
+from .folder import RunFolder
+from .records import from_json, json_line
+
+Action = Literal["stop", "stop-after", "hand-over", "void"]
+
+
+@dataclass(frozen=True)
+class Order:
+    action: Action
+    jobs: list[str]
+
+
+@dataclass(frozen=True)
+class KnownHost:
+    host: Host
+    """With its directory filled in."""
+    machine: str
+    """What it calls itself, in plans and claims."""
+    shared: bool
+    """Whether it works in this very run folder."""
+    hub: str
+    """The machine that reached it."""
+
+    @property
+    def name(self) -> str:
+        return self.host.name
+
+
+def known_hosts(folder: RunFolder) -> dict[str, KnownHost]:
+    known = {}
+    for name in sorted(files.names(folder.hosts)):
+        with contextlib.suppress(KeyError, TypeError, NotADirectoryError, SweepError):
+            record = files.read_record(f"{folder.hosts}/{name}/host.json") or {}
+            host = from_json(Host, {**record["host"], "name": name})
+            known[name] = from_json(KnownHost, {**record, "host": host})
+    return known
+
+
+class HostFiles:
+    """Each fact has a file of its own, so that two commands at once lose nothing."""
+
+    def __init__(self, folder: RunFolder, name: str) -> None:
+        self._path = f"{folder.hosts}/{name}"
+
+    def remember(self, known: KnownHost) -> None:
+        os.makedirs(self._path, exist_ok=True)
+        self._write("host", dataclasses.asdict(known), durable=True)
+
+    def read_report(self) -> dict[str, Any]:
+        return self._read("report")
+
+    def write_report(self, report: dict[str, Any], durable: bool = False) -> None:
+        self._write("report", report, durable)
+
+    def read_contact(self) -> dict[str, Any]:
+        """`seen`, when it last answered; `trouble`, why it has not since; and `attended`."""
+        return self._read("contact")
+
+    def write_contact(self, **facts: Any) -> None:
+        self._write("contact", self.read_contact() | facts)
+
+    def add_order(self, order: Order) -> None:
+        self._write(f"order-{os.urandom(8).hex()}", vars(order), durable=True)
+
+    def orders(self) -> dict[str, Order]:
+        names = (name[:-5] for name in files.names(self._path) if name.startswith("order-"))
+        return {name: from_json(Order, record) for name in names if (record := self._read(name))}
+
+    def remove_order(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(f"{self._path}/{name}.json")
+
+    def _read(self, name: str) -> dict[str, Any]:
+        return files.read_record(f"{self._path}/{name}.json") or {}
+
+    def _write(self, name: str, record: dict[str, Any], durable: bool = False) -> None:
+        files.replace(f"{self._path}/{name}.json", [json_line(record)], durable)

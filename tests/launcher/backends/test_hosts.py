@@ -1,0 +1,285 @@
+"""`run --hosts`, against real sshd servers."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+from collections import Counter
+
+import pytest
+from support.lab import BIN, wait_until
+from support.values import AWKWARD
+
+
+def run(fleet, *flags, hosts=None, **options):
+    hosts = hosts or fleet.hosts_file()
+    return fleet.lab.gen_sweep("run", "exp.py", "--hosts", hosts, *flags, **options)
+
+
+def placed(lab):
+    return Counter((job["host"], job["state"]) for job in lab.jobs())
+
+
+def open_gate(host):
+    (host.directory / "gate").touch()
+
+
+def test_shares_follow_slots_and_a_grown_grid_moves_and_repeats_nothing(lab, fleet):
+    a, b = fleet.add("a"), fleet.add("b")
+    hosts = fleet.hosts_file(a={"slots": 2}, b={"slots": 1})
+    lab.experiment(base={"wait_for": "gate"}, exclusive={"seed": range(6)})
+    run(fleet, "--sync", hosts=hosts)
+    wait_until(lambda: len(a.starts() + b.starts()) == 3)
+    before = {job["id"]: job["host"] for job in lab.jobs()}
+    assert Counter(before.values()) == {"a": 4, "b": 2}
+
+    lab.experiment(base={"wait_for": "gate"}, exclusive={"seed": range(9)})
+    run(fleet, hosts="b,a")
+    open_gate(a), open_gate(b)
+    run(fleet, "--wait", hosts="a,b")
+    after = {job["id"]: job["host"] for job in lab.jobs()}
+    assert before.items() <= after.items()
+    assert placed(lab) == {("a", "done"): 6, ("b", "done"): 3}
+    assert sorted(a.starts() + b.starts()) == sorted(after)
+    assert "9 already done" in lab.run().stderr
+
+
+def test_values_and_paths_arrive_whole_in_the_hosts_own_folder(lab, fleet):
+    host = fleet.add("a", project="it's a $HOME `x` [*]; é")
+    values = [value for value in AWKWARD if value]
+    lab.experiment(
+        base={"values": values, "data": str(lab.directory / "data")},
+        env={"CACHE": f"/else:{lab.directory}/cache"},
+        carry_env=["ASKED"],
+    )
+    hosts = lab.home / "hosts.json"
+    settings = {"directory": str(host.directory), "python": sys.executable, "env": {"OWN": "a b"}}
+    hosts.write_text(json.dumps({"a": settings}))
+    secrets = {"ASKED": "yes", "WANDB_API_KEY": "hush"}
+    run(fleet, "--sync", "--wait", hosts=str(hosts), env=secrets)
+    [start] = lab.starts()
+    assert start["arguments"] == ["--values", *values, "--data", f"{host.directory}/data"]
+    assert start["cwd"] == str(host.directory)
+    got = [start["env"].get(name) for name in ("CACHE", "OWN", "ASKED", "WANDB_API_KEY")]
+    assert got == [f"/else:{host.directory}/cache", "a b", "yes", None]
+
+
+def test_one_table_names_each_failure_and_nothing_starts(lab, fleet):
+    names = ("good", "down", "stranger", "silent", "bare", "empty", "gpuless")
+    hosts = {name: fleet.add(name) for name in names}
+    for name in ("good", "bare", "gpuless"):
+        shutil.copytree(lab.directory, hosts[name].directory)
+    hosts["down"].cut_off()
+    hosts["silent"].login("sleep 60")
+    hosts["stranger"].is_trusted = False
+    fleet.write_config()
+    lab.gpus(0)
+    special = {"bare": {"python": "/no/python"}, "gpuless": {"gpus": [3]}}
+    file = fleet.hosts_file(**{name: special.get(name, {}) for name in names})
+    lab.experiment(exclusive={"seed": [1, 2]})
+    lab.env["GEN_SWEEP_SSH_TIMEOUT"] = "8"
+
+    said = run(fleet, hosts=file, code=1).stderr
+    lines = dict(line.split(": ", 1) for line in said.splitlines() if ": " in line)
+    assert "Connection refused" in lines["down"]
+    assert "Host key verification failed" in lines["stranger"]
+    assert "no answer in 8 s" in lines["silent"]
+    assert "no gen-sweep" in lines["bare"]
+    assert "--sync" in lines["empty"]
+    assert "names 3" in lines["gpuless"]
+    assert "0 (A100)" in said
+    assert not (lab.directory / "runs").exists()
+    assert not (hosts["good"].directory / "runs").exists()
+
+    hosts["silent"].cut_off()
+    run(fleet, "--skip-bad-hosts", "--wait", hosts=file)
+    assert placed(lab) == {("good", "done"): 2}
+
+
+def test_a_host_with_another_version_is_refused(lab, fleet):
+    host = fleet.add("a")
+    (host.home / "gen_sweep-9.9.dist-info").mkdir()
+    (host.home / "gen_sweep-9.9.dist-info/METADATA").write_text("Name: gen-sweep\nVersion: 9.9\n")
+    lab.experiment()
+    file = fleet.hosts_file(a={"env": {"PYTHONPATH": str(host.home)}})
+    assert "its gen-sweep is 9.9" in run(fleet, "--sync", hosts=file, code=1).stderr
+
+
+def test_a_jump_host_just_works(lab, fleet):
+    fleet.add("gateway")
+    fleet.add("inner").client_line = "ProxyJump gateway"
+    fleet.write_config()
+    lab.experiment()
+    run(fleet, "--sync", "--wait", hosts=fleet.hosts_file(inner={}))
+    assert placed(lab) == {("inner", "done"): 1}
+
+
+@pytest.mark.parametrize("in_repository", [True, False])
+def test_sync_honours_gitignore_and_loses_nothing_of_the_users(lab, fleet, in_repository):
+    host = fleet.add("a")
+    ours = {".gitignore": "*.big\n!keep.big\n", "x.big": "", "keep.big": "", "#odd.py": ""}
+    for name, text in {**ours, "lib/config.py": "ours", "env/pyvenv.cfg": ""}.items():
+        (lab.directory / name).parent.mkdir(exist_ok=True)
+        (lab.directory / name).write_text(text)
+    if in_repository:
+        lab.call("git", "init", "-q")
+    (host.directory / "lib").mkdir(parents=True)
+    (host.directory / "notes.txt").write_text("theirs")
+    (host.directory / "lib/config.py").write_text("edited there")
+    lab.experiment()
+    run(fleet, "--sync", "--wait")
+    there = {path.name for path in host.directory.iterdir()}
+    assert there == {*ours, "lib", "notes.txt", "runs", "exp.py", "probe.py"} - {"x.big"}
+    assert (host.directory / "lib/config.py").read_text() == "ours"
+    [kept] = host.directory.glob("runs/.replaced/*/lib/config.py")
+    assert kept.read_text() == "edited there"
+
+
+def test_a_cut_off_host_keeps_its_last_state_until_its_jobs_are_handed_over(lab, fleet):
+    a, b = fleet.add("a"), fleet.add("b")
+    lab.experiment(base={"wait_for": "gate"}, exclusive={"seed": range(4)}, parallel=1)
+    run(fleet, "--sync")
+    wait_until(lambda: placed(lab)["b", "running"])
+    b.cut_off()
+    open_gate(a)
+    status = lab.gen_sweep("status", "exp.py", "--host", "b")
+    assert "b: unreachable" in status.stderr
+    assert "1 pending, 1 running" in status.stdout
+    assert {(job["host"], job["reachable"]) for job in lab.jobs()} == {("a", True), ("b", False)}
+    assert "b keeps 1 running job" in run(fleet, "--skip-bad-hosts").stderr
+
+    run(fleet, "--hand-over", "b", "--wait")
+    assert placed(lab) == {("a", "done"): 4}
+    assert sorted(job["attempts"] for job in lab.jobs()) == [1, 1, 1, 2]
+    b.reconnect()
+    assert placed(lab) == {("a", "done"): 4}
+    there = b.call(BIN / "gen-sweep", "status", "exp.py", "--json").stdout.splitlines()
+    assert [json.loads(line)["state"] for line in there] == ["stopped"] * 2
+    assert len(b.starts()) == 1
+
+
+def test_a_launch_whose_reply_is_lost_still_counts_as_that_hosts(lab, fleet):
+    a, b = fleet.add("a"), fleet.add("b")
+    hosts = fleet.hosts_file()
+    # From the second call of the agent on, the line drops before the reply.
+    b.login('[ "$SSH_ORIGINAL_COMMAND" = sh ] && ! mkdir ~/asked && sh >/dev/null && exit 255')
+    lab.experiment(exclusive={"seed": range(4)})
+    assert "may have started" in run(fleet, "--sync", hosts=hosts, code=1).stderr
+    run(fleet, "--skip-bad-hosts", hosts=hosts)
+    b.login("true")
+    run(fleet, "--wait", hosts=hosts)
+    assert (len(a.starts()), len(b.starts())) == (2, 2)
+
+
+def test_logs_attach_stop_and_rerun_reach_the_hosts(lab, fleet):
+    a, b = fleet.add("a"), fleet.add("b")
+    base = {"say": "hello", "wait_for": "gate", "exit_on_sigterm": 143}
+    lab.experiment(base=base, exclusive={"seed": [1, 2]})
+    run(fleet, "--sync")
+    wait_until(lambda: lab.gen_sweep("logs", "exp.py").stdout.count("hello") == 2)
+
+    lab.tmux("new-session", "-d", "-c", lab.directory, "gen-sweep attach exp.py --host b")
+    wait_until(lambda: "hello" in lab.screen())
+    assert b.call("tmux", "list-clients").stdout
+    assert not a.call("tmux", "list-clients").stdout
+
+    b.cut_off()
+    assert "when it next answers" in lab.gen_sweep("stop", "exp.py", code=1).stderr
+    assert list(a.directory.glob("runs/study/*/saved"))
+    b.reconnect()
+    assert lab.states() == ["stopped"] * 2
+
+    lab.gen_sweep("run", "runs/study")
+    wait_until(lambda: len(a.starts()) == 2)
+    follower = lab.start("logs", "exp.py", "-f")
+    open_gate(a), open_gate(b)
+    assert follower.wait(60) == 0
+    lab.gen_sweep("rerun", "exp.py", "--host", "a", "--wait")
+    assert {job["host"]: job["attempts"] for job in lab.jobs()} == {"a": 3, "b": 2}
+    [job] = lab.jobs("--host", "a")
+    assert [name for name in os.listdir(job["dir"]) if "attempt" in name] == ["attempt-3.log"]
+    assert list(lab.directory.glob(f"runs/study/earlier/{job['id']}.*/attempt-1.log"))
+
+
+def test_hand_typed_shares_merge_and_checkpoints_come_on_request(lab, fleet):
+    (lab.directory / "train.sh").write_text(
+        'cd "$GEN_SWEEP_JOB_DIR"; touch model.pt\n'
+        'echo "{\\"step\\": 1, \\"r\\": $2}" >metrics.jsonl'
+    )
+    lab.experiment(command="sh train.sh", exclusive={"seed": [1, 2, 3, 6]})
+    for name, share in (("a", ["-idx", "0", "-tn", "2"]), ("b", ["-idx", "1", "-tn", "2"])):
+        host = fleet.add(name)
+        shutil.copytree(lab.directory, host.directory)
+        host.call(BIN / "gen-sweep", "run", "exp.py", "--no-tmux", *share)
+    host.call(BIN / "gen-sweep", "run", "exp.py", "--no-tmux")  # now two are done on both
+
+    lab.gen_sweep("pull", "exp.py", "--hosts", fleet.hosts_file())
+    assert placed(lab) == {("a", "done"): 2, ("b", "done"): 2}
+    assert not list(lab.directory.glob("runs/study/*/model.pt"))
+    lab.gen_sweep("pull", "runs/study", "--checkpoints", "--where", "seed=1")
+    assert len(list(lab.directory.glob("runs/study/*/model.pt"))) == 1
+
+    lab.gen_sweep("rerun", "exp.py", "--host", "a", "--wait")
+    assert Counter((j["host"], j["attempts"]) for j in lab.jobs()) == {("a", 2): 2, ("b", 1): 2}
+    shutil.rmtree(host.directory)
+    fleet.hosts["a"].cut_off()
+    row = json.loads(lab.gen_sweep("report", "exp.py", "--metric", "r", "--json").stdout)
+    assert (row["n"], row["mean"]) == (4, 3)
+
+
+def test_with_a_shared_home_a_dead_worker_shows_at_once_and_a_dead_host_hands_over(lab, fleet):
+    fleet.add("a"), fleet.add("b")
+    lab.experiment(base={"wait_for": "gate"}, exclusive={"seed": range(4)}, parallel=1, grace=0)
+    assert run(fleet, hosts="a,b").stderr.count("  shared  ") == 2
+    [start] = [s for s in lab.wait_for_starts(2) if s["env"]["GEN_SWEEP_HOST"] == "b.lab"]
+    for pid in (start["worker"], start["pid"]):
+        os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: placed(lab)["b", "lost"])
+    fleet.hosts["b"].cut_off()
+    lab.touch("gate")
+    run(fleet, "--hand-over", "b", "--wait", hosts="a")
+    assert placed(lab) == {("a", "done"): 4}
+    assert len(lab.starts()) == 5
+
+
+def test_hosts_that_share_a_disk_with_each_other_only(lab, fleet):
+    a, _ = fleet.add("a"), fleet.add("b")
+    lab.experiment(exclusive={"seed": range(4)})
+    file = fleet.hosts_file(a={}, b={"directory": str(a.directory)})
+    run(fleet, "--sync", "--wait", hosts=file)
+    assert placed(lab) == {("a", "done"): 2, ("b", "done"): 2}
+    assert len(a.starts()) == len(lab.starts()) == 4
+
+
+def test_an_edit_withdraws_pending_jobs_on_the_hosts(lab, fleet):
+    host = fleet.add("a")
+    settings = {"base": {"wait_for": "gate"}, "parallel": 1, "shuffle_seed": None}
+    lab.experiment(exclusive={"seed": [1, 2, 3]}, **settings)
+    run(fleet, "--sync")
+    wait_until(host.starts)
+    lab.experiment(exclusive={"seed": [1, 3]}, **settings)
+    assert "Withdrew 1 pending job" in run(fleet).stderr
+    open_gate(host)
+    assert [job["params"]["seed"] for job in lab.finish()] == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--hosts=-oProxyCommand=x"], "not a host's name"),
+        (["--hosts", "a;b"], "not a host's name"),
+        (["--hosts", "a:22"], "~/.ssh/config"),
+        (["--hosts", "a,a"], "twice"),
+        (["--hosts", ""], "names no host"),
+        (["--hosts", "hosts.yaml"], "cannot be read"),
+        (["--hosts", "a", "--hand-over", "b"], "b has no jobs"),
+        (["--hosts", "a", "--no-tmux"], "does not go with --hosts"),
+        (["--sync"], "goes with --hosts"),
+    ],
+)
+def test_bad_flags_are_refused_before_ssh_runs(lab, flags, message):
+    lab.program("ssh", "touch ssh-ran")
+    lab.experiment()
+    assert message in lab.gen_sweep("run", "exp.py", *flags, code=2).stderr
+    assert lab.files() == ["exp.py", "probe.py"]

@@ -1,0 +1,188 @@
+"""`run --slurm`, against a real cluster."""
+
+import json
+import os
+import shutil
+import signal
+from collections import Counter
+
+import pytest
+from support.lab import wait_until
+
+WAITING = {"wait_for": "gate", "exit_on_sigterm": 0}
+
+
+def submit(lab, *flags, **options):
+    return lab.gen_sweep("run", "exp.py", "--slurm", *flags, **options)
+
+
+def submitted(lab):
+    return len(list(lab.directory.glob("runs/*/slurm/*.json")))
+
+
+def test_jobs_get_the_gpus_settings_and_set_up_that_were_asked_for(lab, slurm):
+    comment = """it's "a" #b \\c $d"""
+    settings = {"gpus": 1, "cpus": 2, "memory": "1G", "time": "10:00", "partition": "main"}
+    settings |= {"options": {"comment": comment}, "setup": ["export PATH=/module:$PATH # cuda"]}
+    name = "50%j of it's"
+    lab.experiment(name=name, base=WAITING, exclusive={"seed": [1, 2]}, slurm=settings)
+    submit(lab, env={"CUDA_VISIBLE_DEVICES": "7", "WANDB_API_KEY": "hush-hush"})
+    envs = [start["env"] for start in lab.wait_for_starts(2)]
+    assert {env["CUDA_VISIBLE_DEVICES"] for env in envs} == {"0", "1"}
+    assert {job["gpu"] for job in lab.jobs()} == {"0", "1"}
+    assert (envs[0]["OMP_NUM_THREADS"], envs[0]["WANDB_API_KEY"]) == ("2", "hush-hush")
+    assert envs[0]["PATH"].startswith("/module:")
+    shown = slurm.call("scontrol", "show", "job", lab.jobs()[0]["slurm_job"])
+    for fact in (f"Comment={comment}", "TimeLimit=00:10:00", "MinMemoryNode=1G"):
+        assert fact in shown
+    lab.touch("gate")
+    submit(lab, "--wait")
+    assert (lab.states(), submitted(lab)) == (["done"] * 2, 1)
+    assert len(list(lab.directory.glob("runs/*/slurm/*.log"))) == 2
+    lab.call("grep", "-r", "--exclude=starts.jsonl", "hush-hush", "runs", code=1)
+
+
+def test_a_grid_past_max_array_size_runs_under_the_throttle(lab, slurm):
+    lab.experiment(base=WAITING, exclusive={"seed": range(9)}, parallel=2)
+    assert "4 tasks, 2 at once" in submit(lab).stderr
+    lab.wait_for_starts(2)
+    wait_until(lambda: "Slurm says JobArrayTaskLimit" in lab.gen_sweep("status", "exp.py").stdout)
+    assert Counter(lab.states()) == {"running": 2, "pending": 7}
+    lab.touch("gate")
+    submit(lab, "--wait")
+    assert (len(lab.starts()), submitted(lab)) == (9, 1)
+    assert {start["env"]["CUDA_VISIBLE_DEVICES"] for start in lab.starts()} == {""}
+
+
+def test_short_jobs_share_an_allocation_and_retries_and_on_finish_hold(lab, slurm):
+    lab.experiment(
+        exclusive={"exit": [0, 1], "seed": [1, 2]},
+        slurm={"jobs_per_task": 2},
+        retries=1,
+        retry_backoff=0,
+        on_finish='echo "$GEN_SWEEP_SUMMARY" >> ended',
+    )
+    submit(lab, "--wait", code=1)
+    assert len({start["env"]["SLURM_JOB_ID"] for start in lab.starts()}) == 2
+    assert sorted(job["attempts"] for job in lab.jobs()) == [1, 1, 2, 2]
+    wait_until(lambda: not slurm.queue())
+    assert (lab.directory / "ended").read_text() == "study: 2 done, 2 failed\n"
+
+    lab.touch("mended")
+    lab.gen_sweep("run", "runs/study", "--wait")
+    lab.gen_sweep("rerun", "exp.py", "--where", "exit=0", "--wait")
+    assert sorted(job["attempts"] for job in lab.jobs()) == [2, 2, 3, 3]
+    assert all(job["slurm_job"] for job in lab.jobs())
+
+
+def warn_of_time_limit(slurm, job):
+    """What `--signal` does, without the wait."""
+    slurm.call("scancel", "--batch", "--signal=USR1", job["slurm_job"])
+
+
+def preempt(slurm, _job):
+    slurm.call("sbatch", "--partition=urgent", "--cpus-per-task=4", "--wrap=true")
+
+
+@pytest.mark.parametrize(
+    ("partition", "interrupt"),
+    [("main", warn_of_time_limit), ("main", preempt), ("scavenge", preempt)],
+)
+def test_an_interrupted_job_saves_is_requeued_and_resumes(lab, slurm, partition, interrupt):
+    lab.experiment(base=WAITING, slurm={"partition": partition})
+    submit(lab)
+    lab.wait_for_starts(1)
+    [job] = lab.jobs()
+    interrupt(slurm, job)
+    wait_until(lambda: os.path.exists(f"{job['dir']}/saved"))
+    assert "nothing to run" in submit(lab).stderr
+    lab.wait_for_starts(2)
+    lab.touch("gate")
+    [job] = lab.finish()
+    assert (job["state"], job["attempts"], submitted(lab)) == ("done", 2, 1)
+
+
+def test_a_job_that_never_fits_its_time_fails_and_says_why(lab, slurm):
+    lab.experiment(base=WAITING, slurm={"max_requeues": 0})
+    submit(lab)
+    lab.wait_for_starts(1)
+    warn_of_time_limit(slurm, lab.jobs()[0])
+    [job] = lab.finish()
+    assert job["state"] == "failed"
+    assert "max_requeues" in job["error"]
+
+
+def test_a_job_is_not_started_in_an_allocation_that_is_nearly_over(lab, slurm):
+    lab.experiment(exclusive={"seed": [1, 2]}, grace=600, slurm={"time": 10, "jobs_per_task": 2})
+    submit(lab, "--wait")
+    assert {start["env"].get("SLURM_RESTART_COUNT") for start in lab.starts()} == {None, "1"}
+    assert [job["attempts"] for job in lab.jobs()] == [1, 1]
+
+
+def test_status_notices_cancelled_and_killed_jobs_and_only_they_are_submitted_again(lab, slurm):
+    lab.experiment(base=WAITING, exclusive={"seed": range(4)}, parallel=3, shuffle_seed=None)
+    submit(
+        lab, env={"GEN_SWEEP_HOST": "node"}
+    )  # which tasks inherit, so their pids tell us nothing
+    starts = {start["arguments"][-1]: start for start in lab.wait_for_starts(3)}
+    jobs = lab.jobs()
+    slurm.call("scancel", jobs[3]["slurm_job"], jobs[0]["slurm_job"])
+    for pid in (starts["1"]["worker"], starts["1"]["pid"]):
+        os.kill(pid, signal.SIGKILL)
+    expected = [("stopped", "cancelled"), ("lost", "failed"), ("running", None)]
+    expected.append(expected[0])
+    wait_until(lambda: [(job["state"], job["slurm_reason"]) for job in lab.jobs()] == expected)
+    assert "3 to run" in submit(lab).stderr
+    lab.touch("gate")
+    assert [job["attempts"] for job in lab.finish()] == [2, 2, 1, 1]
+
+
+def test_stop_lets_jobs_save_and_empties_the_queue(lab, slurm):
+    lab.experiment(base=WAITING, exclusive={"seed": range(3)}, parallel=1, shuffle_seed=None)
+    submit(lab)
+    lab.wait_for_starts(1)
+    lab.gen_sweep("stop", "exp.py", "--where", "seed=2")
+    wait_until(lambda: len(slurm.queue()) == 2)
+    lab.gen_sweep("stop", "exp.py")
+    wait_until(lambda: not slurm.queue())
+    assert lab.states() == ["stopped"] * 3
+    assert len(lab.starts()) == len(list(lab.directory.glob("runs/*/*/saved"))) == 1
+
+
+def test_a_refusal_is_passed_on_in_slurms_words_and_leaves_no_job_pending(lab, slurm):
+    lab.experiment(slurm={"partition": "nowhere"})
+    assert "invalid partition specified: nowhere" in submit(lab, code=1).stderr
+    assert lab.jobs() == []
+
+
+def test_a_failing_set_up_line_ends_the_wait(lab, slurm):
+    lab.experiment(slurm={"setup": "module load nothing"})
+    submit(lab, "--wait", code=1)
+    assert "1 lost: Slurm says failed" in lab.gen_sweep("status", "exp.py").stdout
+    [log] = lab.directory.glob("runs/study/slurm/*.log")
+    assert "module: command not found" in log.read_text()
+
+
+def test_slurm_is_asked_once_a_command_and_its_silence_submits_nothing(lab, slurm):
+    lab.experiment(exclusive={"seed": [1, 2]}, slurm={"partition": "closed"})
+    submit(lab, "--where", "seed=1"), submit(lab)
+    lab.program("squeue", f'echo >> asked; exec {shutil.which("squeue")} "$@"')
+    assert {job["slurm_reason"] for job in lab.jobs()} == {"PartitionDown"}
+    assert (lab.directory / "asked").read_text() == "\n"
+
+    lab.program("squeue", "echo Unable to contact slurm controller >&2; exit 1")
+    assert "Unable to contact" in submit(lab, code=1).stderr
+    assert lab.states() == ["pending"] * 2
+    lab.program("squeue", "true")  # as when they were cancelled long ago
+    assert lab.states() == ["stopped"] * 2
+
+
+def test_dry_run_shows_a_script_that_sbatch_takes(lab, slurm):
+    lab.experiment(exclusive={"seed": range(3)}, slurm={"gpus": 1, "options": ["--exclusive"]})
+    script = submit(lab, "--dry-run").stdout
+    for option in ("array=0-2%2", "gres=gpu:1", "exclusive", "signal=B:USR1@35"):
+        assert f"#SBATCH --{option}\n" in script
+    assert lab.files() == ["exp.py", "probe.py"]
+    (lab.home / "script").write_text(script)
+    slurm.call("sbatch", "--test-only", lab.home / "script")
+    assert len([json.loads(x) for x in submit(lab, "--dry-run", "--json").stdout.splitlines()]) == 3
