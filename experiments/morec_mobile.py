@@ -37,6 +37,7 @@ def name_dynamics_cache(job):
 sweep = Sweep(
     name="morec_mobile",
     command="{python} -m gen_sweep.algorithms.morec",
+    style="default",  # the trainer's switches are off unless they are given
     base={
         "algo_name": "mobile",
         "information": "MOREC_MOBILE",

@@ -46,6 +46,7 @@ def name_dynamics_cache(job):
 sweep = Sweep(
     name="OfflineRL",
     command="{python} -m gen_sweep.algorithms.morec",
+    style="default",  # the trainer's switches are off unless they are given
     base={
         "algo_name": "mopo",
         "ensemble_choosing_interval": 10,

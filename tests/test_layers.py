@@ -8,7 +8,7 @@ from support.lab import REPOSITORY
 
 LAUNCHER_LAYERS = [
     *("errors", "text", "release"),
-    *("planning", "state", "running", "backends", "results", "cli"),
+    *("planning", "state", "running", "backends", "results", "adapters", "cli", "compat"),
 ]
 
 

@@ -35,6 +35,11 @@ def session_name(folder: RunFolder, plan_id: str) -> str:
 
 def make_workspace(folder: RunFolder, plan: Plan, workers: int) -> Workspace:
     windows = worker_windows(folder, plan, range(1, workers + 1))
+    for window, name in zip(windows, plan.window_names, strict=False):
+        window["window_name"] = _window_name(name)
+    for name, own in plan.windows.items():
+        typed = [typeable(line or "true") for line in own]
+        windows += _windows(_window_name(name), typed, plan.layout, len(typed) or 1)
     if plan.monitors:
         status = f"sh {shlex.quote(script_path(folder, plan.id))} --watch"
         lines = [status, *(line for line in plan.monitors if _is_installed(line, plan.directory))]
@@ -58,7 +63,9 @@ def check_typeable(folder: RunFolder, monitors: Sequence[str]) -> None:
     if len(typeable(longest_worker_line)) > LONGEST_TYPED_LINE:
         raise SweepError("directory is too long a path for tmux. Use a shorter one, or --no-tmux.")
     if any(len(typeable(line)) > LONGEST_TYPED_LINE for line in monitors):
-        raise SweepError("one of monitors is too long to type into tmux. Put it in a script.")
+        raise SweepError(
+            "one of monitors or windows is too long to type into tmux. Put it in a script."
+        )
 
 
 def typeable(line: str) -> str:
@@ -67,6 +74,11 @@ def typeable(line: str) -> str:
         return line
     octal = re.sub(rb"[^A-Za-z0-9_ ./]", lambda m: b"\\%03o" % m[0][0], os.fsencode(line))
     return f"""sh -c 'eval "$(printf "{octal.decode()}")"'"""
+
+
+def _window_name(name: str) -> str:
+    """Less what tmuxp or tmux would expand."""
+    return re.sub(r"[^\w +=,@/()-]|^-", "_", name)[:60] or "window"
 
 
 def _worker_line(folder: RunFolder, plan_id: str, number: int) -> str:

@@ -16,7 +16,7 @@ _shell = operator.attrgetter("shell")
 
 
 def dry_run(request: Request, as_json: bool, checks_script: bool = True) -> int:
-    words = program_words(request.experiment.sweep.command)
+    words = program_words(request.experiment.sweep)
     if checks_script and (problem := missing_script(words, request.experiment.directory)):
         warn(f"{request.experiment.path}: {problem}")
     if sys.stdout.isatty() and not as_json:
@@ -30,7 +30,7 @@ def dry_run(request: Request, as_json: bool, checks_script: bool = True) -> int:
 
 
 def _json_lines(request: Request) -> Iterator[str]:
-    program = program_words(request.experiment.sweep.command)
+    program = program_words(request.experiment.sweep)
     folder = str(request.experiment.run_folder)
     for job in request.jobs:
         argv = with_job_dir([*program, *job.arguments], f"{folder}/{job.id}")
@@ -46,7 +46,7 @@ def _shell_lines(request: Request) -> Iterator[str]:
     elsewhere = experiment.directory != experiment.directory.cwd()
     enter = f"cd {quote(str(experiment.directory))} && " if elsewhere else ""
     env = "".join(f" {name}={quote(value)}" for name, value in experiment.env.items())
-    program = env + shell_words(program_words(experiment.sweep.command))
+    program = env + shell_words(program_words(experiment.sweep))
     for job in request.jobs:
         job_dir = plain + job.id
         line = (

@@ -1,5 +1,6 @@
 """The steps that every launch shares: launch, write the tmuxp file, summarise."""
 
+import itertools
 import json
 import os
 from argparse import Namespace
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from ..backends.worker_script import write_worker_script
 from ..backends.workspace import Workspace, check_typeable, make_workspace
 from ..errors import SweepError
+from ..planning.experiment import Experiment
 from ..running.drafts import Draft, make_draft
 from ..running.launch import Launch, launch
 from ..running.relaunch import relaunch
@@ -42,7 +44,9 @@ def from_request(request: Request, arguments: Namespace) -> Source:
         withdraw_elsewhere(draft, statuses)
         return launch(draft)
 
-    return Source(folder, request.experiment.sweep.monitors, launch_request, request)
+    sweep = request.experiment.sweep
+    lines = [*sweep.monitors, *itertools.chain(*sweep.windows.values())]
+    return Source(folder, lines, launch_request, request)
 
 
 def from_statuses(
@@ -80,7 +84,9 @@ def withdraw_elsewhere(draft: Draft, statuses: Sequence[JobStatus]) -> None:
 def launch_for_tmux(
     source: Source, arguments: Namespace, starts_now: bool
 ) -> tuple[Launch, Workspace, str]:
-    output = arguments.output or "run_all.json"
+    output = (
+        arguments.output or (source.request.experiment if source.request else Experiment).output
+    )
     _check_output(output)
     try:
         check_typeable(source.folder, source.monitors)
@@ -91,7 +97,9 @@ def launch_for_tmux(
     panes = (starts_now and launched.new_workers) or launched.plan.workers
     # Written even with nothing to run, or the file of some earlier launch would be loaded.
     workspace = make_workspace(launched.folder, launched.plan, panes)
-    files.replace(output, [json.dumps(workspace, indent=2), "\n"])
+    files.replace(
+        output, [json.dumps(workspace, indent=2, ensure_ascii=output.endswith(".json")), "\n"]
+    )
     show_launch(source.request, launched, local_facts(launched, workspace))
     return launched, workspace, output
 

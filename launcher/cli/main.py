@@ -3,16 +3,21 @@
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..errors import ActionFailed, SweepError, near_match
+from ..release import version
 from ..text import printable
 from .parsers import COMMANDS, command_parser, plan_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    return reporting_errors(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
+
+
+def reporting_errors(command: Callable[[], int]) -> int:
     try:
-        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        code = command()
         sys.stdout.flush()
     except SweepError as error:
         return _fail(str(error), 2)
@@ -30,12 +35,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(words: list[str]) -> int:
     first = words[0] if words else ""
+    if "--version" in words[:1]:
+        print(f"gen-sweep {version()}")
+        return 0
+    trainer: list[str] = []
+    if "--" in words and (first == "run" or first not in COMMANDS):
+        words, trainer = words[: words.index("--")], words[words.index("--") + 1 :]
     if first in COMMANDS:
         command, arguments = first, command_parser(first).parse_intermixed_args(words[1:])
     else:
         if first.isalpha() and not os.path.exists(first) and (near := near_match(first, COMMANDS)):
             raise SweepError(f"{first!r} is neither a command nor a file. Did you mean {near!r}?")
         command, arguments = "plan", plan_parser().parse_args(words)
+    arguments.command = trainer
     code: int = importlib.import_module(f".{command}", __package__).main(arguments)
     return code
 

@@ -62,7 +62,7 @@ def run_on_hosts(request: Request, arguments: Namespace) -> int:
         jobs = shares.by_host[one.host.name]
         if not (jobs or draft.plan.withdrawn):
             return {"granted": 0, "workers": 0, "notes": []}
-        return send_share(draft, request.experiment.sweep.command, one, jobs, by_id)
+        return send_share(draft, request.experiment.sweep, one, jobs, by_id)
 
     replies = dict(zip(slots, on_each(start, usable), strict=True))
     show_title(request)
@@ -89,7 +89,7 @@ def _check(
     def details(host: Host) -> dict[str, Any]:
         wanted = next((g for g in (gpus, host.gpus, plan.gpus) if g is not None), None)
         slots = arguments.parallel or host.slots or plan.parallel
-        command = program_words(request.experiment.sweep.command, "{python}")
+        command = program_words(request.experiment.sweep, "{python}")
         return {
             "plan": vars(dataclasses.replace(plan, gpus=wanted, parallel=slots, command=command)),
             "version": version(),

@@ -16,6 +16,9 @@ other commands:
   gen-sweep pull EXP     bring results back from hosts with their own disks
   gen-sweep report EXP   tabulate and plot a metric
   gen-sweep best EXP     print each task's best settings as a good_config
+  gen-sweep init         write an experiment file to start from
+  gen-sweep completion   print a completion script for bash or zsh
+  gen-sweep --version
 """
 
 
@@ -43,12 +46,11 @@ def _parser(prog: str, description: str) -> ArgumentParser:
 
 def _add_launch_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("experiment", metavar="EXP", help="a Python file that defines a Sweep, or a run folder")
+    add("experiment", metavar="EXP", nargs="?", help="an experiment file, or a run folder")
     add(
         "-idx",
         "--machine_idx",
         type=int,
-        default=-1,
         metavar="I",
         help="this machine's share, from 0 (default: -1, every job)",
     )
@@ -56,7 +58,6 @@ def _add_launch_flags(parser: ArgumentParser) -> None:
         "-tn",
         "--total_machine_num",
         type=int,
-        default=8,
         metavar="N",
         help="the number of shares (default: 8)",
     )
@@ -66,6 +67,12 @@ def _add_launch_flags(parser: ArgumentParser) -> None:
     add("--smoke", action="store_true", help="try each task once, tiny, in a scratch folder")
     add("--dry-run", action="store_true", help="list the jobs and write nothing")
     add("--json", action="store_true", help="with --dry-run: one JSON object a job")
+    add = parser.add_argument_group(
+        "with no file: --grid seed=1,2,3 -- python train.py"
+    ).add_argument
+    add("--grid", dest="set", action="append", metavar="KEY=A,B", help="an axis (repeatable)")
+    add("--name", help="the sweep's name (default: the script's)")
+    add("--style", help="the argument style, such as hydra or equals,negate")
 
 
 def _add_worker_choices(parser: ArgumentParser) -> None:
@@ -205,6 +212,15 @@ def _add_best_flags(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="also write the good_config to a .py or .yaml file")
 
 
+def _add_init_flags(parser: ArgumentParser) -> None:
+    help_text = "a new .py or .yaml file (default: experiment.py)"
+    parser.add_argument("file", metavar="FILE", nargs="?", default="experiment.py", help=help_text)
+
+
+def _add_completion_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("shell", choices=["bash", "zsh"])
+
+
 def _add_worker_flags(parser: ArgumentParser) -> None:
     parser.add_argument("folder", help="a run folder")
     parser.add_argument("plan", help="a plan's id")
@@ -225,5 +241,10 @@ COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "pull": ("Bring state, logs and metrics from hosts with their own disks.", _add_pull_flags),
     "report": ("Tabulate and plot a metric, over seeds and across tasks.", _add_report_flags),
     "best": ("Print each task's best settings as a good_config.", _add_best_flags),
+    "init": ("Write a commented experiment file to start from.", _add_init_flags),
+    "completion": (
+        'In ~/.bashrc, write: eval "$(gen-sweep completion bash)"',
+        _add_completion_flags,
+    ),
     "worker": ("Run a plan's jobs, one after another. Each pane runs this.", _add_worker_flags),
 }

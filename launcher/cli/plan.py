@@ -8,16 +8,24 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from ..planning.experiment import Experiment
 from ..running.request import Request
 from .dry_run import dry_run
-from .flags import check_folder_flags, check_program, check_worker_choices, read_request
+from .flags import (
+    check_folder_flags,
+    check_program,
+    check_worker_choices,
+    names_folder,
+    read_request,
+)
+from .parsers import plan_parser
 
 if TYPE_CHECKING:
     from .launching import Source
 
 
 def main(arguments: Namespace) -> int:
-    if not os.path.isdir(arguments.experiment):
+    if not names_folder(arguments):
         return launch_here(read_request(arguments), arguments, _write_file)
     from .launching import from_statuses
     from .selecting import chosen_jobs
@@ -25,6 +33,11 @@ def main(arguments: Namespace) -> int:
     check_folder_flags(arguments)
     check_worker_choices(arguments)
     return _write_file(from_statuses(*chosen_jobs(arguments), arguments), arguments)
+
+
+def plan_experiment(experiment: Experiment) -> int:
+    arguments = plan_parser().parse_args(["--", str(experiment.path)])
+    return launch_here(read_request(arguments, experiment), arguments, _write_file)
 
 
 def launch_here(

@@ -1,11 +1,9 @@
 """`gen-sweep run EXP`: plan and start, here, on other hosts, or under Slurm."""
 
-import os
 from argparse import Namespace
 
 from ..errors import SweepError
-from ..running.request import Request
-from .flags import check_folder_flags, read_request
+from .flags import check_folder_flags, names_folder, read_request
 from .plan import launch_here
 from .starting import start
 
@@ -15,15 +13,12 @@ _ONLY_HERE = ("no_tmux", "smoke", "output")
 
 def main(arguments: Namespace) -> int:
     _check_flags(arguments)
-    if arguments.experiment and os.path.isdir(arguments.experiment):
+    if names_folder(arguments):
         from .again import launch_again
 
         check_folder_flags(arguments)
         return launch_again(arguments)
-    return run_request(read_request(arguments), arguments)
-
-
-def run_request(request: Request, arguments: Namespace) -> int:
+    request = read_request(arguments)
     if arguments.hosts is not None:
         from .on_hosts import run_on_hosts
 
@@ -44,7 +39,7 @@ def _check_flags(arguments: Namespace) -> None:
                 raise SweepError(f"{flag} goes with --hosts.")
             if name in _ONLY_HERE and place:
                 raise SweepError(f"{flag} is for this machine, so it does not go with {place}.")
-    if place and os.path.isdir(arguments.experiment):
+    if place and names_folder(arguments):
         raise SweepError(
             f"{place} needs the experiment file. Without it, a run folder's jobs start again "
             "where they ran."

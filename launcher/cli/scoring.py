@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..adapters.loading import load_experiment
 from ..errors import SweepError
-from ..planning.experiment import load_experiment
 from ..planning.overrides import parse_overrides
 from ..planning.selection import Condition, check_keys, matches
 from ..results.groups import make_groups

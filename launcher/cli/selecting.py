@@ -4,9 +4,9 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..adapters.loading import load_experiment
 from ..backends.updates import pull_outputs, update
 from ..errors import ActionFailed, SweepError, suggest
-from ..planning.experiment import load_experiment
 from ..planning.selection import Condition, check_keys, matches
 from ..state.folder import RunFolder
 from ..state.overview import read_overview

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from ..backends.workspace import Workspace
+from ..backends.workspace import Workspace, worker_windows
 from ..planning.jobs import Job, program_words
 from ..planning.selection import EVERY_SHARE, varying_keys
 from ..planning.shell import shell_words
@@ -26,7 +26,7 @@ def show_dry_run(request: Request) -> None:
     keys = varying_keys(job.params for job in request.jobs)
     _print_jobs(console, request, request.jobs, keys)
     if request.jobs:
-        program = shell_words(program_words(request.experiment.sweep.command))
+        program = shell_words(program_words(request.experiment.sweep))
         common = "".join(p.shell for p in request.jobs[0].parameters if p.key not in keys)
         console.print(f"\nEvery job runs:\n {printable(program + common)}")
         console.print("For each job's whole command, pipe this to cat or less.", style="dim")
@@ -102,9 +102,8 @@ def _workers(launched: Launch, workspace: Workspace | None) -> str:
     earlier = f"{live}, and " if launched.live_workers else ""
     if workspace is None:
         return f"{earlier}{workers} in the foreground"
-    names = [window["window_name"] for window in workspace["windows"]]
-    windows = sum(name.startswith("workers") for name in names)
-    monitors = ", then monitors" if len(names) > windows else ""
+    windows = len(worker_windows(launched.folder, launched.plan, range(workers)))
+    monitors = ", then monitors" if launched.plan.monitors or launched.plan.windows else ""
     return f"{earlier}{count(workers, 'pane')} in {count(windows, 'window')}{monitors}"
 
 

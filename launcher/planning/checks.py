@@ -58,6 +58,12 @@ def check_mapping(where: str, value: object) -> None:
     check_type(where, value, Mapping, "a dict, such as {'key': value}")
 
 
+def check_mappings(where: str, values: Any) -> None:
+    check_type(where, values, list | tuple, "a list of dicts")
+    for value in values:
+        check_mapping(f"each of {where}", value)
+
+
 def check_list(where: str, values: Any, item_kinds: Any) -> None:
     if isinstance(values, str | int):
         raise SweepError(f"{where} must be a list. Write [{values!r}].")
@@ -90,10 +96,19 @@ def check_name(name: Any) -> None:
         )
 
 
-def check_command(command: Any) -> None:
+def check_flag(where: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise SweepError(f"{where} must be True or False, not {value!r:.80}.")
+
+
+def check_command(command: Any, shell: bool) -> None:
     example = "'{python} train.py'"
     check_type("command", command, str, f"one string, such as {example}")
     check_text("command", command)
+    if shell and command.strip():
+        if "{args}" not in command and re.search(r"(?<!\|)\|(?!\|)|(^|\s)#|[&;]\s*$", command):
+            raise SweepError("command needs {args} where the program's arguments go.")
+        return
     try:
         words = shlex.split(command)
     except ValueError as error:

@@ -1,17 +1,18 @@
-"""Loading an experiment file, and reporting its faults with file and line."""
+"""An experiment: loading its Python form, and reporting faults with file and line."""
 
 import contextlib
 import os
 import sys
 import traceback
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import SweepError, near_match
+from ..errors import SweepError
 from .grid import Grid, expand
 from .overrides import Overrides
+from .selection import Share
 from .sweep import Sweep
 
 
@@ -23,6 +24,10 @@ class Experiment:
     """Absolute."""
     scratch: str = ""
     """Names the throwaway folder of a `--smoke` run."""
+    warnings: Sequence[str] = ()
+    share: Share | None = None
+    """What -idx and -tn default to, if the file says."""
+    output: str = "run_all.json"
 
     @property
     def run_folder(self) -> Path:
@@ -37,39 +42,30 @@ class Experiment:
         }
 
     def grid(self, overrides: Overrides) -> Grid:
-        with _running_user_code(self.path):
+        with running_user_code(self.path):
             return expand(self.sweep, str(self.directory), overrides)
 
     def error(self, message: str) -> SweepError:
         return SweepError(f"{self.path}: {message}")
 
 
-def load_experiment(path: Path) -> Experiment:
-    source = _read(path)
+def load_python(path: Path, source: bytes) -> Experiment:
     called_from = Path.cwd()
     module = types.ModuleType("__experiment__")
     module.__file__ = str(path.absolute())
     sys.modules[module.__name__] = module  # dataclasses and pickle look a module up by name
-    with _running_user_code(path):
+    with running_user_code(path):
         exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
-        sweep = _find_sweep(vars(module))
-        directory = Path(os.path.abspath(called_from / os.path.expanduser(sweep.directory)))
-        if not directory.is_dir():
-            raise SweepError(f"directory {directory} does not exist. Create it, or fix the path.")
-    return Experiment(path, sweep, directory)
+        return make_experiment(path, _find_sweep(vars(module)), called_from)
 
 
-def _read(path: Path) -> bytes:
-    if not path.exists():
-        near = near_match(path.name, (sibling.name for sibling in path.parent.glob("*.py")))
-        hint = f"Did you mean {path.with_name(near)}?" if near else "Check the path."
-        raise SweepError(f"{path}: no such experiment file. {hint}")
-    if path.suffix.lower() != ".py":
-        raise SweepError(f"{path}: an experiment is a .py file that defines `sweep = Sweep(...)`.")
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise SweepError(f"{path}: cannot be read: {error.strerror}.") from None
+def make_experiment(
+    path: Path, sweep: Sweep, called_from: Path, warnings: Sequence[str] = ()
+) -> Experiment:
+    directory = Path(os.path.abspath(called_from / os.path.expanduser(sweep.directory)))
+    if not directory.is_dir():
+        raise SweepError(f"directory {directory} does not exist. Create it, or fix the path.")
+    return Experiment(path, sweep, directory, warnings=warnings)
 
 
 def _find_sweep(names: dict[str, object]) -> Sweep:
@@ -84,11 +80,11 @@ def _find_sweep(names: dict[str, object]) -> Sweep:
 
 
 @contextlib.contextmanager
-def _running_user_code(path: Path) -> Iterator[None]:
+def running_user_code(path: Path, flags: Sequence[str] = ()) -> Iterator[None]:
     """Give the file what `python FILE` would, but keep it off our arguments, stdout and cwd."""
     absolute = path.absolute()
     before = sys.argv, sys.path, sys.dont_write_bytecode, os.getcwd()
-    sys.argv, sys.path = [str(path)], [str(absolute.parent), *sys.path]
+    sys.argv, sys.path = [str(path), *flags], [str(absolute.parent), *sys.path]
     sys.dont_write_bytecode = True
     try:
         with contextlib.redirect_stdout(sys.stderr):

@@ -1,22 +1,24 @@
 """Expanding a sweep into its jobs."""
 
-import itertools
-import math
+import hashlib
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+import shlex
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from ..errors import SweepError, near_match, suggest
-from ..text import count, describe, value_text
-from .checks import MAX_JOBS
+from ..errors import SweepError, near_match
+from ..text import count, describe
+from .axes import make_axes, points, varying_axes
 from .jobs import Job, id_function
 from .overrides import Overrides
-from .parameters import Parameter, Renderer, Value
-from .sweep import Refine, Sweep
+from .parameters import Renderer
+from .rules import Exclusions, GoodConfig, Refiner, Templates
+from .styles import read_style
+from .sweep import Sweep
+from .values import Value
 
-Parameters = dict[str, Parameter]
-Axis = list[tuple[Parameter, ...]]  # at each position, one parameter, or all the aligned ones
+_SHELL_WORDS = ("&&", "||", "|", ";", ">", ">>", "2>&1")
 
 
 @dataclass(frozen=True)
@@ -32,25 +34,32 @@ class Grid:
 
 def expand(sweep: Sweep, directory: str, overrides: Overrides | None = None) -> Grid:
     overrides = overrides or {}
-    renderer = Renderer(directory)
-    axes = _axes(sweep, overrides, renderer)
+    renderer = Renderer(directory, read_style(sweep.style), sweep.positional)
+    grids = make_axes(sweep, overrides, renderer)
     # Axes and overrides get their places now, because a key keeps its first position.
-    start = _parameters(sweep.base, "base", renderer)
+    start = renderer.parameters(sweep.base, "base")
     for key in (*sweep.exclusive, *sweep.aligned, *overrides):
         start.setdefault(key, renderer.parameter(key, None, "the grid"))
-    fixed = _parameters({k: v[0] for k, v in overrides.items() if len(v) == 1}, "--set", renderer)
+    fixed = {k: renderer.parameter(k, v[0], "--set") for k, v in overrides.items() if len(v) == 1}
     start |= fixed
-    good_config = _GoodConfig(sweep, renderer)
-    refiner = _Refiner(sweep.refine, renderer) if sweep.refine else None
+    good_config, exclusions = GoodConfig(sweep, renderer), Exclusions(sweep.exclude)
+    templates = Templates(sweep.templates, renderer)
+    refiner = Refiner(sweep.refine, renderer) if sweep.refine else None
     job_id = id_function(sweep.command)
+    needs_with = renderer.style.form == "sacred" and "with" not in sweep.command.split()
 
     jobs: dict[str, Job] = {}
     duplicates: list[Job] = []
-    for point in _points(axes):
+    for point in points(grids):
         coordinates = {parameter.key: parameter for parameter in point}
         parameters = start | coordinates
-        if sweep.good_config:
-            good_config.apply(parameters)
+        tuned = good_config.for_job(parameters) if sweep.good_config else {}
+        parameters |= tuned
+        if sweep.templates:  # they show what the job gets, and --set has the last word on that
+            parameters |= {key: coordinates.get(key) or fixed[key] for key in overrides}
+            templates.apply(parameters, settled={*coordinates, *tuned, *overrides})
+        if sweep.exclude and exclusions.drop(parameters):
+            continue
         if refiner:
             refined = refiner.apply(parameters, point)
             if refined is None:
@@ -58,173 +67,83 @@ def expand(sweep: Sweep, directory: str, overrides: Overrides | None = None) -> 
             parameters = refined
         for key in overrides:
             parameters[key] = coordinates.get(key) or fixed[key]
-        final = tuple(parameters.values())
+        final = renderer.arrange(parameters, needs_with)
         job = Job(job_id(final), final, point, len(jobs))
         if jobs.setdefault(job.id, job) is not job:
             duplicates.append(job)
 
+    warnings = [
+        *_misspelt_overrides(sweep, overrides, start.keys() - overrides.keys()),
+        *good_config.warnings(start),
+        *exclusions.warnings(),
+    ]
     if not jobs:
+        if sweep.exclude:
+            raise SweepError(f"exclude{' and refine' * bool(refiner)} dropped every job.")
         raise SweepError("refine dropped every job. Return True, or nothing, to keep one.")
-    warnings = [*_misspelt_overrides(sweep, overrides), *good_config.warnings(start)]
+    warnings += [*_style_warnings(sweep, renderer, jobs.values()), *_command_warnings(sweep)]
     if duplicates:
         example = duplicates[0].coordinates
         warnings.append(
             f"{count(len(duplicates), 'duplicate job')} will run only once: the arguments for "
             f"{describe(example, list(example))} are those of an earlier job."
         )
-    ordered = list(jobs.values())
+    ordered = _sampled(list(jobs.values()), sweep)
     if sweep.shuffle_seed is not None:
         random.Random(sweep.shuffle_seed).shuffle(ordered)
-    axis_keys = [
-        column[0].key for axis in axes for column in zip(*axis, strict=True) if _varies(column)
-    ]
-    return Grid(ordered, axis_keys, warnings, good_config.applied())
+    return Grid(ordered, varying_axes(grids), warnings, good_config.applied())
 
 
-def _varies(column: Sequence[Parameter]) -> bool:
-    return any(parameter is not column[0] for parameter in column)
+def _sampled(jobs: list[Job], sweep: Sweep) -> list[Job]:
+    """Each point has a rank of its own, so a larger sample holds every smaller one."""
+    if sweep.sample is None:
+        return jobs
+
+    def rank(job: Job) -> bytes:
+        point = b"".join(sorted(parameter.identity for parameter in job.point))
+        return hashlib.sha256(b"%d\0%s" % (sweep.sample_seed, point)).digest()
+
+    return sorted(sorted(jobs, key=rank)[: sweep.sample], key=lambda job: job.position)
 
 
-def _parameters(values: Mapping[str, Any], source: str, renderer: Renderer) -> Parameters:
-    return {key: renderer.parameter(key, value, source) for key, value in values.items()}
-
-
-def _axes(sweep: Sweep, overrides: Overrides, renderer: Renderer) -> list[Axis]:
-    exclusive = {key: list(values) for key, values in sweep.exclusive.items()}
-    aligned = {key: list(values) for key, values in sweep.aligned.items()}
-    length = max(map(len, aligned.values()), default=1)
-    for key, values in overrides.items():
-        if key not in aligned:
-            if key in exclusive or len(values) > 1:
-                exclusive[key] = values
-        elif len(values) == length:
-            aligned[key] = values
-        elif 1 in (len(values), length, len(aligned)):  # there is no pairing to keep
-            del aligned[key]
-            exclusive[key] = values
-        else:
-            raise SweepError(
-                f"--set {key} has {len(values)} values, but {key!r} is aligned with lists of "
-                f"{length}. Give 1 value or {length}."
-            )
-
-    sizes = {key: len(values) for key, values in exclusive.items()}
-    if aligned:
-        sizes["aligned"] = length
-    if (size := math.prod(sizes.values())) > MAX_JOBS:
-        factors = " x ".join(f"{number:,} {key}" for key, number in sizes.items())
-        raise SweepError(
-            f"the grid has {size:,} jobs ({factors}), past the limit of {MAX_JOBS:,}. "
-            "Shorten an axis, or split the sweep."
-        )
-
-    def axis(lists: Mapping[str, list[Any]], source: str) -> Axis:
-        columns = ([renderer.parameter(k, v, source) for v in vs] for k, vs in lists.items())
-        return list(zip(*columns, strict=True))
-
-    axes = [axis({key: values}, "exclusive") for key, values in exclusive.items()]
-    return [*axes, axis(aligned, "aligned")] if aligned else axes
-
-
-def _points(axes: Sequence[Axis]) -> Iterator[tuple[Parameter, ...]]:
-    return (sum(positions, ()) for positions in itertools.product(*axes))
-
-
-class _GoodConfig:
-    def __init__(self, sweep: Sweep, renderer: Renderer) -> None:
-        self._key = sweep.good_config_key
-        self._entries = {
-            _lookup_key(renderer.parameter(self._key, value, "good_config").value): _parameters(
-                settings, f"good_config[{value!r}]", renderer
-            )
-            for value, settings in sweep.good_config.items()
-        }
-        self._seen: set[object] = set()
-
-    def apply(self, parameters: Parameters) -> None:
-        if self._key in parameters:
-            value = _lookup_key(parameters[self._key].value)
-            self._seen.add(value)
-            if value in self._entries:
-                parameters.update(self._entries[value])
-
-    def applied(self) -> dict[str, dict[str, Value]]:
-        return {
-            value_text(list(task) if isinstance(task, tuple) else task): {
-                key: parameter.value for key, parameter in entry.items()
-            }
-            for task, entry in self._entries.items()
-            if task in self._seen
-        }
-
-    def warnings(self, keys: Iterable[str]) -> list[str]:
-        if self._entries and not self._seen:
-            return [
-                f"good_config matches no job, because none has the parameter {self._key!r}. "
-                f"Set good_config_key. {suggest(self._key, keys)}"
-            ]
-        unused = [value for value in self._entries if value not in self._seen]
-        if not unused:
-            return []
-        names = ", ".join(map(repr, unused[:5])) + (", ..." if len(unused) > 5 else "")
-        # A misspelt entry leaves a value of the grid without one.
-        bare = [value_text(value) for value in self._seen if value not in self._entries]
-        near = near_match(value_text(unused[0]), bare)
-        hint = f" Did you mean {near!r}?" if near else ""
-        return [f"good_config has {names}, but no job has such a {self._key}.{hint}"]
-
-
-def _lookup_key(value: Value) -> object:
-    return tuple(value) if isinstance(value, list) else value
-
-
-class _Refiner:
-    def __init__(self, refine: Refine, renderer: Renderer) -> None:
-        self._refine = refine
-        self._renderer = renderer
-        self._returned_none = self._returned_keep = False
-
-    def apply(self, before: Parameters, point: tuple[Parameter, ...]) -> Parameters | None:
-        # Lists are copied because jobs share them, and refine may edit one in place.
-        values = {k: p.value[:] if type(p.value) is list else p.value for k, p in before.items()}
-        try:
-            result: object = self._refine(values)
-        except (Exception, SystemExit) as error:
-            job = describe({p.key: p.value for p in point}, [p.key for p in point])
-            raise SweepError(f"refine failed on the job {job}") from error
-        edited = self._edited(result, values)
-        if edited is None:
-            return None
-        after = {key: before[key] for key in before if key in edited}
-        for key, value in edited.items():
-            if key not in after or after[key].value is not value:
-                after[key] = self._renderer.parameter(key, value, "refine's result")
-        return after
-
-    def _edited(self, result: object, values: dict[str, Any]) -> Mapping[str, Any] | None:
-        if result is None:
-            self._returned_none = True
-        elif isinstance(result, Mapping) or result == 1:  # NumPy's booleans are not bools
-            self._returned_keep = True
-        elif result == 0:
-            return None
-        else:
-            raise SweepError(
-                f"refine returned {result!r:.80}. Return a dict or True to keep a job, "
-                "False to drop it, or nothing after editing it in place."
-            )
-        if self._returned_none and self._returned_keep:
-            raise SweepError(
-                "refine returns None for some jobs but True or a dict for others, so None could "
-                "mean keep or drop. Return False to drop a job, and True or a dict to keep it."
-            )
-        return result if isinstance(result, Mapping) else values
-
-
-def _misspelt_overrides(sweep: Sweep, overrides: Overrides) -> list[str]:
-    known = {*sweep.base, *sweep.exclusive, *sweep.aligned}.union(*sweep.good_config.values())
+def _misspelt_overrides(sweep: Sweep, overrides: Overrides, others: Collection[str]) -> list[str]:
+    known = {*others, *sweep.base, *sweep.exclusive, *sweep.aligned, *sweep.templates}
+    known = known.union(*sweep.good_config.values(), *(p for g in sweep.grids for p in g.values()))
     return [
         f"--set {key} adds a new parameter. Did you mean {near!r}?"
         for key in overrides
         if key not in known and (near := near_match(key, known, cutoff=0.85))
     ]
+
+
+def _style_warnings(sweep: Sweep, renderer: Renderer, jobs: Collection[Job]) -> Iterator[str]:
+    """Only where no style is named, since naming one shows that the user has thought of these."""
+    if sweep.style is not None:
+        return
+    made = [p for p in renderer.made if p.key not in sweep.positional]
+    suspects = {p.key for p in made if p.value is False} & {p.key for p in made if p.arguments}
+    if suspects:
+        used = {(p.key, p.value is False) for j in jobs for p in j.parameters if p.key in suspects}
+        if keys := sorted(key for key in suspects if {(key, True), (key, False)} <= used):
+            yield (
+                f"{', '.join(keys)}: False is left out of the command, so a script that defaults "
+                "to True runs those jobs with True. A Sweep's style can be 'negate' for --no-key, "
+                "'explicit' for --key False, or 'default' if this is right."
+            )
+    flag_like = re.compile(r"-(?![0-9]*\.?[0-9]+$)[^ ]+$")
+    if found := next((p for p in made if any(map(flag_like.match, p.arguments[1:]))), None):
+        yield (
+            f"{describe({found.key: found.value}, [found.key])} looks like a flag to argparse. "
+            "Set style to 'equals' for --key=value, or 'default' if this is right."
+        )
+
+
+def _command_warnings(sweep: Sweep) -> Iterator[str]:
+    if not sweep.shell:
+        words = shlex.split(sweep.command)
+        if word := next(
+            (w for w in _SHELL_WORDS if w in words and f" {w} " in sweep.command), None
+        ):
+            yield f"command has {word}, which the program gets as an argument. Set shell to true."
+    elif sweep.snapshot and "GEN_SWEEP_CODE_DIR" not in sweep.command:
+        yield "a shell command runs the live script. The copy is in $GEN_SWEEP_CODE_DIR."

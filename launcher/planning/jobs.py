@@ -7,7 +7,10 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from .parameters import Parameter, Value
+from .parameters import Parameter
+from .shell import shell_program
+from .sweep import Sweep
+from .values import Value
 
 JOB_DIR = "{job_dir}"
 
@@ -46,8 +49,10 @@ def id_function(command: str) -> Callable[[Iterable[Parameter]], str]:
     return job_id
 
 
-def program_words(command: str, python: str = sys.executable) -> list[str]:
-    return [word.replace("{python}", python) for word in shlex.split(command)]
+def program_words(sweep: Sweep, python: str = sys.executable) -> list[str]:
+    if sweep.shell:
+        return shell_program(sweep.command, python)
+    return [word.replace("{python}", python) for word in shlex.split(sweep.command)]
 
 
 def with_job_dir(words: Sequence[str], job_dir: str) -> list[str]:

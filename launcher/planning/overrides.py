@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..errors import SweepError
+from .ranges import range_values
+from .values import AsTyped
 
 Overrides = dict[str, list[Any]]  # one value fixes a parameter; several make an axis
 
@@ -18,6 +20,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _FLOAT = re.compile(
     r"-?((0|[1-9][0-9]*)?\.(0|[0-9]*[1-9])|(0|[1-9][0-9]*)(\.[0-9]*)?[eE][-+]?[0-9]{1,2})"
 )
+_DIGITS = re.compile(r"[-+]?([0-9][0-9_]*\.?|\.[0-9])[0-9_]*([eE][-+]?[0-9]+)?|-?inf|nan")
 _QUOTED = re.compile(r"""\s*("(\\.|[^"\\])*"|'(''|[^'])*')""", re.DOTALL)
 
 
@@ -28,10 +31,17 @@ def parse_overrides(assignments: Iterable[str]) -> Overrides:
         if key in overrides:
             raise SweepError(f"--set gives {key} twice. For several values write {key}=a,b.")
         try:
-            overrides[key] = [read_value(item) for item in split_items(text)]
+            overrides[key] = [value for item in split_items(text) for value in _values(item)]
         except SweepError as error:
             raise SweepError(f"--set {assignment}: {error}") from None
     return overrides
+
+
+def _values(item: str) -> list[Any]:
+    if not re.fullmatch(r"\{\s*from\s*:.*\}", item):
+        return [read_value(item)]
+    pairs = (part.partition(":") for part in item[1:-1].split(","))
+    return range_values("the range", {k.strip(): read_plain(v.strip()) for k, _, v in pairs})
 
 
 def split_assignment(flag: str, assignment: str) -> tuple[str, str]:
@@ -93,4 +103,4 @@ def read_plain(text: str) -> Any:
         return int(text)
     if _FLOAT.fullmatch(text):
         return float(text)
-    return _WORDS.get(text, text)
+    return AsTyped(text) if _DIGITS.fullmatch(text) else _WORDS.get(text, text)

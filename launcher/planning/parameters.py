@@ -1,17 +1,16 @@
 """One parameter, and what a program receives for it."""
 
 import json
-import numbers
 import os
 import re
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ..errors import SweepError
 from .checks import check_text
 from .shell import shell_words
-
-Scalar = bool | int | float | str
-Value = Scalar | list[Scalar] | None
+from .styles import Style, as_word
+from .values import Value, plain_value
 
 
 class Parameter(NamedTuple):
@@ -24,75 +23,91 @@ class Parameter(NamedTuple):
     """The arguments, each after a space, quoted for a shell."""
 
 
-class Renderer:
-    """Makes parameters for one directory. Jobs share them, so each value is rendered once."""
+Parameters = dict[str, Parameter]
 
-    def __init__(self, directory: str) -> None:
-        self._roots = {os.path.abspath(directory), os.path.realpath(directory)}
-        self._known: dict[tuple[str, str], Parameter] = {}
+
+class Renderer:
+    """Makes parameters for one sweep. Jobs share them, so each value is rendered once."""
+
+    def __init__(self, directory: str, style: Style, positional: Sequence[str]) -> None:
+        roots = {os.path.abspath(directory), os.path.realpath(directory)}
+        self._roots = sorted(roots, key=len, reverse=True)
+        self.style = style
+        self._places = {key: place for place, key in enumerate(positional)}
+        self._known: dict[tuple[str, object], Parameter] = {}
+
+    @property
+    def made(self) -> Iterator[Parameter]:
+        return iter(self._known.values())
 
     def parameter(self, key: object, value: object, source: str) -> Parameter:
         if not isinstance(key, str):
             raise SweepError(f"{source} has the key {key!r}. Keys are text: write {str(key)!r}.")
-        plain = _plain_value(value, key, source)
-        spelling = (key, repr(plain))  # repr keeps 1, 1.0 and True apart
+        plain = plain_value(value, f"{source}[{key!r}]", self.style.is_typed)
+        # repr keeps 1, 1.0 and True apart, but not text from digits as they were typed.
+        spelling = key, (repr(plain), self.style.is_typed and self._arguments(key, plain))
         if spelling not in self._known:
             self._known[spelling] = self._render(key, plain, source)
         return self._known[spelling]
 
+    def parameters(self, values: Mapping[str, Any], source: str) -> Parameters:
+        """For Hydra and Sacred, {"optim": {"lr": 1}} is optim.lr, so that it can be swept."""
+        found: Parameters = {}
+        for key, value in values.items():
+            if self.style.is_typed and isinstance(value, Mapping) and value:
+                found |= self.parameters({f"{key}.{k}": v for k, v in value.items()}, source)
+            else:
+                found[key] = self.parameter(key, value, source)
+        return found
+
+    def arrange(self, parameters: Parameters, needs_with: bool) -> tuple[Parameter, ...]:
+        """Positional ones first, then the program's own options, then the rest."""
+        if not (self._places or self.style.is_typed):
+            return tuple(parameters.values())
+        if missing := [key for key in self._places if key not in parameters]:
+            raise SweepError(
+                f"positional has {missing[0]!r}, which a job lacks. "
+                f"Give it a value in base, or None. The job has: {', '.join(parameters)}."
+            )
+        first = [parameters[key] for key in self._places]
+        first += [p for key, p in parameters.items() if key.startswith("--")]
+        rest = [p for p in parameters.values() if p not in first]
+        if needs_with and rest:
+            lead = rest[0]
+            rest[0] = lead._replace(arguments=("with", *lead.arguments), shell=f" with{lead.shell}")
+        return (*first, *rest)
+
     def _render(self, key: str, value: Value, source: str) -> Parameter:
-        if not re.fullmatch(r"[^\s=-][^\s=]*", key):
+        may_be_option = self.style.is_typed or self.style.form == "assign"
+        if not re.fullmatch(r"[^\s=-][^\s=]*", key.removeprefix("--") if may_be_option else key):
             raise SweepError(
                 f"{source} has the key {key!r}. Write the flag's name alone, "
                 "with no leading dashes, spaces or '='."
             )
-        arguments = render(key, value)
+        arguments = self._arguments(key, value)
         for argument in arguments:
             check_text(f"{source}[{key!r}]", argument)
         identity = b""
         if arguments:
-            relative = json.dumps([self._relative(a) for a in arguments], separators=(",", ":"))
-            identity = b"%s\0%s\0" % (key.encode(errors="surrogateescape"), relative.encode())
+            name = f"{key} {self._places[key]}" if key in self._places else key
+            words = json.dumps(self._arguments(key, self._relative(value)), separators=(",", ":"))
+            identity = b"%s\0%s\0" % (name.encode(errors="surrogateescape"), words.encode())
         return Parameter(key, value, arguments, identity, shell_words(arguments))
 
-    def _relative(self, argument: str) -> str:
+    def _arguments(self, key: str, value: Value) -> tuple[str, ...]:
+        if key not in self._places:
+            return self.style.arguments(key, value)
+        items = value if isinstance(value, list) else [] if value is None else [value]
+        return tuple(map(as_word, items))
+
+    def _relative(self, value: Value) -> Value:
         """Moving the project, or cloning it on another machine, must not change an id."""
-        if argument.startswith("/"):
-            for root in sorted(self._roots, key=len, reverse=True):
-                if argument == root or argument.startswith(root + "/"):
-                    return argument[len(root) + 1 :] or "."
-        return argument
-
-
-def render(key: str, value: Value) -> tuple[str, ...]:
-    if value is True:
-        return (f"--{key}",)
-    if value is False or value is None or value == []:
-        return ()
-    return (f"--{key}", *map(str, value if isinstance(value, list) else [value]))
-
-
-def _plain_value(value: object, key: str, source: str) -> Value:
-    if value is None:
-        return None
-    if isinstance(value, list | tuple | range):
-        return [_plain_scalar(item, key, source) for item in value]
-    return _plain_scalar(value, key, source)
-
-
-def _plain_scalar(value: object, key: str, source: str) -> Scalar:
-    if isinstance(value, os.PathLike):
-        value = os.fspath(value)
-    if isinstance(value, str):
-        return str.__str__(value)  # the text itself, even of an enum that derives from str
-    if isinstance(value, bool):
+        if isinstance(value, list):
+            return [self._relative(item) for item in value]
+        if isinstance(value, dict):
+            return {key: self._relative(item) for key, item in value.items()}
+        if isinstance(value, str) and value.startswith("/"):
+            for root in self._roots:
+                if value == root or value.startswith(root + "/"):
+                    return value[len(root) + 1 :] or "."
         return value
-    if isinstance(value, numbers.Integral):
-        return int(value)
-    if isinstance(value, float):
-        return float(value)
-    raise SweepError(
-        f"{source}[{key!r}] holds {value!r:.80}, a {type(value).__name__}, which cannot be an "
-        "argument. Use text, a number, True, False, None, a path, or a flat list of text and "
-        "numbers; json.dumps() turns anything else into text."
-    )

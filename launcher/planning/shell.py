@@ -1,4 +1,4 @@
-"""Quoting for POSIX shells that keeps any text on one line."""
+"""Quoting for POSIX shells that keeps any text on one line, and running a shell command."""
 
 import re
 import shlex
@@ -8,6 +8,10 @@ from collections.abc import Iterable
 NEWLINE = '"$nl"'
 DEFINE_NEWLINE = "nl=$(printf '\\n.'); nl=${nl%.}; "
 
+ARGUMENTS = "{args}"
+
+_VARIABLES = {ARGUMENTS: "$@", "{python}": "$GEN_SWEEP_PYTHON", "{job_dir}": "$GEN_SWEEP_JOB_DIR"}
+_PIECES = re.compile(r"""(\{args\}|\{python\}|\{job_dir\}|\\.|['"])""")
 _CONTROL = re.compile(r"[\x01-\x1f\x7f]")
 
 
@@ -24,3 +28,18 @@ def _spell_out(control: re.Match[str]) -> str:
     if control[0] == "\n":
         return f"'{NEWLINE}'"
     return f"'\"$(printf '\\{ord(control[0]):03o}')\"'"
+
+
+def shell_program(command: str, python: str) -> list[str]:
+    """The words that run a shell command. Arguments go after them, so the shell never reads one."""
+    has_place = ARGUMENTS in command
+    pieces, quote_mark = [], ""
+    for piece in _PIECES.split(command.rstrip()):
+        if variable := _VARIABLES.get(piece):
+            piece = f'{quote_mark}"{variable}"{quote_mark}'
+        elif piece in ("'", '"') and quote_mark in ("", piece):
+            quote_mark = "" if quote_mark else piece
+        pieces.append(piece)
+    script = "".join(pieces) + ("" if has_place else ' "$@"')
+    # With pipefail, `train.py | tee log` fails if the training does.
+    return ["env", f"GEN_SWEEP_PYTHON={python}", "bash", "-o", "pipefail", "-c", script, "bash"]

@@ -8,10 +8,13 @@ from typing import Any
 
 from ..errors import SweepError, suggest
 from . import checks
+from .ranges import is_range, range_values
 from .slurm import read_slurm
+from .styles import read_style
 
 Refine = Callable[[dict[str, Any]], Mapping[str, Any] | bool | None]
 
+_PARTS = ("base", "exclusive", "aligned")
 DEFAULT_MONITORS = ("htop", "watch -n 1 nvidia-smi")
 
 
@@ -29,17 +32,33 @@ class Sweep:
     """Split like a shell would, and run with none. `{python}` is gen-sweep's interpreter."""
     _: dataclasses.KW_ONLY
 
+    shell: bool = False
+    """Run `command` with bash. The arguments go at `{args}`, or else at its end."""
+    style: str | Sequence[str] | None = None
+    """How parameters become arguments, such as "hydra" or ["equals", "negate"]."""
+    positional: Sequence[str] = ()
+    """Parameters that are passed first, with no key."""
+
     base: Mapping[str, Any] = field(default_factory=dict)
     """Parameters of every job."""
     exclusive: Mapping[str, Iterable[Any]] = field(default_factory=dict)
     """Axes whose every combination is a job. The first varies slowest."""
     aligned: Mapping[str, Iterable[Any]] = field(default_factory=dict)
     """Lists of one length, zipped into a last axis."""
+    grids: Sequence[Mapping[str, Any]] = ()
+    """Several grids, joined. Each has its own base, exclusive and aligned, over the above."""
     good_config: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict)
-    """Parameters for each value of `good_config_key`."""
+    """Parameters for each value of `good_config_key`, or for a glob of them."""
     good_config_key: str = "task"
+    templates: Mapping[str, str] = field(default_factory=dict)
+    """Parameters made from others, such as "models/{task}_seed_{seed}"."""
+    exclude: Sequence[Mapping[str, Any]] = ()
+    """Each drops the jobs that have all of its values."""
     refine: Refine | None = None
     """Edits a job's parameters in place or returns new ones. Returning False drops the job."""
+    sample: int | None = None
+    """Keep this many jobs, at random. A larger sample holds every smaller one."""
+    sample_seed: int = 0
     shuffle_seed: int | None = 42
     """Jobs are shuffled before they are cut into shares. None keeps grid order."""
 
@@ -86,6 +105,10 @@ class Sweep:
     panes_per_window: int = 6
     monitors: Sequence[str] = DEFAULT_MONITORS
     """Shell commands for the last window. Those that are not installed are left out."""
+    windows: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """More tmux windows, by name, with a shell command for each pane."""
+    window_names: Sequence[str] = ()
+    """For the workers' windows."""
 
     def __new__(cls, *positional: Any, **settings: Any) -> "Sweep":
         known = [setting.name for setting in dataclasses.fields(cls)]
@@ -96,22 +119,40 @@ class Sweep:
 
     def __post_init__(self) -> None:
         checks.check_name(self.name)
-        checks.check_command(self.command)
-        for setting in ("base", "exclusive", "aligned", "good_config", "env", "smoke"):
+        checks.check_flag("shell", self.shell)
+        checks.check_command(self.command, self.shell)
+        read_style(self.style)
+        checks.check_list("positional", self.positional, str)
+        self._check_grid()
+        self._check_running()
+        self._check_windows()
+
+    def _check_grid(self) -> None:
+        for setting in ("good_config", "templates", "smoke"):
             checks.check_mapping(setting, getattr(self, setting))
-        for setting in ("exclusive", "aligned"):  # a generator could be read only once
-            axes = {
-                key: checks.as_axis(f"{setting}[{key!r}]", values)
-                for key, values in getattr(self, setting).items()
-            }
-            object.__setattr__(self, setting, axes)
-        checks.check_axes_fit(self.exclusive, self.aligned)
+        for setting, value in _read_grid({part: getattr(self, part) for part in _PARTS}).items():
+            object.__setattr__(self, setting, value)
+        checks.check_mappings("grids", self.grids)
+        object.__setattr__(self, "grids", [_read_grid(grid) for grid in self.grids])
+        checks.check_mappings("exclude", self.exclude)
+        if not all(self.exclude):
+            raise SweepError("exclude has an empty rule, which would drop every job. Remove it.")
+        for key, text in self.templates.items():
+            checks.check_type(f"templates[{key!r}]", text, str, "text")
+            if key in self.exclusive or key in self.aligned:
+                raise SweepError(f"{key!r} is both an axis and a template. Keep one.")
+        if self.sample is not None:
+            checks.check_at_least("sample", self.sample, 1, int, "a whole number")
+        checks.check_type("sample_seed", self.sample_seed, int, "a whole number")
         for value, parameters in self.good_config.items():
             checks.check_mapping(f"good_config[{value!r}]", parameters)
         checks.check_type("good_config_key", self.good_config_key, str, "a parameter's name")
         if self.refine is not None and not callable(self.refine):
             raise SweepError(f"refine must be a function of a job's dict, not {self.refine!r}.")
         checks.check_type("shuffle_seed", self.shuffle_seed, int | None, "a whole number or None")
+
+    def _check_running(self) -> None:
+        checks.check_mapping("env", self.env)
         checks.check_type("directory", self.directory, str | os.PathLike, "a path")
         checks.check_list("carry_env", self.carry_env, str)
         checks.check_env(self.env, self.carry_env)
@@ -130,9 +171,30 @@ class Sweep:
             checks.check_seconds("timeout", self.timeout, least=0.001)
         checks.check_type("on_finish", self.on_finish, str | None, "a shell command")
         checks.check_text("on_finish", self.on_finish or "")
-        if not isinstance(self.snapshot, bool):
-            raise SweepError(f"snapshot must be True or False, not {self.snapshot!r:.80}.")
+        checks.check_flag("snapshot", self.snapshot)
         read_slurm(self.slurm)
+
+    def _check_windows(self) -> None:
         checks.check_layout(self.layout)
         checks.check_count("panes_per_window", self.panes_per_window)
         checks.check_list("monitors", self.monitors, str)
+        checks.check_list("window_names", self.window_names, str)
+        checks.check_mapping("windows", self.windows)
+        for name, lines in self.windows.items():
+            checks.check_list(f"windows[{name!r}]", lines, str)
+
+
+def _read_grid(grid: Mapping[str, Any]) -> dict[str, Any]:
+    """With each axis as a list, since a generator could be read only once."""
+    for part, values in grid.items():
+        if part not in _PARTS:
+            raise SweepError(f"one of grids has the key {part!r}. {suggest(str(part), _PARTS)}")
+        checks.check_mapping(part, values)
+    read = {"base": grid.get("base", {})}
+    for part in _PARTS[1:]:
+        read[part] = {
+            key: (range_values if is_range(values) else checks.as_axis)(f"{part}[{key!r}]", values)
+            for key, values in grid.get(part, {}).items()
+        }
+    checks.check_axes_fit(read["exclusive"], read["aligned"])
+    return read

@@ -40,7 +40,7 @@ class Swept:
 
 def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus]) -> Swept:
     folder, sweep = RunFolder(experiment.run_folder), experiment.sweep
-    launched, program = {status.job.id: status for status in statuses}, program_words(sweep.command)
+    launched, program = {status.job.id: status for status in statuses}, program_words(sweep)
     jobs = []
     for job in sorted(grid.jobs, key=lambda job: job.position):
         status, job_dir = launched.pop(job.id, None), folder.job_dir(job.id)

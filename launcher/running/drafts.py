@@ -59,7 +59,7 @@ def make_draft(
         grid_digest=request.grid_digest,
         withdrawn=withdrawn,
         directory=str(experiment.directory),
-        command=program_words(sweep.command),
+        command=program_words(sweep),
         env=experiment.env,
         carried_patterns=patterns,
         carried_env=carried(os.environ, patterns),
@@ -69,6 +69,8 @@ def make_draft(
         label_keys=request.grid.axis_keys,
         good_config=request.grid.good_config,
         monitors=list(sweep.monitors),
+        windows={str(name): list(lines) for name, lines in sweep.windows.items()},
+        window_names=list(sweep.window_names),
         min_free_mib=memory_in_mib(sweep.min_free_memory),
         **{setting: getattr(sweep, setting) for setting in _COPIED_SETTINGS},
     )

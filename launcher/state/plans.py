@@ -48,6 +48,8 @@ class Plan:
     """The parameters by which a pane names a job."""
 
     monitors: list[str] = field(default_factory=list)
+    windows: dict[str, list[str]] = field(default_factory=dict)
+    window_names: list[str] = field(default_factory=list)
     parallel: int | None = None
     """As asked for. `workers` is lower where there were too few jobs."""
     gpus_per_job: int = 1

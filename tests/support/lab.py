@@ -17,7 +17,7 @@ import pytest
 REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 PROBE = "{python} -S probe.py"
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = int(os.environ.get("GEN_SWEEP_TEST_PATIENCE", 90))
 SYSTEM_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
 
 

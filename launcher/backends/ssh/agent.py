@@ -4,6 +4,7 @@ The machine that asks is the hub. It expands the grid, so a host needs no experi
 """
 
 import dataclasses
+import itertools
 import json
 import os
 import shutil
@@ -120,7 +121,7 @@ def _check(folder: RunFolder, directory: str, request: Message) -> Message:
         devices = find_devices(environment, plan.gpus, plan)
         facts["gpus"] = str(devices) if devices.gpus else "none"
         facts["slots"] = plan.parallel or default_parallel(plan, devices, environment)
-        check_typeable(folder, plan.monitors)
+        check_typeable(folder, [*plan.monitors, *itertools.chain(*plan.windows.values())])
     except SweepError as error:
         facts["problems"].append(str(error))
     if not shutil.which("tmux"):

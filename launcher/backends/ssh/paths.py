@@ -8,11 +8,11 @@ from ...state.plans import Plan
 
 
 class Mover:
-    """Rewrites paths inside our directory, whole or after `=` or `:`, as the host's."""
+    """Rewrites paths inside our directory, whole or within a value, as the host's."""
 
     def __init__(self, ours: str, theirs: str) -> None:
         roots = "|".join(map(re.escape, {ours, os.path.realpath(ours)}))
-        self._pattern = re.compile(rf"""(?<![^=:'"])(?:{roots})(?![^/:'"])""")
+        self._pattern = re.compile(rf"""(?<![^=:'"\s,[])(?:{roots})(?![^/:'",\]])""")
         self._theirs = theirs
 
     def __call__(self, text: str) -> str:

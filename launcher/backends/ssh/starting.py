@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...planning.jobs import Job, program_words
+from ...planning.sweep import Sweep
 from ...running.drafts import Draft
 from ...running.environment import KNOWN_SAFE, carried
 from ...state.folder import RunFolder
@@ -21,13 +22,13 @@ _STARTING_SECONDS = 120
 
 def send_share(
     draft: Draft,
-    command: str,
+    sweep: Sweep,
     checked: Checked,
     jobs: Sequence[Job],
     statuses: Mapping[str, JobStatus],
 ) -> dict[str, Any]:
     known = checked.known
-    plan = _plan_for(draft.plan, command, checked)
+    plan = _plan_for(draft.plan, sweep, checked)
     move = Mover(draft.plan.directory, plan.directory)
     planned = [
         PlannedJob(
@@ -60,14 +61,14 @@ def send_again(
     return contact(folder, known, "relaunch", seconds, chosen=to_report(chosen), choices=choices)
 
 
-def _plan_for(plan: Plan, command: str, checked: Checked) -> Plan:
+def _plan_for(plan: Plan, sweep: Sweep, checked: Checked) -> Plan:
     reply, own = checked.reply, checked.host.env
     # The host has its own search paths. Only what the sweep asks for by name goes from here.
     asked_for = carried(plan.carried_env, plan.carried_patterns[len(KNOWN_SAFE) :] or [""])
     plan = dataclasses.replace(
         plan,
         host=reply["machine"],
-        command=program_words(command, "{python}"),
+        command=program_words(sweep, "{python}"),
         carried_patterns=[*plan.carried_patterns, *own],
         carried_env={name: value for name, value in asked_for.items() if name not in own},
         parallel=reply["slots"],

@@ -1,0 +1,1 @@
+"""Experiments in other forms than a Python `Sweep`. Each becomes one."""
