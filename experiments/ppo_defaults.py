@@ -8,6 +8,7 @@ sweep = Sweep(
     exclusive={"task": ["walker", "lunar", "pendulum", "CartPole-v1"], "seed": [1, 2, 3]},
     refine=lambda job: job["task"] != "walker" or job["seed"] == 1,  # the longest by far
     shuffle_seed=None,  # longest first
+    pack=3,
     env={"OMP_NUM_THREADS": 1},
     smoke={"total_steps": 2000, "evaluations": 1, "eval_episodes": 1},
 )

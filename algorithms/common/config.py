@@ -2,16 +2,18 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import tyro
 
 from .exits import BadInput
 
 Config = TypeVar("Config")
+Family = Literal["atari", "minatar", "other"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,14 +32,44 @@ class TrainerConfig:
     """Save a checkpoint this often. SIGTERM and the end of training also save one."""
     tensorboard: bool = False
     """Also write the metrics as TensorBoard events, under tensorboard/."""
+    compile: bool = False
+    """Compile the update with torch.compile. On a GPU it then replays as CUDA graphs."""
 
     # Flags that may differ between a checkpoint and the run that resumes from it.
     FREE_ON_RESUME: ClassVar[frozenset[str]] = frozenset(
-        {"device", "information", "output_dir", "checkpoint_seconds", "tensorboard"}
+        {"device", "information", "output_dir", "checkpoint_seconds", "tensorboard", "compile"}
     )
 
     def __post_init__(self) -> None:
         require_non_negative(self, "seed", "checkpoint_seconds")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnlineConfig(TrainerConfig):
+    """Of trainers that play Gymnasium tasks, and take packs of seeds."""
+
+    total_steps: int = 1_000_000
+    """Environment steps to train for, rounded up to a multiple of num_envs."""
+    num_envs: int = 1
+    """Environments stepped together."""
+    evaluations: int = 10
+    """Evaluations, spread evenly; the last is at the end."""
+    eval_episodes: int = 20
+    """Episodes in an evaluation."""
+    stepping: Literal["arrays", "gymnasium"] = "arrays"
+    """arrays steps all copies of Pendulum-v1 or CartPole-v1 in one go, by the same equations."""
+
+    FREE_ON_RESUME = TrainerConfig.FREE_ON_RESUME | {
+        *("total_steps", "evaluations", "eval_episodes", "stepping")
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive(self, "total_steps", "num_envs", "evaluations", "eval_episodes")
+
+    @property
+    def env_id(self) -> str:
+        return self.task
 
 
 def parse_config(
@@ -66,6 +98,16 @@ def plain_settings(config: Any) -> dict[str, Any]:
         return str(value) if isinstance(value, Path) else value
 
     return {name: plain(value) for name, value in dataclasses.asdict(config).items()}
+
+
+def family(env_id: str) -> Family:
+    if env_id.startswith("ALE/") or "NoFrameskip-v" in env_id:
+        return "atari"
+    return "minatar" if env_id.startswith("MinAtar/") else "other"
+
+
+def file_name(task: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", task)
 
 
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:

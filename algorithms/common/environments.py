@@ -1,7 +1,8 @@
 """Making Gymnasium environments, stepping many at once, and evaluating a policy on them."""
 
 import warnings
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -15,10 +16,12 @@ Env = gym.Env[Any, Any]
 
 # Evaluation cuts an episode here if the task has no time limit: a greedy policy can loop for ever.
 UNLIMITED_EPISODE_STEPS = 10_000
+LIFE_LOST = "life_lost"
+"""A key of a step's info."""
 
 
-def make_env(env_id: str, **options: Any) -> Env:
-    """`gymnasium.make`, with flat observations and errors that say what to do."""
+def make_env(env_id: str, flat: bool = True, **options: Any) -> Env:
+    """`gymnasium.make`, with errors that say what to do."""
     try:
         with warnings.catch_warnings():
             # Older versions of a task are chosen on purpose, to match data or published scores.
@@ -26,6 +29,10 @@ def make_env(env_id: str, **options: Any) -> Env:
             env = gym.make(env_id, disable_env_checker=True, **options)
     except (gym.error.Error, ImportError) as error:
         raise BadInput(f"cannot make the task {env_id!r}: {error}") from error
+    return flattened(env, env_id) if flat else env
+
+
+def flattened(env: Env, env_id: str) -> Env:
     space = env.observation_space
     if isinstance(space, gym.spaces.Box) and len(space.shape) == 1:
         return env
@@ -35,7 +42,7 @@ def make_env(env_id: str, **options: Any) -> Env:
 
 
 def derived_seed(*parts: int) -> int:
-    """Gymnasium gives copy i the seed + i, so with plain seeds, runs 1 and 2 would overlap."""
+    """Copy i gets the seed + i, so with plain seeds, runs 1 and 2 would overlap."""
     return int(np.random.SeedSequence(parts).generate_state(1)[0])
 
 
@@ -44,65 +51,107 @@ class Step(NamedTuple):
     reached: Array
     """The observation that the action led to, even where the episode then restarted."""
     terminated: Array
+    """Nothing is to be bootstrapped from there. In Atari, that is also so when a life is lost."""
     ended: Array
-    """Terminated, or out of time."""
+    """The episode has restarted: it terminated, or ran out of time."""
 
 
-class EnvBatch:
-    """Copies of an environment that step together and restart as soon as an episode ends."""
+class Copies(ABC):
+    """Copies of an environment that step together, and restart as soon as an episode ends.
 
-    def __init__(self, make: Callable[[], Env], count: int, seed: int) -> None:
-        self._envs = gym.vector.SyncVectorEnv(
-            [make] * count, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP
-        )
-        self.observation: Array = self._envs.reset(seed=seed)[0]
-        self._returns = np.zeros(count)
-        self._finished: list[float] = []
+    Each has its own seed, and so does not depend on which others are beside it.
+    """
 
-    def step(self, action: Array) -> Step:
-        result: tuple[Array, Array, Array, Array, dict[str, Any]] = self._envs.step(action)
-        self.observation, reward, terminated, truncated, info = result
-        ended = terminated | truncated
-        reached = self.observation
-        self._returns += reward
-        if ended.any():
-            reached = reached.copy()
-            reached[ended] = np.stack(info["final_obs"][ended])
-            self._finished += self._returns[ended].tolist()
-            self._returns[ended] = 0
-        return Step(reward, reached, terminated, ended)
+    observation: Array
+    episode_limit = UNLIMITED_EPISODE_STEPS
 
-    def take_returns(self) -> list[float]:
-        """The returns of the episodes that have ended since the last call."""
-        finished, self._finished = self._finished, []
-        return finished
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self._seeds = seeds
+        self.restart()
+
+    def restart(self) -> None:
+        """From the first starts again."""
+        self._returns = np.zeros(len(self._seeds))
+        self._finished: list[tuple[int, float]] = []
+        self.observation = self._reset(self._seeds)
+
+    def step(self, action: Array, idle: Array | None = None) -> Step:
+        """What `idle` copies give means nothing. They are left alone, where that saves time."""
+        self.observation, step = self._step(action, idle)
+        self._returns += step.reward
+        if step.ended.any():
+            self._finished += [(i, self._returns[i]) for i in step.ended.nonzero()[0].tolist()]
+            self._returns[step.ended] = 0
+        return step
+
+    def take_returns(self, groups: int) -> list[list[float]]:
+        """For equal groups of copies, the returns of episodes that ended since the last call."""
+        returns: list[list[float]] = [[] for _ in range(groups)]
+        for copy, episode_return in self._finished:
+            returns[copy * groups // len(self._seeds)].append(float(episode_return))
+        self._finished = []
+        return returns
+
+    @abstractmethod
+    def _reset(self, seeds: Sequence[int]) -> Array: ...
+
+    @abstractmethod
+    def _step(self, action: Array, idle: Array | None) -> tuple[Array, Step]: ...
+
+
+class GymnasiumCopies(Copies):
+    def __init__(self, make: Callable[[], Env], seeds: Sequence[int]) -> None:
+        self._envs = [make() for _ in seeds]
+        spec = self._envs[0].spec
+        self.episode_limit = (spec and spec.max_episode_steps) or UNLIMITED_EPISODE_STEPS
+        super().__init__(seeds)
+
+    def _reset(self, seeds: Sequence[int]) -> Array:
+        return np.stack([env.reset(seed=s)[0] for env, s in zip(self._envs, seeds, strict=True)])
+
+    def _step(self, action: Array, idle: Array | None) -> tuple[Array, Step]:
+        count, restarts = len(self._envs), {}
+        step = Step(np.zeros(count), self.observation.copy(), *np.zeros((2, count), bool))
+        for i in range(count) if idle is None else (~idle).nonzero()[0]:
+            step.reached[i], step.reward[i], over, late, info = self._envs[i].step(action[i])
+            step.terminated[i] = over or LIFE_LOST in info
+            if over or late:
+                step.ended[i], restarts[i] = True, self._envs[i].reset()[0]
+        observation = step.reached.copy() if restarts else step.reached
+        for i, first in restarts.items():
+            observation[i] = first
+        return observation, step
+
+
+def play_episodes(
+    copies: Copies, policy: Callable[[Array], Array], groups: int = 1
+) -> list[dict[str, float]]:
+    """One episode in each copy, from the same starts every time. Returns each group's metrics."""
+    copies.restart()
+    idle = np.zeros(len(copies.observation), bool)
+    returns, lengths = np.zeros((2, len(idle)))
+    for _ in range(copies.episode_limit):
+        step = copies.step(policy(copies.observation), idle)
+        returns += np.where(idle, 0, step.reward)
+        lengths += ~idle
+        idle = idle | step.ended
+        if idle.all():
+            break
+    return [
+        {
+            "eval/return": float(own.mean()),
+            "eval/return_std": float(own.std()),
+            "eval/length": float(length.mean()),
+        }
+        for own, length in zip(np.split(returns, groups), np.split(lengths, groups), strict=True)
+    ]
 
 
 class Evaluator:
-    """Plays one episode in each copy, from the same starts every time."""
+    """`play_episodes`, for a trainer of one seed."""
 
     def __init__(self, make: Callable[[], Env], episodes: int, seed: int) -> None:
-        self._envs = [make() for _ in range(episodes)]
-        self._seed = seed
-        spec = self._envs[0].spec
-        self._limit = (spec and spec.max_episode_steps) or UNLIMITED_EPISODE_STEPS
+        self._copies = GymnasiumCopies(make, range(seed, seed + episodes))
 
     def __call__(self, policy: Callable[[Array], Array]) -> dict[str, float]:
-        playing = {i: env.reset(seed=self._seed + i)[0] for i, env in enumerate(self._envs)}
-        returns = np.zeros(len(playing))
-        steps = 0
-        for _ in range(self._limit):
-            actions = policy(np.stack(list(playing.values())))
-            steps += len(playing)
-            for i, action in zip(list(playing), actions, strict=True):
-                playing[i], reward, terminated, truncated, _info = self._envs[i].step(action)
-                returns[i] += float(reward)
-                if terminated or truncated:
-                    del playing[i]
-            if not playing:
-                break
-        return {
-            "eval/return": float(returns.mean()),
-            "eval/return_std": float(returns.std()),
-            "eval/length": steps / len(returns),
-        }
+        return play_episodes(self._copies, policy)[0]

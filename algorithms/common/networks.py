@@ -3,15 +3,41 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 Activation = Callable[[Tensor], Tensor]
 
-# From this many inputs, a CPU's batched product with one column is slower than multiply and sum.
+# From this many weights, a CPU's batched product with one column is slower than multiply and sum.
 _SLOW_COLUMN_PRODUCT = 128
+_SLOW_TANH = 30_000  # numbers
+# Filters, size and stride.
+_NATURE_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
+_MINATAR_LAYERS = ((16, 3, 1),)
+_SMALLEST_FOR_NATURE = 36
+
+
+def tanh(x: Tensor) -> Tensor:
+    """On an AMD CPU, torch's own takes three times as long as a sigmoid."""
+    if x.numel() < _SLOW_TANH or not x.is_cpu or torch.compiler.is_compiling():
+        return x.tanh()
+    result: Tensor = _TanhBySigmoid.apply(x)  # type: ignore[no-untyped-call]
+    return result
+
+
+class _TanhBySigmoid(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        y = (x + x).sigmoid_().mul_(2).sub_(1)
+        ctx.save_for_backward(y)
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, *outputs: Tensor) -> Any:
+        return torch.ops.aten.tanh_backward(outputs[0], *ctx.saved_tensors)
 
 
 class StackedLinear(nn.Module):
@@ -22,6 +48,76 @@ class StackedLinear(nn.Module):
         bound = 1 / math.sqrt(inputs)  # as torch.nn.Linear
         self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-bound, bound))
+
+
+class StackedGRU(nn.Module):
+    """Independent GRU cells, with the equations of torch.nn.GRUCell."""
+
+    def __init__(self, members: int, inputs: int, units: int) -> None:
+        super().__init__()
+        self.units = units
+        self.from_input = StackedLinear(members, inputs, 3 * units)
+        self.from_state = StackedLinear(members, units, 3 * units)
+
+    def forward(self, x: Tensor, started: Tensor, state: Tensor) -> Tensor:
+        """The states [M, B, T, H] after inputs [M, B, T, in], from `state` [M, B, H].
+
+        Where `started` [M, B, T], an episode begins, and the state before it is forgotten.
+        """
+        gates = torch.baddbmm(self.from_input.bias, x.flatten(1, 2), self.from_input.weight)
+        parts = torch.split(gates.view(*x.shape[:3], -1), 2 * self.units, dim=3)
+        by_time = (part.unbind(2) for part in (*parts, (~started).unsqueeze(3).float()))
+        states = []
+        for x_gates, x_new, kept in zip(*by_time, strict=True):
+            state = state * kept
+            own = torch.baddbmm(self.from_state.bias, state, self.from_state.weight)
+            own_gates, own_new = torch.split(own, 2 * self.units, dim=2)
+            reset, update = (x_gates + own_gates).sigmoid().chunk(2, dim=2)
+            state = torch.lerp(torch.addcmul(x_new, reset, own_new).tanh(), state, update)
+            states.append(state)
+        return torch.stack(states, dim=2)
+
+    if TYPE_CHECKING:
+        __call__ = forward
+
+
+class StackedConvolutions(nn.Module):
+    """From images [M, B, C, H, W] of bytes to features [M, B, outputs].
+
+    Large images get the three layers of Mnih et al. (2015), and small ones MinAtar's one.
+    """
+
+    def __init__(self, members: int, shape: Sequence[int], brightest: int) -> None:
+        super().__init__()
+        channels, height, width = shape
+        layers = _NATURE_LAYERS if min(height, width) >= _SMALLEST_FOR_NATURE else _MINATAR_LAYERS
+        self._scale, self._strides = 1 / brightest, [stride for *_, stride in layers]
+        self.kernels, self.biases = nn.ParameterList(), nn.ParameterList()
+        for filters, size, stride in layers:
+            bound = 1 / math.sqrt(channels * size * size)  # as torch.nn.Conv2d
+            kernel = torch.empty(members, filters, channels, size, size)
+            self.kernels.append(kernel.uniform_(-bound, bound))
+            self.biases.append(torch.empty(members, filters).uniform_(-bound, bound))
+            channels, height, width = filters, *((n - size) // stride + 1 for n in (height, width))
+        self.outputs = channels * height * width
+
+    def forward(self, images: Tensor) -> Tensor:
+        members, rows = images.shape[:2]
+        x = images.transpose(0, 1).flatten(1, 2) * self._scale  # a group of channels a member
+        for kernel, bias, stride in zip(self.kernels, self.biases, self._strides, strict=True):
+            x = functional.conv2d(x, kernel.flatten(0, 1), bias.flatten(), stride, groups=members)
+            x = x.relu_()
+        return x.reshape(rows, members, -1).transpose(0, 1)
+
+    if TYPE_CHECKING:
+        __call__ = forward
+
+    @torch.no_grad()
+    def init_orthogonal(self) -> None:
+        for kernels, bias in zip(self.kernels, self.biases, strict=True):
+            for kernel in kernels:
+                nn.init.orthogonal_(kernel, math.sqrt(2))
+            bias.zero_()
 
 
 class StackedMLP(nn.Module):
@@ -50,12 +146,14 @@ class StackedMLP(nn.Module):
             x = x.expand(self.members, -1, -1)
         *hidden, last = self.linears
         for depth, layer in enumerate(hidden):
-            dtype = self.inner_dtype if depth else torch.float32
-            x = torch.baddbmm(layer.bias.to(dtype), x.to(dtype), layer.weight.to(dtype))
-            x = self.activation(x)
-        if last.weight.shape[2] == 1 and last.weight.shape[1] >= _SLOW_COLUMN_PRODUCT:
-            return (x * last.weight.mT).sum(dim=2, keepdim=True) + last.bias
-        return torch.baddbmm(last.bias, x.float(), last.weight)
+            terms = layer.bias, x, layer.weight
+            if depth and self.inner_dtype != torch.float32:
+                terms = tuple(term.to(self.inner_dtype) for term in terms)  # type: ignore[assignment]
+            x = self.activation(torch.baddbmm(*terms))
+        weight = last.weight
+        if weight.shape[2] == 1 and weight.numel() >= _SLOW_COLUMN_PRODUCT:
+            return (x * weight.mT).sum(dim=2, keepdim=True) + last.bias
+        return torch.baddbmm(last.bias, x.float(), weight)
 
     if TYPE_CHECKING:
         __call__ = forward

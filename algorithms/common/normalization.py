@@ -1,5 +1,6 @@
 """Running normalisation of observations and rewards."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ _CLIP = 10.0
 
 
 class Normalizer:
-    """Running moments of a stream."""
+    """Running moments of each seed's stream. Values are [S, B, ...]."""
 
-    def __init__(self, shape: tuple[int, ...] = ()) -> None:
-        self._moments: Any = RunningMeanStd(shape=shape)  # type: ignore[no-untyped-call]
+    def __init__(self, seeds: int, shape: tuple[int, ...] = ()) -> None:
+        self._moments: Any = RunningMeanStd(shape=(seeds, 1, *shape))  # type: ignore[no-untyped-call]
 
-    def update(self, batch: Array) -> None:
-        self._moments.update(batch)
+    def update(self, values: Array) -> None:
+        mean, var = (f(values, axis=1, dtype=float, keepdims=True) for f in (np.mean, np.var))
+        self._moments.update_from_moments(mean, var, values.shape[1])
 
     def standardize(self, values: Array) -> Array:
         return self.scale(values - self._moments.mean)
@@ -27,12 +29,11 @@ class Normalizer:
         scaled: Array = values / np.sqrt(self._moments.var + 1e-8)
         return scaled.clip(-_CLIP, _CLIP)
 
-    def state_dict(self) -> dict[str, torch.Tensor]:
-        return {
-            name: torch.tensor(getattr(self._moments, name), dtype=torch.float64)
-            for name in ("mean", "var", "count")
-        }
+    def state_of(self, member: int) -> dict[str, Any]:
+        mean, var = (torch.tensor(a[member]) for a in (self._moments.mean, self._moments.var))
+        return {"mean": mean, "var": var, "count": float(self._moments.count)}
 
-    def load_state_dict(self, state: dict[str, torch.Tensor]) -> None:
-        for name, value in state.items():
-            setattr(self._moments, name, value.numpy())
+    def load_states(self, states: Sequence[dict[str, Any]]) -> None:
+        self._moments.count = states[0]["count"]
+        for name in ("mean", "var"):
+            setattr(self._moments, name, np.stack([state[name].numpy() for state in states]))

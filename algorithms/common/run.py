@@ -4,13 +4,12 @@ import hashlib
 import json
 import math
 import os
-import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .config import TrainerConfig, differences, plain_settings
+from .config import TrainerConfig, differences, file_name, plain_settings
 from .events import EventLog
 from .exits import BadInput, TrainingFailed
 from .storage import atomic_path, load_versioned, save_versioned
@@ -90,5 +89,4 @@ def _choose_folder(trainer: str, config: TrainerConfig, binding: Mapping[str, An
         return Path(folder).expanduser()
     # Runs started by hand get a folder for each choice of settings, so they too can resume.
     digest = hashlib.sha256(json.dumps(binding, sort_keys=True).encode()).hexdigest()[:6]
-    task = re.sub(r"[^\w.-]+", "_", config.task)
-    return Path("outputs", trainer, f"{task}-seed{config.seed}-{digest}")
+    return Path("outputs", trainer, f"{file_name(config.task)}-seed{config.seed}-{digest}")

@@ -58,3 +58,13 @@ def load_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
             "Upgrade gen-sweep."
         )
     return content
+
+
+def states_of(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """Of networks, optimisers, and whatever else has a `state_dict`."""
+    return {name: part.state_dict() for name, part in parts.items()}
+
+
+def load_states(parts: Mapping[str, Any], states: Mapping[str, Any]) -> None:
+    for name, part in parts.items():
+        part.load_state_dict(states[name])

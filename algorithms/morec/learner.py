@@ -22,7 +22,7 @@ class Learner:
     def __init__(self, config: MorecConfig, task: Task, data: Transitions, models: Models) -> None:
         self._config, self._data = config, data
         device = data.rows.device
-        self.agent = SAC(task.make_env(), config, device)
+        self.agent = SAC(task.make_env(), config, device, config.compile)
         self._student = None
         if models.reward and config.distill_dynamics_reward:
             candidates = len(models.dynamics.elites) * config.resample_num_in_transition

@@ -10,8 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..common.buffers import Transitions
+from ..common.compiling import compiled
 from ..common.environments import Array, Env
 from ..common.networks import StackedMLP
+from ..common.storage import load_states, states_of
 from .config import SACSettings
 
 LOSS_NAMES = ("loss/critic", "loss/actor", "train/q", "train/entropy", "train/alpha")
@@ -57,7 +59,9 @@ class Actor(nn.Module):
 
 
 class SAC:
-    def __init__(self, env: Env, settings: SACSettings, device: torch.device) -> None:
+    def __init__(
+        self, env: Env, settings: SACSettings, device: torch.device, compile: bool = False
+    ) -> None:
         self.settings = settings
         dtype = getattr(torch, settings.precision)
         self.actor = Actor(env, settings.hidden_dims, dtype).to(device)
@@ -75,6 +79,8 @@ class SAC:
         self._critic_adam = torch.optim.Adam(self._critic_weights, settings.critic_lr, fused=True)
         self._actor_adam = torch.optim.Adam(self._actor_weights, settings.actor_lr, fused=True)
         self._actor_adam.add_param_group({"params": [self.log_alpha], "lr": settings.alpha_lr})
+        self._critic_loss = compiled(self.critic_loss, compile)
+        self._actor_loss = compiled(self.actor_loss, compile)
 
     def set_actor_lr(self, lr: float) -> None:
         self._actor_adam.param_groups[0]["lr"] = lr
@@ -93,20 +99,9 @@ class SAC:
         settings = self.settings
         alpha = self.log_alpha.detach().exp() if settings.auto_alpha else self._fixed_alpha
 
-        v_t, log_prob_t = self.target_value(batch.next_observation)
-        if not settings.deterministic_backup:
-            v_t -= alpha * log_prob_t
-        target = batch.reward + settings.gamma * (1 - batch.terminal) * v_t
-        if penalty is not None:
-            target = (target - penalty).clamp(min=0)
-        q_tm1 = self.critics(batch.state_action).squeeze(2)
-        critic_loss = functional.mse_loss(q_tm1, target.expand_as(q_tm1))
+        (critic_loss,) = self._critic_loss(batch, penalty, alpha)
         _descend(self._critic_adam, critic_loss, self._critic_weights)
-
-        action, log_prob = self.actor.sample(batch.observation)
-        q = self.critics(torch.cat([batch.observation, action], dim=1)).amin(dim=0).mean()
-        entropy = -log_prob.mean()
-        actor_loss = -alpha * entropy - q
+        actor_loss, q, entropy = self._actor_loss(batch.observation, alpha)
         if settings.auto_alpha:
             self.log_alpha.grad = entropy.detach() - self._target_entropy
         _descend(self._actor_adam, actor_loss, self._actor_weights)
@@ -116,18 +111,36 @@ class SAC:
             torch._foreach_lerp_(self._target_weights, self._critic_weights, settings.tau)
             return torch.stack([critic_loss, actor_loss, q, entropy, alpha])
 
+    def critic_loss(
+        self, batch: Transitions, penalty: Tensor | None, alpha: Tensor
+    ) -> tuple[Tensor]:
+        v_t, log_prob_t = self.target_value(batch.next_observation)
+        if not self.settings.deterministic_backup:
+            v_t -= alpha * log_prob_t
+        target = batch.reward + self.settings.gamma * (1 - batch.terminal) * v_t
+        if penalty is not None:
+            target = (target - penalty).clamp(min=0)
+        q_tm1 = self.critics(batch.state_action).squeeze(2)
+        return (functional.mse_loss(q_tm1, target.expand_as(q_tm1)),)
+
+    def actor_loss(self, observation: Tensor, alpha: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """With the mean Q and the entropy that it is made of."""
+        action, log_prob = self.actor.sample(observation)
+        q = self.critics(torch.cat([observation, action], dim=1)).amin(dim=0).mean()
+        entropy = -log_prob.mean()
+        return -alpha * entropy - q, q.detach(), entropy.detach()
+
     @torch.no_grad()
     def largest_weight(self) -> float:
         weights = [*self._actor_weights, *self._critic_weights]
         return torch.stack([weight.abs().max() for weight in weights]).max().item()
 
     def state_dict(self) -> dict[str, Any]:
-        state = {name: part.state_dict() for name, part in self._parts().items()}
+        state = states_of(self._parts())
         return {**state, "log_alpha": self.log_alpha.detach()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+        load_states(self._parts(), state)
         self.log_alpha.data.copy_(state["log_alpha"])
 
     def _parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:

@@ -3,10 +3,11 @@ from ..common.stopping import immediate_stop
 
 if __name__ == "__main__":
     with exit_codes(extra="ppo"), immediate_stop():
+        from ..common.packs import read_jobs
         from .config import parse_flags
 
-        config = parse_flags()  # before torch is imported, so that --help and typos answer at once
+        jobs = read_jobs(parse_flags)  # before torch, so that --help and typos answer at once
 
-        from .train import train
+        from .train import train_pack
 
-        train(config)
+        train_pack(jobs)

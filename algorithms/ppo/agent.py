@@ -1,24 +1,29 @@
-"""One PPO learner: acting, turning a rollout into targets, and the update."""
+"""PPO for a pack of seeds: acting, turning a rollout into targets, and the update."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..common.environments import Array, Env
+from ..common.compiling import compiled
+from ..common.environments import Array
 from ..common.normalization import Normalizer
+from ..common.seeds import Dice, SeedAdam, stacked
+from ..common.tasks import Task
 from . import losses
 from .config import PPOConfig
-from .policies import ActorCritic
+from .policies import ActorCritic, Sequences
 
 _LOSS_NAMES = ("loss/policy", "loss/value", "train/entropy", "train/approx_kl")
 
 
 class Rollout(NamedTuple):
-    """Arrays of [T, N, ...], with observations as the environments gave them."""
+    """Arrays of [S, N, T, ...], with observations as the environments gave them."""
 
     observation: Array
+    started: Array
     action: Array
     reward: Array
     reached: Array
@@ -27,9 +32,11 @@ class Rollout(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Tensors of [S, B, ...]."""
+    """`Sequences`, and tensors of [S, Q, L, ...] for their steps."""
 
     observation: Tensor
+    started: Tensor
+    memory: Tensor
     action: Tensor
     log_prob: Tensor
     advantage: Tensor
@@ -37,108 +44,154 @@ class Batch(NamedTuple):
 
 
 class Agent:
-    def __init__(self, env: Env, config: PPOConfig, device: torch.device) -> None:
-        (observation_size,) = env.observation_space.shape or ()
-        self.config = config
-        self.device = device
-        self.network = ActorCritic(observation_size, env.action_space, config).to(device)
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(), config.lr, eps=1e-5, fused=True
-        )
-        self.observations = Normalizer((observation_size,))
-        self.returns = Normalizer()
+    def __init__(
+        self, task: Task, config: PPOConfig, device: torch.device, seeds: Sequence[int]
+    ) -> None:
+        self._config, self._device, self._seeds = config, device, len(seeds)
+        self.network = stacked(lambda members: ActorCritic(task, config, members), seeds).to(device)
+        self.adam = SeedAdam(self.network, 1e-5, config.max_grad_norm)
+        self._losses = compiled(self.losses, config.compile, unrolls_time=config.recurrent)
+        self._is_pixels = bool(task.brightest)
+        self._observations = self._returns = None
+        if config.normalize in ("both", "observations") and not self._is_pixels:
+            self._observations = Normalizer(self._seeds, task.shape)
+        if config.normalize in ("both", "rewards"):
+            self._returns = Normalizer(self._seeds)
         self._discounted_return: Array | float = 0.0
-        self._normalize_observations = config.normalize in ("both", "observations")
+
+    def blank_memory(self, copies: int) -> Tensor:
+        units = self._config.memory_dim if self._config.recurrent else 0
+        return torch.zeros(self._seeds, copies, units, device=self._device)
 
     @torch.no_grad()
-    def act(self, observation: Array, deterministic: bool = False) -> Array:
-        return self.network.act(self._network_input(observation), deterministic)[0].cpu().numpy()
+    def act(
+        self, observation: Array, started: Array, memory: Tensor, noise: Tensor | None
+    ) -> tuple[Array, Tensor]:
+        """For [S, N, ...]: the actions, greedy with no `noise`, and the memory after them."""
+        seen = Sequences(
+            self._input(observation).unsqueeze(2), self.tensor(started[..., None]), memory
+        )
+        features, states = self.network.features(seen)
+        action = self.network.head.act(self.network.actor(features), noise)
+        return action.cpu().numpy(), memory if states is None else states.squeeze(2)
 
-    def greedy_action(self, observation: Array) -> Array:
-        return self.network.head.for_env(self.act(observation, deterministic=True))
-
-    def learn(self, rollout: Rollout, lr: float) -> dict[str, float]:
-        batch = self._targets(rollout)
-        for group in self.optimizer.param_groups:
-            group["lr"] = lr
-        rows = batch.advantage.shape[1]
+    def learn(
+        self, rollout: Rollout, memory: Tensor, lr: float, dice: Dice
+    ) -> list[dict[str, float]]:
+        """`memory` is as it was before the rollout."""
+        batch = self.targets(rollout, memory)
+        _, sequences, length = batch.advantage.shape
         # Minibatches are of even size, so that a remainder of a few rows never makes a step.
-        minibatches = max(1, round(rows / (self.config.minibatch_size or rows)))
+        rows = sequences * length
+        minibatches = min(sequences, max(1, round(rows / (self._config.minibatch_size or rows))))
+        members = torch.arange(self._seeds, device=self._device).unsqueeze(1)
         measured = []
-        for _ in range(self.config.epochs):
-            order = torch.randperm(rows, device=self.device)
-            parts = (field[:, order].tensor_split(minibatches, dim=1) for field in batch)
-            measured += [self._gradient_step(Batch(*part)) for part in zip(*parts, strict=True)]
+        for _ in range(self._config.epochs):
+            order = self.tensor(dice.roll(lambda generator: generator.permutation(sequences)))
+            parts = (field[members, order].tensor_split(minibatches, dim=1) for field in batch)
+            for part in zip(*parts, strict=True):
+                loss, *figures = self._losses(Batch(*part))
+                self.adam.descend(loss, lr)
+                measured += figures
         # The moments move only now, so a rollout is acted on and learned from under the same ones.
-        if self._normalize_observations:
-            self.observations.update(np.concatenate(rollout.observation))
-        return dict(zip(_LOSS_NAMES, torch.stack(measured).mean((0, 2)).tolist(), strict=True))
+        if self._observations:
+            self._observations.update(_rows(rollout.observation))
+        means = torch.stack(measured).view(-1, len(_LOSS_NAMES), self._seeds).mean(0).T.tolist()
+        return [dict(zip(_LOSS_NAMES, own, strict=True)) for own in means]
 
     @torch.no_grad()
-    def _targets(self, rollout: Rollout) -> Batch:
-        grid = (1, *rollout.reward.shape)
-        observation = self._network_input(np.concatenate(rollout.observation))
-        action = self._tensor(np.concatenate(rollout.action))
-        value = self.network.value(observation)
+    def targets(self, rollout: Rollout, memory: Tensor) -> Batch:
+        config, network, grid = self._config, self.network, rollout.reward.shape
+        observation, reached = (
+            self._input(_rows(x)) for x in (rollout.observation, rollout.reached)
+        )
+        seen = Sequences(
+            torch.unflatten(observation, 1, grid[1:]), self.tensor(rollout.started), memory
+        )
+        features, states = network.features(seen)
+        if states is None:
+            states = memory.new_zeros(*grid, 0)
+        # A state that was reached is valued with the memory of the episode that reached it.
+        going_on = torch.zeros_like(seen.started).view(self._seeds, -1, 1)
+        after, _ = network.features(Sequences(reached.unsqueeze(2), going_on, states.flatten(1, 2)))
+        value = network.value(features).view(grid)
         advantage = losses.gae(
-            r_t=self._tensor(self._scaled_rewards(rollout)).float(),
-            v_tm1=value.view(grid),
-            v_t=self.network.value(self._network_input(np.concatenate(rollout.reached))).view(grid),
-            terminated_t=self._tensor(rollout.terminated),
-            ended_t=self._tensor(rollout.ended),
-            gamma=self.config.gamma,
-            lambda_=self.config.gae_lambda,
-        ).flatten(1)
-        log_prob, _ = self.network.log_prob_and_entropy(observation, action)
-        return Batch(observation, action, log_prob, advantage, advantage + value)
+            r_t=self.tensor(self._scaled_rewards(rollout)).float().mT,
+            v_tm1=value.mT,
+            v_t=network.value(after).view(grid).mT,
+            terminated_t=self.tensor(rollout.terminated).mT,
+            ended_t=self.tensor(rollout.ended).mT,
+            gamma=config.gamma,
+            lambda_=config.gae_lambda,
+        ).mT
+        action = self.tensor(rollout.action)
+        log_prob, _ = network.head.log_prob_and_entropy(
+            network.actor(features), action.flatten(1, 2)
+        )
+
+        longest = config.sequence_steps if config.recurrent else 1
+        length = max(n for n in range(1, longest + 1) if grid[2] % n == 0)
+        before = torch.cat([memory.unsqueeze(2), states[:, :, :-1]], dim=2)
+        fields = (*seen[:2], before, action, log_prob.view(grid), advantage, advantage + value)
+        batch = Batch(
+            *(
+                torch.unflatten(field, 2, (grid[2] // length, length)).flatten(1, 2)
+                for field in fields
+            )
+        )
+        return batch._replace(memory=batch.memory[:, :, 0])
+
+    def losses(self, batch: Batch) -> tuple[Tensor, ...]:
+        """What to descend, and then `_LOSS_NAMES` for each seed."""
+        config, network = self._config, self.network
+        features, _ = network.features(Sequences(*batch[:3]))
+        log_prob, entropies = network.head.log_prob_and_entropy(
+            network.actor(features), batch.action.flatten(1, 2)
+        )
+        log_ratio = log_prob - batch.log_prob.flatten(1)
+        advantage = losses.standardize(batch.advantage.flatten(1))
+        policy = losses.clipped_policy_loss(log_ratio, advantage, config.clip)
+        value = losses.value_loss(network.value(features), batch.value_target.flatten(1))
+        entropy = entropies.mean(-1)
+        loss = torch.add(policy, value, alpha=config.value_coef)
+        if config.entropy_coef:
+            loss = loss - config.entropy_coef * entropy
+        kl = losses.approximate_kl(log_ratio.detach())
+        return loss.sum(), policy.detach(), value.detach(), entropy.detach(), kl
+
+    def tensor(self, array: Array) -> Tensor:
+        return torch.as_tensor(array, device=self._device)
+
+    def state_of(self, member: int) -> dict[str, Any]:
+        return {name: part.state_of(member) for name, part in self._parts().items()}
+
+    def load_states(self, states: Sequence[dict[str, Any]]) -> None:
+        for name, part in self._parts().items():
+            part.load_states([state[name] for state in states])
+
+    def _parts(self) -> dict[str, SeedAdam | Normalizer]:
+        parts = {"observations": self._observations, "returns": self._returns}
+        return {"learner": self.adam} | {name: part for name, part in parts.items() if part}
 
     def _scaled_rewards(self, rollout: Rollout) -> Array:
         """Rewards over the running deviation of the discounted return."""
-        if self.config.normalize not in ("both", "rewards"):
+        if not self._returns:
             return rollout.reward
         discounted = np.empty_like(rollout.reward)
-        for t, (reward, ended) in enumerate(zip(rollout.reward, rollout.ended, strict=True)):
-            discounted[t] = self.config.gamma * self._discounted_return + reward
-            self._discounted_return = discounted[t] * ~ended
-        self.returns.update(discounted.ravel())
-        return self.returns.scale(rollout.reward)
+        for t in range(discounted.shape[2]):
+            discounted[..., t] = (
+                self._config.gamma * self._discounted_return + rollout.reward[..., t]
+            )
+            self._discounted_return = discounted[..., t] * ~rollout.ended[..., t]
+        self._returns.update(_rows(discounted))
+        return self._returns.scale(_rows(rollout.reward)).reshape(discounted.shape)
 
-    def _gradient_step(self, batch: Batch) -> Tensor:
-        config = self.config
-        log_prob, entropies = self.network.log_prob_and_entropy(batch.observation, batch.action)
-        log_ratio = log_prob - batch.log_prob
-        advantage = losses.standardize(batch.advantage)
-        policy = losses.clipped_policy_loss(log_ratio, advantage, config.clip)
-        value = losses.value_loss(self.network.value(batch.observation), batch.value_target)
-        entropy = entropies.mean(-1)
-        self.optimizer.zero_grad()
-        loss = policy + config.value_coef * value - config.entropy_coef * entropy
-        torch.autograd.backward(loss.sum())
-        if config.max_grad_norm:
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), config.max_grad_norm)
-        self.optimizer.step()
-        with torch.no_grad():
-            return torch.stack([policy, value, entropy, losses.approximate_kl(log_ratio)])
+    def _input(self, observation: Array) -> Tensor:
+        if self._observations:
+            observation = self._observations.standardize(observation)
+        return self.tensor(observation if self._is_pixels else observation.astype(np.float32))
 
-    def _network_input(self, observation: Array) -> Tensor:
-        if self._normalize_observations:
-            observation = self.observations.standardize(observation)
-        return self._tensor(observation.astype(np.float32))
 
-    def _tensor(self, array: Array) -> Tensor:
-        return torch.as_tensor(array[None], device=self.device)
-
-    def _parts(self) -> dict[str, Any]:
-        return {
-            "network": self.network,
-            "optimizer": self.optimizer,
-            "observations": self.observations,
-            "returns": self.returns,
-        }
-
-    def state_dict(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+def _rows(array: Array) -> Array:
+    """[S, N, T, ...] to [S, N * T, ...]."""
+    return array.reshape(len(array), -1, *array.shape[3:])

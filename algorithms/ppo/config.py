@@ -7,12 +7,15 @@ from typing import Annotated, Any, Literal
 import tyro
 
 from ..common.config import (
-    TrainerConfig,
+    Family,
+    OnlineConfig,
+    family,
     parse_config,
     require_fraction,
     require_non_negative,
     require_positive,
 )
+from ..common.exits import BadInput
 
 SHORT_NAMES = {
     "pendulum": "Pendulum-v1",
@@ -25,17 +28,31 @@ PRESETS: dict[str, dict[str, Any]] = {
     "LunarLanderContinuous-v3": {"gamma": 0.999, "gae_lambda": 0.98, "lr": 6e-4},
     "BipedalWalker-v3": {"total_steps": 2_000_000, "rollout_steps": 500, "minibatch_size": 500},
     "CartPole-v1": {"total_steps": 100_000, "rollout_steps": 125, "lr": 1e-3},
+    "CartPoleNoVel-v1": {"total_steps": 100_000, "rollout_steps": 125, "lr": 1e-3},
+}
+_FOR_PIXELS = {"activation": "relu", "entropy_coef": 0.01, "epochs": 4, "rollout_steps": 125}
+FAMILY_PRESETS: dict[Family, dict[str, Any]] = {
+    "minatar": {**_FOR_PIXELS, "lr": 2e-3, "actor_hidden_dims": (64,), "critic_hidden_dims": (64,)},
+    "atari": {
+        **_FOR_PIXELS,
+        "total_steps": 10_000_000,
+        "num_envs": 8,
+        "lr": 2.5e-4,
+        "clip": 0.1,
+        "normalize": "none",
+        "actor_hidden_dims": (512,),
+        "critic_hidden_dims": (512,),
+        "eval_episodes": 10,
+    },
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class PPOConfig(TrainerConfig):
-    """Train PPO. The tasks pendulum, lunar, walker and CartPole-v1 change some defaults."""
+class PPOConfig(OnlineConfig):
+    """Train PPO. Pendulum, lunar, walker, CartPole, MinAtar and Atari change some defaults."""
 
     task: Annotated[str, tyro.conf.arg(aliases=["-t"])] = "pendulum"
     """A Gymnasium id, or pendulum, lunar or walker."""
-    total_steps: int = 1_000_000
-    """Environment steps to train for, rounded up to a multiple of num_envs."""
     num_envs: int = 16
     """Environments stepped together."""
     rollout_steps: int = 250
@@ -65,7 +82,7 @@ class PPOConfig(TrainerConfig):
     max_grad_norm: float = 0.5
     """Gradients are clipped to this norm; 0 turns that off."""
     normalize: Literal["both", "observations", "rewards", "none"] = "both"
-    """What is normalised by running moments."""
+    """What is normalised by running moments. Pixels never are."""
 
     actor_hidden_dims: tuple[int, ...] = (64, 64)
     """The actor's hidden layers."""
@@ -77,20 +94,24 @@ class PPOConfig(TrainerConfig):
     """For continuous actions. plain: a linear mean and one learned deviation for all states.
     bounded: a tanh mean scaled to the action bounds, and a softplus deviation for each state."""
 
-    evaluations: int = 10
-    """Deterministic evaluations, spread evenly; the last is at the end."""
-    eval_episodes: int = 20
-    """Episodes in an evaluation."""
-
-    FREE_ON_RESUME = TrainerConfig.FREE_ON_RESUME | {"total_steps", "evaluations", "eval_episodes"}
+    recurrent: bool = False
+    """Give the actor and the critic a GRU's memory of the episode."""
+    memory_dim: int = 64
+    """That GRU's units."""
+    sequence_steps: int = 25
+    """The most steps that a gradient flows back through it. The largest divisor of a rollout's
+    steps up to this is used."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_positive(self, "total_steps", "num_envs", "rollout_steps", "episodes", "epochs")
+        require_positive(
+            self, "rollout_steps", "episodes", "epochs", "memory_dim", "sequence_steps"
+        )
         require_positive(self, "lr", "clip", "actor_hidden_dims", "critic_hidden_dims")
-        require_positive(self, "evaluations", "eval_episodes")
         require_non_negative(self, "minibatch_size", "entropy_coef", "value_coef", "max_grad_norm")
         require_fraction(self, "gamma", "gae_lambda")
+        if self.episodes and (self.recurrent or self.compile):
+            raise BadInput("--recurrent and --compile need rollouts of one size. Drop --episodes.")
 
     @property
     def env_id(self) -> str:
@@ -102,5 +123,7 @@ def parse_flags(argv: Sequence[str] | None = None) -> PPOConfig:
         PPOConfig,
         argv,
         prog="python -m gen_sweep.algorithms.ppo",
-        presets=lambda config: PRESETS.get(config.env_id, {}),
+        presets=lambda config: (
+            PRESETS.get(config.env_id) or FAMILY_PRESETS.get(family(config.env_id), {})
+        ),
     )

@@ -22,7 +22,7 @@ def gae(
     bootstraps, while no advantage crosses into the episode after it.
     """
     delta = r_t + gamma * v_t * ~terminated_t - v_tm1
-    carry = gamma * lambda_ * ~ended_t
+    carry = gamma * lambda_ * ~(ended_t | terminated_t)
     advantage = torch.zeros_like(delta[..., 0, :])
     backwards = []
     for delta_now, carry_now in zip(delta.unbind(-2)[::-1], carry.unbind(-2)[::-1], strict=True):

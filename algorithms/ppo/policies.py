@@ -1,7 +1,7 @@
-"""PPO's actor and critic. Tensors are [S, B, ...], where S is an axis of independent agents."""
+"""PPO's actor and critic. Tensors are [S, B, ...], where S is an axis of seeds."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -11,10 +11,22 @@ from torch.nn import functional
 
 from ..common.environments import Array
 from ..common.exits import BadInput
-from ..common.networks import StackedMLP
+from ..common.networks import StackedConvolutions, StackedGRU, StackedMLP, tanh
+from ..common.tasks import Task
 from .config import PPOConfig
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+
+class Sequences(NamedTuple):
+    """Q stretches of L steps for each seed. With no memory, L is 1 and H is 0."""
+
+    observation: Tensor
+    """[S, Q, L, ...]"""
+    started: Tensor
+    """[S, Q, L]: whether that observation is an episode's first."""
+    memory: Tensor
+    """[S, Q, H], before the first step."""
 
 
 class CategoricalHead(nn.Module):
@@ -23,39 +35,40 @@ class CategoricalHead(nn.Module):
         self.inputs = int(space.n)
         self._first_action = int(space.start)
 
-    def act(self, logits: Tensor, deterministic: bool) -> Tensor:
-        if not deterministic:  # the Gumbel-max trick
-            logits = logits - torch.empty_like(logits).exponential_().log()
-        return logits.argmax(-1, keepdim=True)
+    def noise(self, generator: np.random.Generator, *shape: int) -> Array:
+        return generator.gumbel(size=(*shape, self.inputs))
+
+    def act(self, logits: Tensor, noise: Tensor | None) -> Tensor:
+        return (logits if noise is None else logits + noise).argmax(-1, keepdim=True)
 
     def log_prob_and_entropy(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         log_probs = logits.log_softmax(-1)
         return log_probs.gather(-1, action).squeeze(-1), -(log_probs.exp() * log_probs).sum(-1)
 
     def for_env(self, action: Array) -> Array:
-        return action[:, 0] + self._first_action
+        return action.ravel() + self._first_action
 
 
 class GaussianHead(nn.Module):
     center: Tensor
     half_range: Tensor
 
-    def __init__(self, space: gym.spaces.Box, bounded: bool, agents: int) -> None:
+    def __init__(self, space: gym.spaces.Box, bounded: bool, seeds: int) -> None:
         super().__init__()
         size = math.prod(space.shape)
         self._space = space
         self._bounded = bounded
         self.inputs = 2 * size if bounded else size
         if not bounded:
-            self.log_std = nn.Parameter(torch.zeros(agents, 1, size))
+            self.log_std = nn.Parameter(torch.zeros(seeds, 1, size))
             return
         if not space.is_bounded():
             raise BadInput(f"--gaussian bounded needs bounded actions, but the task has {space}.")
         low, high = (
             torch.tensor(b, dtype=torch.float32).flatten() for b in (space.low, space.high)
         )
-        self.register_buffer("center", (high + low) / 2)
-        self.register_buffer("half_range", (high - low) / 2)
+        self.register_buffer("center", (high + low) / 2, persistent=False)
+        self.register_buffer("half_range", (high - low) / 2, persistent=False)
 
     def mean_and_std(self, output: Tensor) -> tuple[Tensor, Tensor]:
         if not self._bounded:
@@ -63,9 +76,12 @@ class GaussianHead(nn.Module):
         mean, std = output.chunk(2, dim=-1)
         return self.center + self.half_range * mean.tanh(), functional.softplus(std) + 1e-5
 
-    def act(self, output: Tensor, deterministic: bool) -> Tensor:
+    def noise(self, generator: np.random.Generator, *shape: int) -> Array:
+        return generator.standard_normal((*shape, math.prod(self._space.shape)))
+
+    def act(self, output: Tensor, noise: Tensor | None) -> Tensor:
         mean, std = self.mean_and_std(output)
-        return mean if deterministic else torch.addcmul(mean, std, torch.randn_like(mean))
+        return mean if noise is None else torch.addcmul(mean, std, noise)
 
     def log_prob_and_entropy(self, output: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         mean, std = self.mean_and_std(output)
@@ -75,39 +91,52 @@ class GaussianHead(nn.Module):
 
     def for_env(self, action: Array) -> Array:
         """Only the environment sees the clipped action: the ratio needs the one that was drawn."""
-        clipped: Array = np.clip(
-            action.reshape(-1, *self._space.shape), self._space.low, self._space.high
-        )
+        # fmin and fmax also replace a diverged seed's NaN, which could crash the whole pack.
+        shaped = action.reshape(-1, *self._space.shape)
+        clipped: Array = np.fmax(np.fmin(shaped, self._space.high), self._space.low)
         return clipped
 
 
 class ActorCritic(nn.Module):
-    def __init__(
-        self, observation_size: int, actions: gym.Space[Any], config: PPOConfig, agents: int = 1
-    ) -> None:
+    """The actor and the critic share the convolutions and the memory, where there are any."""
+
+    def __init__(self, task: Task, config: PPOConfig, seeds: int) -> None:
         super().__init__()
-        self.head: CategoricalHead | GaussianHead
-        if isinstance(actions, gym.spaces.Discrete):
-            self.head = CategoricalHead(actions)
-        elif isinstance(actions, gym.spaces.Box):
-            self.head = GaussianHead(actions, config.gaussian == "bounded", agents)
-        else:
-            raise BadInput(f"PPO takes Box or Discrete actions, but {config.task} has {actions}.")
-        activation = {"tanh": torch.tanh, "relu": torch.relu}[config.activation]
-        self.actor = StackedMLP(
-            agents, [observation_size, *config.actor_hidden_dims, self.head.inputs], activation
-        )
-        self.critic = StackedMLP(
-            agents, [observation_size, *config.critic_hidden_dims, 1], activation
-        )
+        self.head = make_head(task, config, seeds)
+        self.eyes = self.memory = None
+        features = task.shape[0]
+        if task.brightest:
+            self.eyes = StackedConvolutions(seeds, task.shape, task.brightest)
+            self.eyes.init_orthogonal()
+            features = self.eyes.outputs
+        if config.recurrent:
+            self.memory = StackedGRU(seeds, features, config.memory_dim)
+            features += config.memory_dim
+        activation = {"tanh": tanh, "relu": torch.relu_}[config.activation]
+        actor_sizes = [features, *config.actor_hidden_dims, self.head.inputs]
+        self.actor = StackedMLP(seeds, actor_sizes, activation)
+        self.critic = StackedMLP(seeds, [features, *config.critic_hidden_dims, 1], activation)
         self.actor.init_orthogonal(output_gain=0.01)
         self.critic.init_orthogonal(output_gain=1.0)
 
-    def act(self, observation: Tensor, deterministic: bool = False) -> Tensor:
-        return self.head.act(self.actor(observation), deterministic)
+    def features(self, seen: Sequences) -> tuple[Tensor, Tensor | None]:
+        """[S, Q * L, F], and the memory after each step: [S, Q, L, H]."""
+        x = seen.observation.flatten(1, 2)
+        x = self.eyes(x) if self.eyes else x
+        if not self.memory:
+            return x, None
+        states = self.memory(
+            torch.unflatten(x, 1, seen.started.shape[1:]), seen.started, seen.memory
+        )
+        return torch.cat([x, states.flatten(1, 2)], dim=2), states
 
-    def log_prob_and_entropy(self, observation: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-        return self.head.log_prob_and_entropy(self.actor(observation), action)
+    def value(self, features: Tensor) -> Tensor:
+        return self.critic(features).squeeze(-1)
 
-    def value(self, observation: Tensor) -> Tensor:
-        return self.critic(observation).squeeze(-1)
+
+def make_head(task: Task, config: PPOConfig, seeds: int) -> CategoricalHead | GaussianHead:
+    if isinstance(task.actions, gym.spaces.Discrete):
+        return CategoricalHead(task.actions)
+    if isinstance(task.actions, gym.spaces.Box):
+        return GaussianHead(task.actions, config.gaussian == "bounded", seeds)
+    raise BadInput(f"PPO takes Box or Discrete actions, but {config.task} has {task.actions}.")

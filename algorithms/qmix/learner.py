@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from ..common.compiling import compiled
+from ..common.storage import load_states, states_of
 from .agents import Agents, Values
 from .config import QMIXConfig
 from .losses import lambda_returns
@@ -49,6 +50,7 @@ class Learner:
             if config.optimizer == "adam"
             else torch.optim.RMSprop(self._weights, config.lr, eps=1e-5, foreach=True)
         )
+        self._losses = compiled(self.losses, config.compile, unrolls_time=True)
 
     def losses(self, batch: Batch) -> Losses:
         rows, reached = batch.rows, slice(batch.sizes[0], None)
@@ -58,16 +60,23 @@ class Learner:
         taken = Values(values.preference, values.utility.index_select(0, batch.acted))
         utility = taken.of(rows.last_action[reached].long())
         state = rows.state.index_select(0, batch.acted)
+
+        def mean(values: Tensor) -> Tensor:
+            if batch.real is None:
+                return values.mean()
+            return (values * batch.real).mean() / batch.real.mean()
+
         if self._config.decomposition == "none":
             q = self.model.mix(utility, state)
-            return Losses(functional.mse_loss(q, target), q.new_zeros(()), q.mean())
+            return Losses(mean((q - target).square()), q.new_zeros(()), mean(q))
 
         # The team's error trains only the agents, and each task's error only its mixer.
         assert self.model.mixers is not None
         mixing = self.model.mixers.mixing(state)
-        q = mixing.detach()(utility).sum(dim=1)
-        task_errors = (mixing(utility.detach()) - target).square().mean(dim=0)
-        return Losses(functional.mse_loss(q, target.sum(dim=1)), task_errors.sum(), q.mean())
+        q = mixing.detach()(utility).sum(dim=1, keepdim=True)
+        team_error = (q - target.sum(dim=1, keepdim=True)).square()
+        task_errors = (mixing(utility.detach()) - target).square().sum(dim=1, keepdim=True)
+        return Losses(mean(team_error), mean(task_errors), mean(q))
 
     @torch.no_grad()
     def targets(self, batch: Batch, inputs: Tensor, live: Values) -> Tensor:
@@ -77,12 +86,18 @@ class Learner:
         v_t = self.target.mix(frozen.of(best)[reached], rows.state[reached])
         r_t = config.reward_scale * rows.reward[reached]
         return lambda_returns(
-            r_t, v_t, rows.terminated[reached], batch.sizes[1:], config.gamma, config.td_lambda
+            r_t,
+            v_t,
+            rows.terminated[reached],
+            batch.sizes[1:],
+            config.gamma,
+            config.td_lambda,
+            batch.real,
         )
 
     def update(self, batch: Batch) -> Tensor:
         """Returns the `Losses` and the gradient's norm, still on the device."""
-        losses = self.losses(batch)
+        losses = Losses(*self._losses(batch))
         self._optimizer.zero_grad()
         torch.autograd.backward(losses.team + losses.tasks)
         norm = nn.utils.clip_grad_norm_(self._weights, self._config.max_grad_norm, foreach=True)
@@ -93,11 +108,10 @@ class Learner:
         self.target.load_state_dict(self.model.state_dict())
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()}
+        return states_of(self._parts())
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+        load_states(self._parts(), state)
 
     def _parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
         return {"model": self.model, "target": self.target, "optimizer": self._optimizer}

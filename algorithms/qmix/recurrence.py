@@ -12,6 +12,12 @@ from torch import Tensor, nn
 
 def unroll(cell: nn.GRUCell, inputs: Tensor, sizes: list[int]) -> Tensor:
     """Every hidden state [R, H], from zeros. `sizes` are the rows at each time, never rising."""
+    if torch.compiler.is_compiling():  # a recorded graph has no such overhead
+        state, states = inputs.new_zeros(sizes[0], cell.hidden_size), []
+        for x in torch.split(inputs, sizes):
+            state = cell(x, state[: len(x)])
+            states.append(state)
+        return torch.cat(states)
     from_input = nn.functional.linear(inputs, cell.weight_ih, cell.bias_ih)
     hidden: Tensor = _Unroll.apply(from_input, cell.weight_hh, cell.bias_hh, sizes)  # type: ignore[no-untyped-call]
     return hidden

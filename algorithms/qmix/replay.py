@@ -58,6 +58,8 @@ class Batch(NamedTuple):
     """The rows at each time."""
     acted: Tensor
     """The indices of the rows in which actions were taken. They led to `rows[sizes[0]:]`."""
+    real: Tensor | None = None
+    """Only in a padded batch: [R, 1], which is 0 for each of those steps that is padding."""
 
 
 def pack(episodes: Sequence[Tensor], layout: Layout, device: torch.device) -> Batch:
@@ -71,14 +73,31 @@ def pack(episodes: Sequence[Tensor], layout: Layout, device: torch.device) -> Ba
     return Batch(layout.unpack(rows), present.sum(dim=1).tolist(), acted)
 
 
+def pad(episodes: Sequence[Tensor], layout: Layout, device: torch.device, limit: int) -> Batch:
+    """Always of one shape, as a CUDA graph needs."""
+    rows, count = torch.zeros(limit + 1, len(episodes), layout.width), len(episodes)
+    for column, episode in enumerate(episodes):
+        rows[: len(episode), column] = episode
+    real = torch.arange(1, limit + 1).unsqueeze(1) < torch.tensor(list(map(len, episodes)))
+    return Batch(
+        layout.unpack(rows.flatten(end_dim=1).to(device)),
+        [count] * (limit + 1),
+        torch.arange(limit * count, device=device),
+        real.view(-1, 1).float().to(device),
+    )
+
+
 class Replay:
-    def __init__(self, capacity: int, layout: Layout) -> None:
+    def __init__(self, capacity: int, layout: Layout, padded_to: int | None = None) -> None:
         self.episodes: deque[Tensor] = deque(maxlen=capacity)
-        self._layout = layout
+        self._layout, self._padded_to = layout, padded_to
 
     def sample(self, count: int, device: torch.device) -> Batch:
         chosen = torch.randperm(len(self.episodes))[:count].tolist()
-        return pack([self.episodes[index] for index in chosen], self._layout, device)
+        episodes = [self.episodes[index] for index in chosen]
+        if self._padded_to:
+            return pad(episodes, self._layout, device, self._padded_to)
+        return pack(episodes, self._layout, device)
 
 
 def require_room(capacity: int, layout: Layout, limit: int, total_steps: int) -> None:

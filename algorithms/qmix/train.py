@@ -1,7 +1,7 @@
 """QMIX's train loop: play a round of episodes, then update."""
 
 import contextlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import torch
 
@@ -42,7 +42,7 @@ def _train(config: QMIXConfig, team: Team, device: torch.device) -> None:
     learner = Learner(config, team.spec, tasks.number, device)
     player = Player(team, learner.model.agents, tasks)
     require_room(config.buffer_size, player.layout, team.spec.limit, config.total_steps)
-    replay = Replay(config.buffer_size, player.layout)
+    replay = Replay(config.buffer_size, player.layout, team.spec.limit if config.compile else None)
     run = Run("qmix", config)
 
     def evaluate() -> dict[str, float]:
@@ -62,7 +62,7 @@ def _train(config: QMIXConfig, team: Team, device: torch.device) -> None:
     played, losses = [], []
     with deferred_stop() as stop, progress(config.task, total, counts.steps) as report:
         while counts.steps < total:
-            before = Counts(**asdict(counts))
+            before = replace(counts)
             epsilon = config.epsilon(counts.steps)
             episodes = player.play(derived_seed(config.seed, 0, counts.episodes), epsilon)
             replay.episodes.extend(episode.rows for episode in episodes)

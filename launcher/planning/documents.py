@@ -15,6 +15,8 @@ MOST_VALUES = 1_000_000
 DEEPEST = 30
 
 _TEXT_TAG = "tag:yaml.org,2002:str"
+_PASTED_SPACE = re.compile(r"(^|[:,-])[ ]*\xa0|\xa0$", re.MULTILINE)
+_NO_BREAK = "has a no-break space, as text from a web page does. Type a plain space there."
 _JSON_TEXT = re.compile(r'"(?:\\.|[^"\\])*"')
 
 
@@ -76,6 +78,8 @@ def _parse(text: str) -> Any:
     try:
         return _Builder(text).document()
     except yaml.MarkedYAMLError as error:
+        if pasted := _PASTED_SPACE.search(text):
+            raise DocumentError(text.count("\n", 0, pasted.start()) + 1, _NO_BREAK) from None
         line = error.problem_mark.line + 1 if error.problem_mark else None
         problem = " ".join(filter(None, [error.context, error.problem]))
         if r"'\t'" in problem:
@@ -121,6 +125,8 @@ class _Builder:
             raise DocumentError(_line(event), problem)
         if isinstance(event, yaml.ScalarEvent):
             is_text = event.style or event.tag
+            if not is_text and _PASTED_SPACE.search(event.value):
+                raise DocumentError(_line(event), _NO_BREAK)
             value = event.value if is_text else read_plain(event.value or "null")
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, depth + 1) for item in iter(self._next_item, None)]

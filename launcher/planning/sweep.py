@@ -79,6 +79,9 @@ class Sweep:
     min_free_memory: str | float | None = None
     """A job waits for a GPU with this much room: "8G", "500M", or a number of MiB."""
 
+    pack: int = 1
+    """The most jobs, differing only in seed, that one process is given. See docs/packs.md."""
+
     retries: int = 0
     """More attempts for a job that fails."""
     retry_backoff: float = 30
@@ -159,6 +162,7 @@ class Sweep:
         for setting in ("parallel", "jobs_per_gpu", "gpus_per_job"):
             if getattr(self, setting) is not None:
                 checks.check_count(setting, getattr(self, setting))
+        checks.check_count("pack", self.pack)
         if self.gpus is not None:
             checks.check_gpus("gpus", self.gpus)
         checks.memory_in_mib(self.min_free_memory)

@@ -1,4 +1,4 @@
-"""Running one attempt's process on a pseudo-terminal, with its output shown and logged."""
+"""Running a pack's process on a pseudo-terminal, with its output shown and logged."""
 
 import contextlib
 import errno
@@ -14,9 +14,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..state.attempts import HEARTBEAT_SECONDS, MARKER_VARIABLE, Attempt
+from ..state.attempts import HEARTBEAT_SECONDS, MARKER_VARIABLE
 from ..state.processes import Process, identify
 from .ending import end_processes
+from .packs import Pack
 from .pane import Pane
 from .signals import Signals
 
@@ -47,7 +48,7 @@ class Ending:
 
 def run_child(
     command: Command,
-    attempt: Attempt,
+    pack: Pack,
     signals: Signals,
     pane: Pane,
     is_called_off: Callable[[], bool],
@@ -64,7 +65,7 @@ def run_child(
             return Ending(127 if error.errno == errno.ENOENT else 126)
         child = identify(process.pid)
         with contextlib.suppress(OSError):  # without this record, the marker still finds it
-            attempt.write_child(child)
+            pack.write_child(child)
 
         began = looked_at = beat_at = time.monotonic()
         cause: Cause | None = None
@@ -73,7 +74,7 @@ def run_child(
             now = time.monotonic()
             if now - beat_at >= HEARTBEAT_SECONDS:
                 beat_at = now
-                attempt.beat()
+                pack.beat()
             if signals.stop_job or (now - looked_at >= _LOOK_SECONDS and is_called_off()):
                 cause = "stop"
             elif now - began > (command.timeout or math.inf):

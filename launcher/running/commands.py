@@ -8,9 +8,15 @@ from ..state.attempts import MARKER_VARIABLE
 from ..state.folder import RunFolder
 from ..state.records import from_json
 from .child import Command
+from .packs import PACK_VARIABLE
 from .provenance import Code, record_code
 from .queue import Ticket
 from .snapshot import Snapshot
+
+
+def command_line(folder: RunFolder, ticket: Ticket) -> list[str]:
+    words = [*ticket.plan.command, *ticket.job.arguments]
+    return with_job_dir(words, folder.job_dir(ticket.job.id))
 
 
 def make_command(
@@ -29,7 +35,8 @@ def make_command(
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         "CUDA_VISIBLE_DEVICES": gpu or "",
     }
-    argv = with_job_dir([*plan.command, *job.arguments], job_dir)
+    env.pop(PACK_VARIABLE, None)  # that of a pack from within which this sweep was launched
+    argv = command_line(folder, ticket)
     if plan.snapshot:
         snapshot = from_json(Snapshot, plan.snapshot)
         argv, env = snapshot.redirect(folder, plan.directory, argv, env)

@@ -20,7 +20,7 @@ from .request import Request
 
 _COPIED_SETTINGS = (
     *("jobs_per_gpu", "gpus_per_job", "layout", "panes_per_window", "retries", "retry_backoff"),
-    *("timeout", "max_failures", "pause", "grace", "on_finish", "good_config_key"),
+    *("timeout", "max_failures", "pause", "grace", "on_finish", "good_config_key", "pack"),
 )
 
 

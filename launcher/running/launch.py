@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from ..errors import SweepError
 from ..planning.jobs import Job
 from ..state.folder import RunFolder
-from ..state.plans import Plan, PlannedJob, new_plan_id, write_plan
+from ..state.plans import Plan, PlannedJob, new_plan_id, seed_group, write_plan
 from ..state.status import LastAttempt
 from ..state.workers import Crew, crew_name
 from ..text import count
@@ -82,7 +83,8 @@ def grant(
     plan = dataclasses.replace(plan, id=new_plan_id(folder))
     tasks = {}
     if plan.slurm is None:
-        work = sum(last.needs_attempt for last in before.values())
+        others = sum(last.needs_attempt for last in before.values()) - len(wanting)
+        work = others + len(_packs(wanting, plan.pack))
         work += len(Crew(folder, crew_name(plan)).members())
         plan = dataclasses.replace(plan, workers=max(1, min(work, plan.parallel or 1)))
     else:
@@ -108,8 +110,16 @@ def grant(
 def share_among_tasks(jobs: Sequence[Job | PlannedJob], plan: Plan) -> dict[str, int]:
     """`plan.tasks` is the most that there may be, so past that each takes more jobs."""
     jobs_per_task = (plan.slurm or {}).get("jobs_per_task") or 1
-    tasks = min(plan.tasks, math.ceil(len(jobs) / jobs_per_task))
-    return {job.id: number % tasks for number, job in enumerate(jobs)}
+    packs = _packs(jobs, plan.pack)
+    tasks = min(plan.tasks, math.ceil(len(packs) / jobs_per_task))
+    return {job_id: number % tasks for number, pack in enumerate(packs) for job_id in pack}
+
+
+def _packs(jobs: Sequence[Job | PlannedJob], size: int) -> list[list[str]]:
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[seed_group(job.coordinates) if size > 1 else job.id].append(job.id)
+    return [ids[at : at + size] for ids in groups.values() for at in range(0, len(ids), size)]
 
 
 def find_devices(environment: Mapping[str, str], wanted: list[str] | None, plan: Plan) -> Devices:

@@ -1,6 +1,8 @@
 """The order in which a worker tries attempts: its plan's, then those of later launches."""
 
+import itertools
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +12,8 @@ from ..state.plans import Plan, PlannedJob, plan_ids, plan_order, read_jobs, rea
 from ..state.stops import Stops
 from ..state.tallies import is_halted, known_seconds
 from ..state.workers import crew_name
+
+_SOON_SECONDS = 1  # the retries of one pack fall due a moment apart
 
 
 class Ticket(NamedTuple):
@@ -31,6 +35,7 @@ class Queue:
         self._plans_seen: set[str] = set()
         self._withdrawn_by: dict[str, tuple[int, str]] = {}
         self._retries: list[tuple[float, Ticket]] = []
+        self._groups: tuple[Plan, dict[str, list[Ticket]]] | None = None
 
     def take(self) -> Ticket | None:
         for index, (due, ticket) in enumerate(self._retries):
@@ -41,9 +46,28 @@ class Queue:
             self._tickets = self._tickets_of(self._later_plans.pop(0))
         return found
 
-    def retry_later(self, ticket: Ticket, due: float) -> None:
+    def companions(self, ticket: Ticket) -> list[Ticket]:
+        """Waiting attempts that differ from this one only in seed, up to a full pack."""
+        plan, group = ticket.plan, ticket.job.group
+        if plan.pack == 1:
+            return []
+        if self._groups is None or self._groups[0] is not plan:
+            self._groups = plan, defaultdict(list)
+            for other in self._tickets_of(plan):
+                self._groups[1][other.job.group].append(other)
+        waiting = self._groups[1][group]
+        while waiting and waiting[0].attempt.is_claimed():
+            del waiting[0]
+        due = (other for at, other in self._retries if at <= time.time() + _SOON_SECONDS)
+        retried = (other for other in due if other.plan is plan and other.job.group == group)
+        others = (other for other in itertools.chain(retried, waiting) if other.job != ticket.job)
+        return list(itertools.islice(filter(self.is_open, others), plan.pack - 1))
+
+    def retry_later(self, ticket: Ticket, due: float, has_failed: bool) -> None:
         attempt = Attempt(self._folder, ticket.job.id, ticket.attempt.number + 1)
-        self._retries.append((due, ticket._replace(attempt=attempt, retried=ticket.retried + 1)))
+        self._retries.append(
+            (due, ticket._replace(attempt=attempt, retried=ticket.retried + has_failed))
+        )
 
     def has_retries(self) -> bool:
         self._retries = [retry for retry in self._retries if self.is_open(retry[1])]

@@ -1,6 +1,7 @@
 """The worker: claim the next attempt, run it, record how it ended, and repeat."""
 
 import contextlib
+import dataclasses
 import errno
 import os
 import time
@@ -11,23 +12,23 @@ from typing import TypeVar
 from ..planning.checks import MAX_WORKERS
 from ..state.attempts import MARKER_VARIABLE, Claim, Outcome
 from ..state.folder import RunFolder
-from ..state.output import last_error
 from ..state.plans import Plan, read_plans
 from ..state.processes import identify, this_host
 from ..state.tallies import is_halted, note_failure, note_seconds
 from ..state.workers import Crew, crew_name, register_worker
 from ..text import describe, duration, short_id
-from .child import Command, Ending, run_child
-from .commands import make_command
+from .child import Command, run_child
+from .commands import command_line, make_command
 from .environment import job_environment
 from .finishing import finish_if_last
 from .gpu_pool import GpuPool
+from .outcomes import outcome_as_told, outcome_of_process
+from .packs import Pack
 from .pane import Pane
 from .queue import Queue, Ticket
 from .signals import SECOND_CTRL_C_SECONDS, Signals
 
 _POLL_SECONDS = 0.25
-_LONGEST_BACKOFF_SECONDS = 3600
 # An outcome is forced to disk only where losing it in a power cut would cost more than that does.
 _WORTH_AN_FSYNC_SECONDS = 1.0
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -103,14 +104,14 @@ class Worker:
             self._adopt(ticket.plan)
         try:
             if claimed := self._when_there_is_room(lambda: self._claim(ticket)):
-                self._run(ticket, *claimed)
+                self._run(*claimed)
         finally:
             self._pool.release()
         if self._signals.stop_job:  # leave time for the second Ctrl-C before the next job
             self._signals.pause(SECOND_CTRL_C_SECONDS)
             self._signals.stop_job = False
 
-    def _claim(self, ticket: Ticket) -> tuple[Claim, Command] | None:
+    def _claim(self, ticket: Ticket) -> tuple[Pack, Claim, Command] | None:
         """Wait for a slot and a GPU if need be. None once the attempt is no longer to be had."""
         while not self._signals.stop_worker and self._queue.is_open(ticket):
             if not self._join(ticket.plan):
@@ -125,7 +126,7 @@ class Worker:
                 self._wait(f"Waiting for a GPU: {self._pool.requirement}.")
         return None
 
-    def _try_claim(self, ticket: Ticket, gpu: str | None) -> tuple[Claim, Command] | None:
+    def _try_claim(self, ticket: Ticket, gpu: str | None) -> tuple[Pack, Claim, Command] | None:
         command, code = make_command(self._folder, ticket, self._env, gpu)
         marker, pane = command.env[MARKER_VARIABLE], os.environ.get("TMUX_PANE")
         claim = Claim(
@@ -139,20 +140,34 @@ class Worker:
             pane,
             *self._place_in_array,
         )
-        if ticket.attempt.try_claim(claim):
-            return claim, command
-        self._pool.release()  # before another worker can count the lease
-        return None
+        companions = self._queue.companions(ticket)  # first, so that no worker comes between
+        if not ticket.attempt.try_claim(claim):
+            self._pool.release()  # before another worker can count the lease
+            return None
+        tickets = [ticket]
+        with contextlib.suppress(OSError):  # a smaller pack is no loss
+            for other in companions:
+                argv = command_line(self._folder, other)
+                if other.attempt.try_claim(dataclasses.replace(claim, argv=argv)):
+                    tickets.append(other)
+        return Pack(self._folder, tickets), claim, command
 
-    def _run(self, ticket: Ticket, claim: Claim, command: Command) -> None:
-        plan, job, attempt, _ = ticket
-        label = f"{short_id(job.id)} {describe(job.params, plan.label_keys)}".rstrip()
-        self._pane.starting(label, claim.gpu, attempt.number)
+    def _run(self, pack: Pack, claim: Claim, command: Command) -> None:
+        plan = pack.tickets[0].plan
+        for ticket in pack.tickets:
+            self._pane.starting(_label(ticket), claim.gpu, ticket.attempt.number)
+
+        def is_stopped(ticket: Ticket) -> bool:
+            return self._queue.stops.end(ticket.job.id, plan.id) or ticket.attempt.is_void()
 
         def is_called_off() -> bool:
+            """Meanwhile, record the jobs that have ended before their pack."""
             with contextlib.suppress(OSError):  # a file server's hiccup must not end the job
                 self._queue.stops.refresh()
-            return self._queue.stops.end(job.id, plan.id) or attempt.is_void()
+            for ticket in list(pack.open):
+                if (told := pack.told(ticket)) and not self._was_signalled_from_outside():
+                    self._record(pack, ticket, claim, outcome_as_told(ticket, told))
+            return any(map(is_stopped, pack.open))
 
         def give_notice() -> None:
             """A job may take long to save. A launch meanwhile must not count on this worker."""
@@ -160,24 +175,42 @@ class Worker:
                 with contextlib.suppress(OSError):
                     self._crew.leave()
 
-        self._when_there_is_room(lambda: _create_log(command.log))
-        ending = run_child(command, attempt, self._signals, self._pane, is_called_off, give_notice)
-        outcome = self._judge(ticket, ending, command)
+        env = {**command.env, **self._when_there_is_room(pack.prepare)}
+        command = dataclasses.replace(command, env=env)
+        ending = run_child(command, pack, self._signals, self._pane, is_called_off, give_notice)
+        if ending.cause is None and self._was_signalled_from_outside():
+            ending = dataclasses.replace(ending, cause="stop")
+        for ticket in list(pack.open):
+            if ending.cause is None and (told := pack.told(ticket)):
+                outcome = outcome_as_told(ticket, told, ending.peak_memory_mb)
+            else:
+                outcome = outcome_of_process(ticket, ending, command.log, len(pack.tickets) == 1)
+            if outcome.state == "stopped" and not (self._signals.stop_job or is_stopped(ticket)):
+                outcome = dataclasses.replace(outcome, retry_at=outcome.ended)  # a bystander
+            self._record(pack, ticket, claim, self._amend(ticket, outcome))
+        self._rested_at = time.monotonic() + plan.pause
+
+    def _record(self, pack: Pack, ticket: Ticket, claim: Claim, outcome: Outcome) -> None:
+        plan, job, attempt, _ = ticket
         seconds = outcome.ended - claim.started
         durable = seconds > _WORTH_AN_FSYNC_SECONDS
         self._when_there_is_room(lambda: attempt.write_outcome(outcome, durable))
+        pack.open.remove(ticket)
         if outcome.retry_at:
-            self._queue.retry_later(ticket, outcome.retry_at)
+            self._queue.retry_later(ticket, outcome.retry_at, outcome.state == "failed")
         elif outcome.state == "failed" and plan.max_failures:
             self._when_there_is_room(lambda: note_failure(self._folder, plan.id, job.id))
         elif outcome.state == "done" and "seed" in job.coordinates:
             note_seconds(self._folder, job, seconds)
-        self._pane.ended(label, outcome, seconds, command.log)
+        self._pane.ended(_label(ticket), outcome, seconds, pack.log(ticket))
         self._tally["retried" if outcome.retry_at else outcome.state] += 1
-        self._rested_at = time.monotonic() + plan.pause
 
-    def _judge(self, ticket: Ticket, ending: Ending, command: Command) -> Outcome:
-        return _outcome(ticket, ending, command)
+    def _was_signalled_from_outside(self) -> bool:
+        """Only Slurm signals a job behind its worker's back."""
+        return False
+
+    def _amend(self, ticket: Ticket, outcome: Outcome) -> Outcome:
+        return outcome
 
     def _wait(self, why: str) -> None:
         self._pane.waiting(why)
@@ -195,19 +228,7 @@ class Worker:
                 self._wait(f"Waiting for room in {self._folder.path}: {error.strerror}.")
 
 
-def _create_log(path: str) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    open(path, "ab").close()
-
-
-def _outcome(ticket: Ticket, ending: Ending, command: Command) -> Outcome:
-    facts = ending.exit_code, time.time(), ending.peak_memory_mb
-    if ending.cause == "stop":
-        return Outcome("stopped", *facts)
-    if ending.cause is None and not ending.exit_code:
-        return Outcome("done", *facts)
-    plan, retried = ticket.plan, ticket.retried
-    backoff = min(plan.retry_backoff * 2 ** min(retried, 30), _LONGEST_BACKOFF_SECONDS)
-    timed_out = ending.cause and f"timeout of {duration(plan.timeout or 0)} reached"
-    retry_at = time.time() + backoff if retried < plan.retries else None
-    return Outcome("failed", *facts, timed_out or last_error(command.log), retry_at)
+def _label(ticket: Ticket) -> str:
+    return (
+        f"{short_id(ticket.job.id)} {describe(ticket.job.params, ticket.plan.label_keys)}".rstrip()
+    )

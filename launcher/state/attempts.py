@@ -63,6 +63,14 @@ class Attempt:
         self.number = number
         self._stem = f"{folder.attempts}/{job_id}.{number}"
 
+    @property
+    def pack_path(self) -> str:
+        return f"{self._stem}.pack"
+
+    @property
+    def told_path(self) -> str:
+        return f"{self._stem}.told"
+
     def is_claimed(self) -> bool:
         return os.access(f"{self._stem}.claim", os.F_OK)
 

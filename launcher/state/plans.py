@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,6 +54,7 @@ class Plan:
     """As asked for. `workers` is lower where there were too few jobs."""
     gpus_per_job: int = 1
     min_free_mib: int = 0
+    pack: int = 1
     retries: int = 0
     retry_backoff: float = 30
     timeout: float | None = None
@@ -90,7 +91,11 @@ class PlannedJob:
     @property
     def group(self) -> str:
         """The same for jobs that differ only in seed."""
-        return repr(sorted(item for item in self.coordinates.items() if item[0] != "seed"))
+        return seed_group(self.coordinates)
+
+
+def seed_group(coordinates: Mapping[str, Any]) -> str:
+    return repr(sorted(item for item in coordinates.items() if item[0] != "seed"))
 
 
 def plan_ids(folder: RunFolder) -> list[str]:

@@ -153,7 +153,7 @@ def read_statuses(folder: RunFolder) -> list[JobStatus]:
             queued = JobStatus(job, last, plan, granter, state, task)
             statuses.append(_by_slurms_word(queued, granter, unused, inspector.tasks))
             continue
-        elif granter and (unused or (state == "failed" and last.outcome and last.outcome.retry_at)):
+        elif granter and (unused or (last.outcome and last.outcome.retry_at)):
             state = "pending"
         else:
             granter = None

@@ -1,12 +1,11 @@
 """The collector's flags."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ...common.config import parse_config, require_non_negative, require_positive
+from ...common.config import file_name, parse_config, require_non_negative, require_positive
 from ...common.exits import BadInput
 
 
@@ -52,7 +51,7 @@ class CollectConfig:
 
     @property
     def path(self) -> Path:
-        task = re.sub(r"[^\w.-]+", "_", self.task)
+        task = file_name(self.task)
         default = Path("datasets", f"collected-{task}-{self.kind}-seed{self.seed}.hdf5")
         return (self.output or default).expanduser()
 

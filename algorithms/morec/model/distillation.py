@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from ...common.buffers import Ring
 from ...common.networks import StackedMLP
+from ...common.storage import load_states, states_of
 from .reward import DynamicsReward
 
 _HIDDEN_DIMS = (256, 128)
@@ -86,11 +87,10 @@ class DistilledReward:
         }
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()}
+        return states_of(self._parts())
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+        load_states(self._parts(), state)
 
     def _parts(self) -> dict[str, StackedMLP | torch.optim.Optimizer | Ring]:
         return {"student": self._student, "adam": self._adam, "groups": self._groups}

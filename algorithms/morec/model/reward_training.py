@@ -11,6 +11,7 @@ from torch.nn import functional
 from ...common.buffers import Transitions
 from ...common.environments import derived_seed
 from ...common.run import require_finite
+from ...common.storage import load_states, states_of
 from ..config import MOST_SNAPSHOTS, RewardSettings
 from .generator import Generator
 from .reward import Features, Snapshots, join_snapshots, make_discriminators, save_reward
@@ -111,13 +112,12 @@ class RewardTraining:
         return self._losses
 
     def state_dict(self) -> dict[str, Any]:
-        state = {name: part.state_dict() for name, part in self._parts().items()}
+        state = states_of(self._parts())
         counts = {"done": self.done, "losses": self._losses}
         return {**state, **counts, "snapshots": list(self._snapshots)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+        load_states(self._parts(), state)
         self._snapshots.extend(state["snapshots"])
         self.done, self._losses = state["done"], state["losses"]
 

@@ -1,7 +1,6 @@
 """The two stages before the policy: load each model from its cache, training it if need be."""
 
 import hashlib
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import torch
 
 from ...common.buffers import Transitions
+from ...common.config import file_name
 from ...common.locks import is_being_made
 from ...common.progress import say
 from ..config import DynamicsSettings, MorecConfig, RewardSettings, settings_of
@@ -63,7 +63,7 @@ def obtain_models(
 def _caches(config: MorecConfig, data_id: str, output: Path) -> tuple[Cache, Cache]:
     dynamics = config.load_dynamics_path or output / "dynamics"
     rewards = config.dynamics_reward_path or output / "dynamics_reward"
-    reward = rewards / re.sub(r"[^\w.-]+", "_", config.task)
+    reward = rewards / file_name(config.task)
     dynamics_settings = settings_of(config, DynamicsSettings)
     reward_settings = settings_of(config, RewardSettings)
     return (

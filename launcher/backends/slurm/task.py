@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 from ...errors import ActionFailed, SweepError
 from ...planning.slurm import read_slurm, seconds_of
-from ...running.child import Command, Ending
 from ...running.pane import Pane
 from ...running.queue import Queue, Ticket
 from ...running.stopping import end_orphans
@@ -48,7 +47,7 @@ class TaskQueue(Queue):
             if not outcome:
                 end_orphans(self._folder, [job.id], plan.grace)
             following = Attempt(self._folder, job.id, ticket.attempt.number + 1)
-            failed = bool(outcome and outcome.retry_at)
+            failed = bool(outcome and outcome.state == "failed")
             ticket = ticket._replace(attempt=following, retried=ticket.retried + failed)
         return ticket
 
@@ -92,14 +91,14 @@ class TaskWorker(Worker):
         super()._try(ticket)
         self._longest = max(self._longest, time.monotonic() - began)
 
-    def _judge(self, ticket: Ticket, ending: Ending, command: Command) -> Outcome:
-        if ending.cause is None:
-            self._signals.pause(_SIGNAL_SECONDS)
-            if self._signals.stop_worker and not self._signals.time_is_up:
-                ending = dataclasses.replace(ending, cause="stop")
-        outcome = super()._judge(ticket, ending, command)
+    def _was_signalled_from_outside(self) -> bool:
+        self._signals.pause(_SIGNAL_SECONDS)
+        return self._signals.stop_worker and not self._signals.time_is_up
+
+    def _amend(self, ticket: Ticket, outcome: Outcome) -> Outcome:
         requeues = ticket.attempt.number - (ticket.job.attempt or 0) - ticket.retried
-        if self._signals.time_is_up and ending.cause == "stop" and requeues >= self._max_requeues:
+        is_out_of_time = self._signals.time_is_up and outcome.state == "stopped"
+        if is_out_of_time and requeues >= self._max_requeues:
             error = f"out of time after {count(requeues, 'requeue')}: raise time or max_requeues"
             return dataclasses.replace(outcome, state="failed", error=error)
         return outcome

@@ -94,6 +94,8 @@ HEAD = "name: s\ncommand: t\n"
         (HEAD + "base:\n\ta: 1", "line 4: has a tab"),
         (HEAD + "exclusive:\n  a: [1]\n  seed: 3", "line 5: exclusive.'seed'. must be a list"),
         (HEAD + "parallel: many", "line 3: parallel must be"),
+        (HEAD + "base: {a: [1,\xa02]}", "line 3: has a no-break space"),
+        (HEAD + "base:\n\xa0\xa0a: 1", "line 4: has a no-break space"),
         (HEAD + "refine: f", "line 3: refine is a function"),
         (HEAD + "base: !!python/object/apply:os.system [touch x]", "line 3: has the tag"),
         (HEAD + "base: &a {x: *a}", "line 3: .a names no anchor"),

@@ -7,7 +7,7 @@ import signal
 from collections import Counter
 
 import pytest
-from support.lab import wait_until
+from support.lab import REPOSITORY, wait_until
 
 WAITING = {"wait_for": "gate", "exit_on_sigterm": 0}
 
@@ -186,3 +186,10 @@ def test_dry_run_shows_a_script_that_sbatch_takes(lab, slurm):
     (lab.home / "script").write_text(script)
     slurm.call("sbatch", "--test-only", lab.home / "script")
     assert len([json.loads(x) for x in submit(lab, "--dry-run", "--json").stdout.splitlines()]) == 3
+
+
+def test_an_array_task_is_a_whole_pack(lab, slurm):
+    command = f"{{python}} -S {REPOSITORY}/tests/support/pack_probe.py"
+    lab.experiment(command=command, exclusive={"lr": [1, 2], "seed": range(3)}, pack=3)
+    assert "2 tasks" in submit(lab, "--wait").stderr
+    assert [sorted(start["pack"]) for start in lab.starts()] == [[0, 1, 2]] * 6

@@ -1,0 +1,55 @@
+"""The trainer's side of a pack: which jobs this process serves, and telling how each has ended."""
+
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from .config import OnlineConfig
+from .exits import BadInput, TrainingFailed
+
+PACK_FORMAT = 1
+
+Config = TypeVar("Config", bound=OnlineConfig)
+
+
+@dataclass
+class Job(Generic[Config]):
+    config: Config
+    outcome_file: Path | None = None
+    error: BadInput | TrainingFailed | None = None
+
+    def end(self, error: BadInput | TrainingFailed | None = None) -> None:
+        self.error = error
+        if self.outcome_file:
+            code = 2 if isinstance(error, BadInput) else 1 if error else 0
+            self.outcome_file.write_text(
+                json.dumps({"exit_code": code, "error": error and str(error)})
+            )
+
+
+def read_jobs(parse_flags: Callable[[Sequence[str]], Config]) -> list[Job[Config]]:
+    """Those of the launcher's pack file, or else the one of the command line."""
+    words = sys.argv[1:]
+    if not (path := os.environ.get("GEN_SWEEP_PACK")):
+        return [Job(parse_flags(words))]
+    pack = json.loads(Path(path).read_text())
+    if pack["format"] > PACK_FORMAT:
+        raise BadInput(f"{path} has format {pack['format']}. Upgrade this gen-sweep.")
+    # The command line is the first job's. What is around its arguments is every job's.
+    own = pack["jobs"][0]["arguments"]
+    places = (at for at in reversed(range(len(words) + 1)) if words[at : at + len(own)] == own)
+    if (place := next(places, None)) is None:
+        raise BadInput("a wrapper has changed this pack's arguments. Remove pack from the sweep.")
+    jobs = []
+    for entry in pack["jobs"]:
+        config = parse_flags([*words[:place], *entry["arguments"], *words[place + len(own) :]])
+        config = dataclasses.replace(config, output_dir=config.output_dir or Path(entry["dir"]))
+        jobs.append(Job(config, Path(entry["outcome"])))
+    if len({job.config.output_dir for job in jobs}) < len(jobs):
+        raise BadInput("the seeds of this pack have one --output_dir. Put {job_dir} in it.")
+    return jobs

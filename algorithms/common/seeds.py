@@ -1,0 +1,97 @@
+"""Many seeds in one network, sharing nothing: each has its own start, clipping, Adam and dice."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .environments import Array
+
+Network = TypeVar("Network", bound=nn.Module)
+
+_DICE = 2  # beside the streams of the training and evaluation environments
+
+
+@torch.no_grad()
+def stacked(make: Callable[[int], Network], seeds: Sequence[int]) -> Network:
+    """`make` takes a number of members. Each starts as it would alone."""
+    network = make(len(seeds))
+    for member, seed in enumerate(seeds):
+        torch.manual_seed(seed)
+        for weight, alone in zip(network.parameters(), make(1).parameters(), strict=True):
+            weight[member] = alone[0]
+    return network
+
+
+class Dice:
+    """A stream for each seed. It depends only on the seed and the step, so nothing is saved."""
+
+    def __init__(self, seeds: Sequence[int], step: int) -> None:
+        self._generators = [np.random.default_rng((seed, _DICE, step)) for seed in seeds]
+
+    def roll(self, draw: Callable[[np.random.Generator], Array]) -> Array:
+        return np.array([draw(generator) for generator in self._generators])
+
+
+class SeedAdam:
+    """Adam and gradient clipping, on a matrix with a row for each seed's weights.
+
+    The network's parameters become views of that matrix, so a step is a few operations.
+    """
+
+    def __init__(self, network: nn.Module, eps: float, max_grad_norm: float) -> None:
+        self._network, self._eps, self._max_grad_norm = network, eps, max_grad_norm
+        self._parameters = list(network.parameters())
+        self.weights = torch.cat([p.detach().flatten(1) for p in self._parameters], dim=1)
+        widths = [parameter[0].numel() for parameter in self._parameters]
+        for parameter, view in zip(
+            self._parameters, torch.split(self.weights, widths, 1), strict=True
+        ):
+            parameter.data = view.view_as(parameter)
+        self._moments = self.weights.new_zeros(2, *self.weights.shape)
+        self._steps = self.weights.new_zeros(())
+        self._first, self._second = self._moments
+
+    def descend(self, loss: Tensor, lr: float) -> None:
+        """`loss` is the sum of the seeds' losses."""
+        parts = torch.autograd.grad(loss, self._parameters)
+        gradient = torch.cat([part.flatten(1) for part in parts], dim=1)
+        if self._max_grad_norm:
+            norm = torch.linalg.vector_norm(gradient, dim=1, keepdim=True)
+            gradient /= norm.div_(self._max_grad_norm).clamp_(min=1)
+        # The kernel of torch.optim.Adam(fused=True), whose bookkeeping would cost more than it.
+        torch._fused_adam_(
+            *([self.weights], [gradient], [self._first], [self._second], [], [self._steps.add_(1)]),
+            lr=lr,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0,
+            eps=self._eps,
+            amsgrad=False,
+            maximize=False,
+        )
+
+    def largest_weights(self) -> list[float]:
+        return self.weights.abs().amax(dim=1).tolist()
+
+    def state_of(self, member: int) -> dict[str, Any]:
+        moments = self._moments[:, member].to("cpu", copy=True)
+        network = weights_of(self._network, member)
+        return {"network": network, "moments": moments, "steps": self._steps.item()}
+
+    def load_states(self, states: Sequence[dict[str, Any]]) -> None:
+        load_weights(self._network, [state["network"] for state in states])
+        self._moments.copy_(torch.stack([state["moments"] for state in states], dim=1))
+        self._steps.fill_(states[0]["steps"])
+
+
+def weights_of(network: nn.Module, member: int) -> dict[str, Tensor]:
+    """The `state_dict` of a network of that one member."""
+    named = network.named_parameters()
+    return {name: weight.detach()[member, None].to("cpu", copy=True) for name, weight in named}
+
+
+def load_weights(network: nn.Module, members: Sequence[dict[str, Tensor]]) -> None:
+    network.load_state_dict({name: torch.cat([m[name] for m in members]) for name in members[0]})

@@ -1,0 +1,128 @@
+"""DQN for a pack of seeds: the networks, acting, and the update."""
+
+import copy
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..common.compiling import compiled
+from ..common.environments import Array
+from ..common.exits import BadInput
+from ..common.networks import StackedConvolutions, StackedMLP
+from ..common.seeds import SeedAdam, load_weights, stacked, weights_of
+from ..common.tasks import Task
+from . import losses
+from .config import DQNConfig
+from .replay import Sample
+
+
+class Batch(NamedTuple):
+    """[S, B, ...]"""
+
+    s_tm1: Tensor
+    a_tm1: Tensor
+    r_t: Tensor
+    discount_t: Tensor
+    s_t: Tensor
+    q_t: Tensor
+    """By the target network."""
+
+
+class Figures(NamedTuple):
+    """Of one update, still on the device: [S], [S, B] and [S, B]."""
+
+    loss: Tensor
+    q: Tensor
+    target: Tensor
+
+
+def discrete_actions(config: DQNConfig, task: Task) -> gym.spaces.Discrete[Any]:
+    if not isinstance(task.actions, gym.spaces.Discrete):
+        raise BadInput(f"DQN takes Discrete actions, but {config.task} has {task.actions}.")
+    return task.actions
+
+
+class QNetwork(nn.Module):
+    def __init__(self, task: Task, config: DQNConfig, seeds: int) -> None:
+        super().__init__()
+        self._dueling = config.dueling
+        self.eyes = (
+            StackedConvolutions(seeds, task.shape, task.brightest) if task.brightest else None
+        )
+        features = self.eyes.outputs if self.eyes else task.shape[0]
+        outputs = int(discrete_actions(config, task).n) + config.dueling
+        self.layers = StackedMLP(seeds, [features, *config.hidden_dims, outputs], torch.relu_)
+
+    def forward(self, observation: Tensor) -> Tensor:
+        """[S, B, ...] to [S, B, A]."""
+        outputs = self.layers(self.eyes(observation) if self.eyes else observation.float())
+        return losses.dueling_q(outputs) if self._dueling else outputs
+
+    if TYPE_CHECKING:
+        __call__ = forward
+
+
+class Agent:
+    def __init__(
+        self, task: Task, config: DQNConfig, device: torch.device, seeds: Sequence[int]
+    ) -> None:
+        self._config, self._device, self._seeds = config, device, len(seeds)
+        self._actions = int(discrete_actions(config, task).n)
+        self.online = stacked(lambda members: QNetwork(task, config, members), seeds).to(device)
+        self.target = copy.deepcopy(self.online).requires_grad_(False)
+        self.adam = SeedAdam(self.online, 1e-8, config.max_grad_norm)
+        self._losses = compiled(self.losses, config.compile)
+
+    def act(self, observation: Array, epsilon: float, uniform: Array) -> Array:
+        """For [S * N, ...]. A draw below epsilon, stretched to 0 to 1, also picks the action."""
+        explores = uniform < epsilon
+        if explores.all():
+            return (uniform * (self._actions / epsilon)).astype(int).clip(max=self._actions - 1)
+        with torch.inference_mode():
+            by_seed = observation.reshape(self._seeds, -1, *observation.shape[1:])
+            action: Array = self.online(self._tensor(by_seed)).argmax(-1).cpu().numpy().ravel()
+        if explores.any():
+            action[explores] = self.act(observation, epsilon, uniform[explores])
+        return action
+
+    def update(self, sample: Sample, weight: Array | None, lr: float) -> list[Figures]:
+        """An update for each `batch_size` rows. The target network sees them all in one pass."""
+        discount = np.float32(self._config.gamma) * ~sample.terminated
+        given = (sample.observation, sample.action, sample.reward, discount, sample.reached)
+        fields = [self._tensor(array) for array in given]
+        fields.append(self.target(fields[-1]))
+        weights = None if weight is None else self._tensor(weight.astype(np.float32))
+        figures = []
+        for part in zip(*(torch.split(x, self._config.batch_size, 1) for x in fields), strict=True):
+            loss, *measured = self._losses(Batch(*part), weights)
+            self.adam.descend(loss, lr)
+            figures.append(Figures(*measured))
+        return figures
+
+    def losses(self, batch: Batch, weight: Tensor | None) -> tuple[Tensor, ...]:
+        """What to descend, and then the `Figures`."""
+        selector = None
+        if self._config.double:
+            with torch.no_grad():
+                selector = self.online(batch.s_t)
+        target = losses.q_targets(batch.r_t, batch.discount_t, batch.q_t, selector)
+        q_tm1 = losses.taken(self.online(batch.s_tm1), batch.a_tm1)
+        loss = losses.huber_loss(q_tm1, target, weight)
+        return loss.sum(), loss.detach(), q_tm1.detach(), target
+
+    def sync_target(self) -> None:
+        self.target.load_state_dict(self.online.state_dict())
+
+    def state_of(self, member: int) -> dict[str, Any]:
+        return {"learner": self.adam.state_of(member), "target": weights_of(self.target, member)}
+
+    def load_states(self, states: Sequence[dict[str, Any]]) -> None:
+        self.adam.load_states([state["learner"] for state in states])
+        load_weights(self.target, [state["target"] for state in states])
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self._device)

@@ -1,0 +1,155 @@
+"""A replay for each seed, in which every frame is stored once."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ..common.environments import Array, Step
+from ..common.exits import BadInput
+from ..common.memory import available_bytes
+from ..common.tasks import Task
+from .config import DQNConfig
+from .priorities import Priorities
+
+
+class Sample(NamedTuple):
+    """[S, B, ...]"""
+
+    observation: Array
+    action: Array
+    reward: Array
+    terminated: Array
+    reached: Array
+
+
+class Replay:
+    """A ring of T moments by N copies. Slot `moment * N + copy` holds the frame seen there and the
+    step taken from it. A stack is the frames of the moments before, back to the episode's first.
+    """
+
+    def __init__(self, task: Task, config: DQNConfig, seeds: int) -> None:
+        self._stack, self._copies = task.stack, config.num_envs
+        # More than `buffer_size`, because the oldest moments have lost the frames before them.
+        self._moments = math.ceil(config.buffer_size / self._copies) + self._stack
+        self._size = self._moments * self._copies
+        frame, dtype = _frame_type(task)
+        shape = seeds, self._size
+        self._frames = np.zeros((*shape, *frame), dtype)
+        self._age = np.zeros(shape, np.uint8)
+        """The earlier frames of its episode that a stack may use."""
+        self._action, self._reward = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+        self._terminated, self._cut_off = np.zeros(shape, bool), np.zeros(shape, bool)
+        self._last_frames: dict[tuple[int, int], Array] = {}
+        """Where an episode was cut off, the next slot belongs to another."""
+        self._members = np.arange(seeds)[:, None]
+        self._added = 0
+        self.priorities = None
+        if config.prioritized:
+            self.priorities = Priorities(seeds, self._size, config.priority_alpha)
+
+    def __len__(self) -> int:
+        return min(self._added, self._moments - self._stack) * self._copies
+
+    def begin(self, observation: Array) -> None:
+        """New episodes start in every copy. Any that were under way are cut off."""
+        now = self._at(0)
+        if self._added:
+            before = self._at(-1)
+            going_on = ~self._terminated[:, before] & ~self._cut_off[:, before]
+            self._note_cut_off(before, going_on, self._frames[:, now])
+        self._frames[:, now], self._age[:, now] = self._newest(observation), 0
+
+    def add(self, action: Array, step: Step, observation: Array) -> None:
+        """All are [S * N, ...]. `observation` is the next to be acted on."""
+        now, following, shape = self._at(0), self._at(1), (-1, self._copies)
+        self._action[:, now] = action.reshape(shape)
+        self._reward[:, now] = step.reward.reshape(shape)
+        self._terminated[:, now] = step.terminated.reshape(shape)
+        self._cut_off[:, now] = False
+        if (cut_off := step.ended > step.terminated).any():
+            self._note_cut_off(now, cut_off.reshape(shape), self._newest(step.reached))
+        self._frames[:, following] = self._newest(observation)
+        if self._stack > 1:
+            older = np.minimum(self._age[:, now] + 1, self._stack - 1)
+            self._age[:, following] = older * ~step.ended.reshape(shape)
+        if self.priorities:
+            self.priorities.renew(np.r_[now], np.r_[self._at(self._stack)])
+        self._added += 1
+
+    def uniform_slots(self, uniform: Array) -> Array:
+        return (self._at(0).start - 1 - (uniform * len(self)).astype(int)) % self._size  # type: ignore[no-any-return]
+
+    def __getitem__(self, slots: Array) -> Sample:
+        at = self._members, slots
+        following = self._frames[self._members, (slots + self._copies) % self._size]
+        for member, row in zip(*self._cut_off[at].nonzero(), strict=True):
+            following[member, row] = self._last_frames[member, slots[member, row]]
+        if self._stack == 1:
+            observation, reached = self._frames[at], following
+        else:
+            back = np.minimum(np.arange(self._stack)[::-1], self._age[at][..., None])
+            earlier = (slots[..., None] - back * self._copies) % self._size
+            observation = self._frames[self._members[..., None], earlier]
+            reached = np.concatenate([observation[:, :, 1:], following[:, :, None]], axis=2)
+        return Sample(
+            observation, self._action[at], self._reward[at], self._terminated[at], reached
+        )
+
+    def state_of(self, member: int) -> dict[str, Any]:
+        """Views, so that saving takes no more memory."""
+        filled = min((self._added + 1) * self._copies, self._size)
+        state: dict[str, Any] = {
+            name: torch.from_numpy(array[member, :filled]) for name, array in self._arrays().items()
+        }
+        cut_off = self._cut_off[member].nonzero()[0].tolist()
+        state["last_frames"] = {s: torch.from_numpy(self._last_frames[member, s]) for s in cut_off}
+        return {**state, "added": self._added}
+
+    def load_states(self, states: Sequence[dict[str, Any]]) -> None:
+        self._added = states[0]["added"]
+        for member, state in enumerate(states):
+            for name, array in self._arrays().items():
+                array[member, : len(state[name])] = state[name].numpy()
+            self._last_frames |= {(member, s): f.numpy() for s, f in state["last_frames"].items()}
+        if self.priorities:
+            tree = self.priorities.tree
+            tree.set(np.arange(self._size)[None], tree.leaves[:, : self._size].copy())
+
+    def _arrays(self) -> dict[str, Array]:
+        names = ("frames", "age", "action", "reward", "terminated", "cut_off")
+        arrays = {name: getattr(self, f"_{name}") for name in names}
+        if self.priorities:
+            arrays |= {"priority": self.priorities.tree.leaves, "highest": self.priorities.highest}
+        return arrays
+
+    def _at(self, offset: int) -> slice:
+        start = (self._added + offset) % self._moments * self._copies
+        return slice(start, start + self._copies)
+
+    def _newest(self, observation: Array) -> Array:
+        frames = observation[:, -1] if self._stack > 1 else observation
+        return frames.reshape(-1, self._copies, *frames.shape[1:])
+
+    def _note_cut_off(self, slots: slice, cut_off: Array, frames: Array) -> None:
+        self._cut_off[:, slots] |= cut_off
+        for member, copy in zip(*cut_off.nonzero(), strict=True):
+            self._last_frames[member, slots.start + copy] = frames[member, copy].copy()
+
+
+def _frame_type(task: Task) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    shape = task.shape[1:] if task.stack > 1 else task.shape
+    return shape, np.dtype(np.uint8 if task.brightest else np.float32)
+
+
+def require_room(task: Task, config: DQNConfig, seeds: int) -> None:
+    frame, dtype = _frame_type(task)
+    step_bytes = seeds * math.prod(frame) * dtype.itemsize
+    needed, room = step_bytes * min(config.buffer_size, config.total_steps), 0.9 * available_bytes()
+    if needed > room:
+        raise BadInput(
+            f"the replay would take {needed / 1e9:.1f} GB, and {room / 1e9:.1f} GB is free. "
+            f"--buffer_size {int(room / step_bytes)} fits."
+        )

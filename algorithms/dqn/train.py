@@ -1,0 +1,131 @@
+"""DQN's round: play a few steps, then update from the replay."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from ..common.environments import Array, play_episodes
+from ..common.online import Metrics, State, mean_returns, train_jobs
+from ..common.packs import Job
+from ..common.seeds import Dice
+from ..common.stopping import StopRequest
+from ..common.tasks import Task
+from .agent import Agent, Figures, discrete_actions
+from .config import DQNConfig
+from .replay import Replay, require_room
+
+_LINE_STEPS = 1000  # between lines of metrics
+_BATCHES_AT_ONCE = 8
+
+
+def train(config: DQNConfig) -> None:
+    train_pack([Job(config)])
+
+
+def train_pack(jobs: Sequence[Job[DQNConfig]]) -> None:
+    def check(config: DQNConfig, task: Task) -> None:
+        discrete_actions(config, task)
+        require_room(task, config, len(jobs))
+
+    train_jobs("dqn", jobs, check, Training)
+
+
+class Training:
+    def __init__(
+        self,
+        config: DQNConfig,
+        task: Task,
+        device: torch.device,
+        seeds: list[int],
+        states: list[State],
+    ) -> None:
+        self._config, self._task, self._seeds = config, task, seeds
+        self._first_action = int(discrete_actions(config, task).start)
+        self.agent = Agent(task, config, device, seeds)
+        self.replay = Replay(task, config, len(seeds))
+        # Priorities change with each update, and many batches of images would fill the memory.
+        batches = 1 if config.prioritized or task.brightest else _BATCHES_AT_ONCE
+        self._rows_at_once = batches * config.batch_size
+        self.total = config.total_steps
+        self.step = self.done = states[0]["step"] if states else 0
+        if states:
+            self.agent.load_states(states)
+            if states[0]["replay"]:
+                self.replay.load_states([state["replay"] for state in states])
+        self._envs = task.for_training(seeds, config.num_envs, self.step)
+        self._tests = task.for_evaluation(seeds, config.eval_episodes)
+        self.replay.begin(self._envs.observation)
+
+    def advance(self, stop: StopRequest) -> list[Metrics]:
+        config, dice = self._config, Dice(self._seeds, self.step)
+        line_steps = min(_LINE_STEPS, math.ceil(self.total / config.evaluations))
+        end = min(self.total, (self.step // line_steps + 1) * line_steps)
+        figures: list[Figures] = []
+        while True:
+            before = self.step
+            self._play(dice)
+            if self.step // config.target_steps > before // config.target_steps:
+                self.agent.sync_target()
+            if len(self.replay) >= min(config.learning_starts, config.buffer_size):
+                figures += self._learn(dice)
+            if stop or self.step >= end:
+                break
+        self.done = self.step
+        metrics = mean_returns(self._envs.take_returns(len(self._seeds)))
+        for own in metrics:
+            own["train/epsilon"] = config.epsilon(self.step)
+        if figures:
+            loss, q, _ = (torch.stack(column).mean(0) for column in zip(*figures, strict=True))
+            for own, *means in zip(metrics, loss.tolist(), q.mean(1).tolist(), strict=True):
+                own["loss/td"], own["train/q"] = means
+        return metrics
+
+    def _play(self, dice: Dice) -> None:
+        config, envs = self._config, self._envs
+        moments = math.ceil(min(config.train_steps, self.total - self.step) / config.num_envs)
+        draws = dice.roll(lambda generator: generator.random((moments, config.num_envs)))
+        for uniform in draws.swapaxes(0, 1).reshape(moments, -1):
+            action = self.agent.act(envs.observation, config.epsilon(self.step), uniform)
+            step = envs.step(action + self._first_action)
+            step = step._replace(reward=self._task.learning_reward(step.reward))
+            self.replay.add(action, step, envs.observation)
+            self.step += config.num_envs
+
+    def _learn(self, dice: Dice) -> list[Figures]:
+        config, replay = self._config, self.replay
+        lr = config.lr * (1 - self.done / self.total if config.lr_schedule == "linear" else 1)
+        uniform = dice.roll(lambda generator: generator.random(config.updates * config.batch_size))
+        figures = []
+        for start in range(0, uniform.shape[1], self._rows_at_once):
+            draws = uniform[:, start : start + self._rows_at_once]
+            if replay.priorities:
+                slots, weight = replay.priorities.sample(draws, config.beta(self.step))
+                figures += self.agent.update(replay[slots], weight, lr)
+                replay.priorities.update(slots, (figures[-1].target - figures[-1].q).cpu().numpy())
+            else:
+                figures += self.agent.update(replay[replay.uniform_slots(draws)], None, lr)
+        return figures
+
+    def evaluate(self) -> list[Metrics]:
+        config, dice = self._config, Dice(self._seeds, 0)
+
+        def policy(observation: Array) -> Array:
+            uniform = dice.roll(lambda generator: generator.random(config.eval_episodes)).ravel()
+            return self.agent.act(observation, config.eval_epsilon, uniform) + self._first_action
+
+        return play_episodes(self._tests, policy, len(self._seeds))
+
+    def largest_weights(self) -> list[float]:
+        return self.agent.adam.largest_weights()
+
+    def state_of(self, member: int) -> State:
+        keeps_replay = self._config.checkpoint_replay and self.step < self.total
+        replay = self.replay.state_of(member) if keeps_replay else None
+        moment = [self.step, replay and replay["added"]]
+        return {
+            "step": self.step,
+            "moment": moment,
+            "replay": replay,
+            **self.agent.state_of(member),
+        }
