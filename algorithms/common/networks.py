@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -13,31 +13,10 @@ Activation = Callable[[Tensor], Tensor]
 
 # From this many weights, a CPU's batched product with one column is slower than multiply and sum.
 _SLOW_COLUMN_PRODUCT = 128
-_SLOW_TANH = 30_000  # numbers
 # Filters, size and stride.
 _NATURE_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 _MINATAR_LAYERS = ((16, 3, 1),)
 _SMALLEST_FOR_NATURE = 36
-
-
-def tanh(x: Tensor) -> Tensor:
-    """On an AMD CPU, torch's own takes three times as long as a sigmoid."""
-    if x.numel() < _SLOW_TANH or not x.is_cpu or torch.compiler.is_compiling():
-        return x.tanh()
-    result: Tensor = _TanhBySigmoid.apply(x)  # type: ignore[no-untyped-call]
-    return result
-
-
-class _TanhBySigmoid(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        y = (x + x).sigmoid_().mul_(2).sub_(1)
-        ctx.save_for_backward(y)
-        return y
-
-    @staticmethod
-    def backward(ctx: Any, *outputs: Tensor) -> Any:
-        return torch.ops.aten.tanh_backward(outputs[0], *ctx.saved_tensors)
 
 
 class StackedLinear(nn.Module):

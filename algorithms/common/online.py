@@ -1,9 +1,10 @@
 """The train loop of PPO and DQN. It trains a pack of seeds, and a solo run is a pack of one."""
 
+import contextlib
 import dataclasses
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import torch
@@ -46,7 +47,6 @@ def train_jobs(
     stackable: bool = True,
 ) -> None:
     """Seeds with the same settings, at the same step, train together. The others take turns."""
-    torch.set_flush_denormal(True)  # Adam's moments fade into that range, where a CPU crawls
     alike = defaultdict(list)
     for job in jobs:
         settings = dataclasses.replace(job.config, seed=0, output_dir=None, information="")
@@ -61,13 +61,24 @@ def train_jobs(
                 say(f"Resuming at step {states[0]['step']:,} from {_folders(runs)}")
             training = start(config, task, device, seeds, states)
             states.clear()
-            _train_pack(training, pack, runs)
+            with _flushing_denormals():
+                _train_pack(training, pack, runs)
     if errors := [job.error for job in jobs if job.error]:
         raise errors[0]
 
 
 def mean_returns(returns: Sequence[Sequence[float]]) -> list[Metrics]:
     return [{"train/return": statistics.fmean(own)} if own else {} for own in returns]
+
+
+@contextlib.contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """Adam's moments fade into that range, where some CPUs crawl."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _by_step(

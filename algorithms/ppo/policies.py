@@ -11,9 +11,10 @@ from torch.nn import functional
 
 from ..common.environments import Array
 from ..common.exits import BadInput
-from ..common.networks import StackedConvolutions, StackedGRU, StackedMLP, tanh
+from ..common.networks import StackedConvolutions, StackedGRU, StackedMLP
 from ..common.tasks import Task
 from .config import PPOConfig
+from .perceptron import TanhMLP
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -112,10 +113,14 @@ class ActorCritic(nn.Module):
         if config.recurrent:
             self.memory = StackedGRU(seeds, features, config.memory_dim)
             features += config.memory_dim
-        activation = {"tanh": tanh, "relu": torch.relu_}[config.activation]
-        actor_sizes = [features, *config.actor_hidden_dims, self.head.inputs]
-        self.actor = StackedMLP(seeds, actor_sizes, activation)
-        self.critic = StackedMLP(seeds, [features, *config.critic_hidden_dims, 1], activation)
+
+        def perceptron(*sizes: int) -> StackedMLP:
+            if config.activation == "tanh":
+                return TanhMLP(seeds, [features, *sizes])
+            return StackedMLP(seeds, [features, *sizes], torch.relu_)
+
+        self.actor = perceptron(*config.actor_hidden_dims, self.head.inputs)
+        self.critic = perceptron(*config.critic_hidden_dims, 1)
         self.actor.init_orthogonal(output_gain=0.01)
         self.critic.init_orthogonal(output_gain=1.0)
 

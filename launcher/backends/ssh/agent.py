@@ -3,6 +3,7 @@
 The machine that asks is the hub. It expands the grid, so a host needs no experiment file.
 """
 
+import contextlib
 import dataclasses
 import itertools
 import json
@@ -80,7 +81,8 @@ def _serve(request: Message) -> Message:
 
 def _state(folder: RunFolder, shared: bool) -> Message:
     if not shared:
-        ask_slurm(folder)
+        with contextlib.suppress(ActionFailed):  # its last known word will do
+            ask_slurm(folder)
     attended = _is_attended(folder)  # first, so that what a worker did before it left is reported
     statuses = read_statuses(folder)
     for status in statuses:

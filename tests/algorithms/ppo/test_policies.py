@@ -4,11 +4,12 @@ import pytest
 import torch
 from support.training import read_metrics
 
-from gen_sweep.algorithms.common.networks import StackedConvolutions, StackedGRU, tanh
+from gen_sweep.algorithms.common.networks import StackedConvolutions, StackedGRU, StackedMLP
 from gen_sweep.algorithms.common.seeds import Dice, SeedAdam
 from gen_sweep.algorithms.common.tasks import Task
 from gen_sweep.algorithms.ppo.agent import Batch
 from gen_sweep.algorithms.ppo.config import parse_flags
+from gen_sweep.algorithms.ppo.perceptron import TanhMLP
 from gen_sweep.algorithms.ppo.train import Training, train
 
 
@@ -73,12 +74,14 @@ def test_stacked_convolutions_keep_members_apart():
     assert not torch.equal(eyes(images)[0], eyes(other)[0])
 
 
-def test_the_fast_tanh_is_tanh():
-    x = torch.linspace(-20, 20, 50_000, requires_grad=True)
-    for ours, theirs in zip(
-        *((y, *torch.autograd.grad(y.sum(), x)) for y in (tanh(x), x.tanh())), strict=True
-    ):
-        torch.testing.assert_close(ours, theirs)
+@pytest.mark.parametrize("sizes", [[3, 8, 8, 1], [9, 4, 2], [2, 5]])
+def test_the_written_out_backward_pass_is_autograds(sizes):
+    network, x = TanhMLP(2, sizes), torch.randn(2, 40, sizes[0], requires_grad=True)
+    ours, theirs = (
+        (y, *torch.autograd.grad(y.sin().sum(), [x, *network.parameters()]))
+        for y in (network(x), StackedMLP.forward(network, x))
+    )
+    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
 def test_each_seeds_step_is_torchs_adam_with_its_own_clipping():
