@@ -4,6 +4,7 @@ python benchmarks/online_speed.py [ppo] [dqn]
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -28,8 +29,6 @@ SETTINGS: dict[str, dict[str, Any]] = {
 
 def peer(trainer: str, flags: list[str]) -> None:
     """Reads the same flags into the same config, and trains SB3 with it."""
-    import os
-
     import stable_baselines3 as sb3
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.evaluation import evaluate_policy
@@ -109,7 +108,8 @@ def compare(trainer: str, seeds: int, packs: list[int]) -> None:
     ours, base = f"{{python}} -m gen_sweep.algorithms.{trainer}", SETTINGS[trainer]
     theirs = sweep(f"{trainer}, {seeds} seeds: Stable-Baselines3", f"{PEER} {trainer}", base, seeds)
     for pack in packs:
-        for stepping in ("arrays", "gymnasium"):
+        # DQN has one environment a seed, and so few are always stepped by Gymnasium.
+        for stepping in ("arrays", "gymnasium") if trainer == "ppo" else ("gymnasium",):
             label = f"{trainer}, pack={pack}, --stepping {stepping}"
             seconds = sweep(label, ours, {**base, "stepping": stepping}, seeds, pack)
             print(f"{'':42} {theirs / seconds:6.1f} times as fast")

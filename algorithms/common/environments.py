@@ -79,7 +79,7 @@ class Copies(ABC):
         """What `idle` copies give means nothing. They are left alone, where that saves time."""
         self.observation, step = self._step(action, idle)
         self._returns += step.reward
-        if step.ended.any():
+        if np.count_nonzero(step.ended):  # several times as fast as any()
             self._finished += [(i, self._returns[i]) for i in step.ended.nonzero()[0].tolist()]
             self._returns[step.ended] = 0
         return step
@@ -111,7 +111,9 @@ class GymnasiumCopies(Copies):
 
     def _step(self, action: Array, idle: Array | None) -> tuple[Array, Step]:
         count, restarts = len(self._envs), {}
-        step = Step(np.zeros(count), self.observation.copy(), *np.zeros((2, count), bool))
+        step = Step(
+            np.zeros(count), self.observation.copy(), np.zeros(count, bool), np.zeros(count, bool)
+        )
         for i in range(count) if idle is None else (~idle).nonzero()[0]:
             step.reached[i], step.reward[i], over, late, info = self._envs[i].step(action[i])
             step.terminated[i] = over or LIFE_LOST in info

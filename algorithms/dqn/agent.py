@@ -59,7 +59,7 @@ class QNetwork(nn.Module):
 
     def forward(self, observation: Tensor) -> Tensor:
         """[S, B, ...] to [S, B, A]."""
-        outputs = self.layers(self.eyes(observation) if self.eyes else observation.float())
+        outputs = self.layers.forward(self.eyes(observation) if self.eyes else observation.float())
         return losses.dueling_q(outputs) if self._dueling else outputs
 
     if TYPE_CHECKING:
@@ -80,12 +80,13 @@ class Agent:
     def act(self, observation: Array, epsilon: float, uniform: Array) -> Array:
         """For [S * N, ...]. A draw below epsilon, stretched to 0 to 1, also picks the action."""
         explores = uniform < epsilon
-        if explores.all():
+        if (exploring := np.count_nonzero(explores)) == len(explores):
             return (uniform * (self._actions / epsilon)).astype(int).clip(max=self._actions - 1)
-        with torch.inference_mode():
-            by_seed = observation.reshape(self._seeds, -1, *observation.shape[1:])
-            action: Array = self.online(self._tensor(by_seed)).argmax(-1).cpu().numpy().ravel()
-        if explores.any():
+        by_seed = observation.reshape(self._seeds, -1, *observation.shape[1:])
+        action: Array = (
+            self.online.forward(self._tensor(by_seed)).numpy(force=True).argmax(-1).ravel()
+        )
+        if exploring:
             action[explores] = self.act(observation, epsilon, uniform[explores])
         return action
 

@@ -69,7 +69,7 @@ class Replay:
         self._reward[:, now] = step.reward.reshape(shape)
         self._terminated[:, now] = step.terminated.reshape(shape)
         self._cut_off[:, now] = False
-        if (cut_off := step.ended > step.terminated).any():
+        if np.count_nonzero(cut_off := step.ended > step.terminated):
             self._note_cut_off(now, cut_off.reshape(shape), self._newest(step.reached))
         self._frames[:, following] = self._newest(observation)
         if self._stack > 1:

@@ -81,6 +81,7 @@ class Training:
                 own["loss/td"], own["train/q"] = means
         return metrics
 
+    @torch.inference_mode()
     def _play(self, dice: Dice) -> None:
         config, envs = self._config, self._envs
         moments = math.ceil(min(config.train_steps, self.total - self.step) / config.num_envs)
@@ -107,6 +108,7 @@ class Training:
                 figures += self.agent.update(replay[replay.uniform_slots(draws)], None, lr)
         return figures
 
+    @torch.inference_mode()
     def evaluate(self) -> list[Metrics]:
         config, dice = self._config, Dice(self._seeds, 0)
 
