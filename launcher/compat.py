@@ -1,16 +1,28 @@
 """SmartLogger's two functions. Change a script's import to this module, and run it as before."""
 
+import functools
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .adapters import smartlogger_scripts
-from .adapters.smartlogger import make_cmd_array, to_experiment
-from .cli.main import reporting_errors
+from .adapters import smartlogger, smartlogger_scripts
+from .adapters.smartlogger import to_experiment
+from .cli.main import fail, reporting_errors
 from .cli.plan import plan_experiment
+from .errors import SweepError
 
 __all__ = ["generate_tmuxp_file", "make_cmd_array"]
+
+
+@functools.wraps(smartlogger.make_cmd_array)
+def make_cmd_array(*arguments: Any, **keywords: Any) -> tuple[list[list[Any]], str]:
+    try:
+        return smartlogger.make_cmd_array(*arguments, **keywords)
+    except SweepError as error:
+        if smartlogger_scripts.is_loading() or error.__cause__:  # then the script's own fault
+            raise
+        raise SystemExit(fail(f"{sys.argv[0]}: {error}", 2)) from None
 
 
 def generate_tmuxp_file(

@@ -119,6 +119,13 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[st
     ]
 
 
+def require_switch(config: object, switch: str, *names: str) -> None:
+    """Refuse flags that would do nothing without it."""
+    for name in names:
+        if not getattr(config, switch) and getattr(config, name) != getattr(type(config), name):
+            raise BadInput(f"--{name} needs --{switch}.")
+
+
 def require_positive(config: object, *names: str) -> None:
     _require(config, names, lambda value: 0 < value < math.inf, "above 0")
 

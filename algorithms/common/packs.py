@@ -47,7 +47,8 @@ def read_jobs(parse_flags: Callable[[Sequence[str]], Config]) -> list[Job[Config
         raise BadInput("a wrapper has changed this pack's arguments. Remove pack from the sweep.")
     jobs = []
     for entry in pack["jobs"]:
-        config = parse_flags([*words[:place], *entry["arguments"], *words[place + len(own) :]])
+        common = [word.replace(pack["jobs"][0]["dir"], entry["dir"]) for word in words]
+        config = parse_flags([*common[:place], *entry["arguments"], *common[place + len(own) :]])
         config = dataclasses.replace(config, output_dir=config.output_dir or Path(entry["dir"]))
         jobs.append(Job(config, Path(entry["outcome"])))
     if len({job.config.output_dir for job in jobs}) < len(jobs):

@@ -9,6 +9,7 @@ from .environments import LIFE_LOST, Env, make_env
 from .exits import BadInput, missing_extra
 
 ATARI_STACK = 4
+_SMALLEST_IMAGE = 3  # the side of a convolution
 _ATARI_STEPS = 27_000  # half an hour of play
 
 
@@ -36,20 +37,23 @@ def make_minatar(env_id: str) -> Env:
 
 
 def is_image(space: gym.Space[Any]) -> bool:
-    is_grid = (
-        isinstance(space, gym.spaces.Box) and len(space.shape) == 3 and min(space.shape[:2]) > 2
-    )
-    return is_grid and space.dtype in (np.uint8, np.bool_)
+    if not isinstance(space, gym.spaces.Box) or space.dtype not in (np.uint8, np.bool_):
+        return False
+    return len(space.shape) in (2, 3) and sorted(space.shape)[-2] >= _SMALLEST_IMAGE
 
 
 def channels_first(env: Env) -> Env:
     box: Any = env.observation_space
-    if box.shape[0] < box.shape[2]:
-        return env
-    space = gym.spaces.Box(0, int(box.high.max()), (box.shape[2], *box.shape[:2]), np.uint8)
-    return gym.wrappers.TransformObservation(
-        env, lambda image: image.transpose(2, 0, 1).view(np.uint8), space
-    )
+
+    def arranged(image: Any) -> Any:
+        image = image.view(np.uint8)
+        if image.ndim == 2:
+            return image[None]
+        is_first = image.shape[0] < min(image.shape[1:])
+        return image if is_first else image.transpose(2, 0, 1)
+
+    space = gym.spaces.Box(0, int(box.high.max()), arranged(box.high).shape, np.uint8)
+    return gym.wrappers.TransformObservation(env, arranged, space)
 
 
 class _Lives(gym.Wrapper[Any, Any, Any, Any]):

@@ -14,8 +14,8 @@ from ..common.config import (
     require_fraction,
     require_non_negative,
     require_positive,
+    require_switch,
 )
-from ..common.exits import BadInput
 
 PRESETS: dict[str, dict[str, Any]] = {
     "CartPole-v1": {
@@ -119,9 +119,7 @@ class DQNConfig(OnlineConfig):
         require_non_negative(self, "learning_starts", "max_grad_norm")
         require_fraction(self, "gamma", "priority_alpha", "priority_beta")
         require_fraction(self, "epsilon_end", "eval_epsilon")
-        for name in ("priority_alpha", "priority_beta"):
-            if not self.prioritized and getattr(self, name) != getattr(DQNConfig, name):
-                raise BadInput(f"--{name} needs --prioritized.")
+        require_switch(self, "prioritized", "priority_alpha", "priority_beta")
 
     def epsilon(self, step: int) -> float:
         if step < self.learning_starts:

@@ -1,5 +1,6 @@
 """Prioritised replay (Schaul et al., 2016), for a pack of seeds and whole batches at once."""
 
+import itertools
 import math
 
 import numpy as np
@@ -31,6 +32,11 @@ class SumTree:
             index, child = np.divmod(index, _FAN)
             level[self._members, index, child] = value
             value = level[self._members, index].sum(-1)
+
+    def add_up(self) -> None:
+        """After `leaves` has been written to directly."""
+        for below, level in itertools.pairwise(self._levels):
+            level.reshape(len(level), -1)[:, : below.shape[1]] = below.sum(-1)
 
     def find(self, fraction: Array) -> Array:
         """The leaves [S, B] that lie at these fractions of each total. None of them holds 0."""

@@ -14,6 +14,8 @@ from ..common.tasks import Task
 from .config import DQNConfig
 from .priorities import Priorities
 
+_BYTES_BESIDE_A_FRAME = 24  # the action, reward, flags and priority
+
 
 class Sample(NamedTuple):
     """[S, B, ...]"""
@@ -115,8 +117,7 @@ class Replay:
                 array[member, : len(state[name])] = state[name].numpy()
             self._last_frames |= {(member, s): f.numpy() for s, f in state["last_frames"].items()}
         if self.priorities:
-            tree = self.priorities.tree
-            tree.set(np.arange(self._size)[None], tree.leaves[:, : self._size].copy())
+            self.priorities.tree.add_up()
 
     def _arrays(self) -> dict[str, Array]:
         names = ("frames", "age", "action", "reward", "terminated", "cut_off")
@@ -146,8 +147,8 @@ def _frame_type(task: Task) -> tuple[tuple[int, ...], np.dtype[Any]]:
 
 def require_room(task: Task, config: DQNConfig, seeds: int) -> None:
     frame, dtype = _frame_type(task)
-    step_bytes = seeds * math.prod(frame) * dtype.itemsize
-    needed, room = step_bytes * min(config.buffer_size, config.total_steps), 0.9 * available_bytes()
+    step_bytes = seeds * (math.prod(frame) * dtype.itemsize + _BYTES_BESIDE_A_FRAME)
+    needed, room = step_bytes * config.buffer_size, 0.9 * available_bytes()
     if needed > room:
         raise BadInput(
             f"the replay would take {needed / 1e9:.1f} GB, and {room / 1e9:.1f} GB is free. "

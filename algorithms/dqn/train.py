@@ -8,6 +8,7 @@ import torch
 from ..common.environments import Array, play_episodes
 from ..common.online import Metrics, State, mean_returns, train_jobs
 from ..common.packs import Job
+from ..common.progress import say
 from ..common.seeds import Dice
 from ..common.stopping import StopRequest
 from ..common.tasks import Task
@@ -27,6 +28,10 @@ def train_pack(jobs: Sequence[Job[DQNConfig]]) -> None:
     def check(config: DQNConfig, task: Task) -> None:
         discrete_actions(config, task)
         require_room(task, config, len(jobs))
+        if config.total_steps < min(config.learning_starts, config.buffer_size):
+            say("warning: --total_steps is below --learning_starts, so there will be no update.")
+        if config.target_steps < config.train_steps:
+            say(f"note: the target is copied at most once a round of {config.train_steps} steps.")
 
     train_jobs("dqn", jobs, check, Training)
 

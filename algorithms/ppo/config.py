@@ -14,6 +14,7 @@ from ..common.config import (
     require_fraction,
     require_non_negative,
     require_positive,
+    require_switch,
 )
 from ..common.exits import BadInput
 
@@ -110,6 +111,7 @@ class PPOConfig(OnlineConfig):
         require_positive(self, "lr", "clip", "actor_hidden_dims", "critic_hidden_dims")
         require_non_negative(self, "minibatch_size", "entropy_coef", "value_coef", "max_grad_norm")
         require_fraction(self, "gamma", "gae_lambda")
+        require_switch(self, "recurrent", "memory_dim", "sequence_steps")
         if self.episodes and (self.recurrent or self.compile):
             raise BadInput("--recurrent and --compile need rollouts of one size. Drop --episodes.")
 

@@ -1,5 +1,6 @@
 """An experiment with no file: `--grid KEY=VALUES ... -- COMMAND`."""
 
+import itertools
 import os
 import re
 import shlex
@@ -19,8 +20,11 @@ def from_command(words: Sequence[str], name: str | None, style: str | None) -> E
 
 def _name(words: Sequence[str]) -> str:
     """That of the script, or the module, or else the program."""
-    if "-m" in words[:-1]:
-        return words[words.index("-m") + 1].rpartition(".")[2] or "sweep"
+    for word, following in itertools.pairwise(words):
+        if word.endswith((".py", ".sh")):
+            break
+        if word == "-m" and re.fullmatch(r"[\w.]*\w", following):
+            return following.rpartition(".")[2]
     script = next(
         (word for word in words if re.fullmatch(r"[^-\s][^\s]*\.(py|sh)", word)), words[0]
     )

@@ -20,6 +20,7 @@ from ..planning.selection import Share
 from ..planning.shell import ARGUMENTS
 from ..planning.sweep import Sweep
 from ..running.gpus import QUERY_SECONDS
+from .smartlogger_lines import Rewriter, RewrittenExperiment, with_rewritten_lines
 
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`*~\n]|^\s*\w+=")
 _LONGEST_NAME = 150
@@ -98,8 +99,6 @@ def make_cmd_array(
         monitors=(),
     )
     if cmd_post_process:
-        from .smartlogger_lines import with_rewritten_lines
-
         sweep = with_rewritten_lines(sweep, header, cmd_post_process)
 
     call = Call(sweep, Share(machine_idx, total_machine), warnings)
@@ -147,6 +146,8 @@ def to_experiment(
         windows=windows,
     )
     experiment = make_experiment(script, sweep, Path.cwd(), call.warnings)
+    if isinstance(sweep.refine, Rewriter):
+        experiment = RewrittenExperiment(**vars(experiment))
     output = "run_all.json" if use_json else "run_all.yaml"
     return dataclasses.replace(experiment, share=call.share, output=output)
 
@@ -213,15 +214,21 @@ def _environment(given: Mapping[str, Any], warnings: list[str]) -> dict[str, str
 
 def _expanded(text: str, earlier: Mapping[str, str]) -> str:
     known = {**{k: v for k, v in os.environ.items() if not looks_secret(k)}, **earlier}
+    if re.search(r"\$\(|`|\$\{\w+[^\w}]", text):
+        script = ["bash", "-c", f'printf %s "{text}"']
+        return subprocess.run(script, env=known, capture_output=True, text=True).stdout
     text = re.sub(r"\$(\w+)|\$\{(\w+)\}", lambda m: known.get(m[1] or m[2], ""), text)
     return ":".join(map(os.path.expanduser, text.split(":")))
 
 
 def _gpus(listed: Sequence[int | str], in_env: str | None) -> dict[str, Any]:
-    entries = [[gpu.strip() for gpu in _text(e).split(",") if gpu.strip()] for e in listed]
+    entries = [
+        [gpu.strip() for gpu in _text(e).split(",") if gpu.strip() not in ("", "-1")]
+        for e in listed
+    ]
     gpus = list(dict.fromkeys(gpu for entry in entries for gpu in entry))
     per_job = max(map(len, entries), default=1) or 1
-    if not entries and in_env != "":
+    if not entries and in_env not in ("", "-1"):
         gpus = in_env.replace(",", " ").split() if in_env else []
         return {"gpus": gpus, "gpus_per_job": len(gpus)} if gpus else {}
     # Scripts count the lines of `nvidia-smi -L`, errors and all, to mean every GPU.

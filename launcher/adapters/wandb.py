@@ -10,6 +10,7 @@ from ..errors import suggest
 from ..planning.checks import looks_secret
 from ..planning.documents import DocumentError, Entries
 from ..planning.shell import ARGUMENTS
+from ..planning.values import python_text
 
 _STYLES = {
     "${args}": ["equals", "explicit"],
@@ -81,7 +82,7 @@ def _parameters(holder: Entries, prefix: str) -> Iterator[tuple[str, Any]]:
 
 def _as_passed(value: Any) -> Any:
     """W&B's agent writes these as Python would."""
-    return str(value) if value is None or isinstance(value, list | dict) else value
+    return python_text(value) if value is None or isinstance(value, list | dict) else value
 
 
 def _command(document: Entries) -> dict[str, Any]:

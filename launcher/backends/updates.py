@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..errors import ActionFailed
 from ..state.folder import RunFolder
@@ -10,7 +10,7 @@ from ..state.hosts import HostFiles, known_hosts
 from ..state.status import JobStatus
 from ..text import duration
 
-_FIRST_GAP, _LONGEST_GAP = 2.0, 30.0
+_FIRST_GAP, LONGEST_GAP = 2.0, 30.0
 
 
 def update(folder: RunFolder, ssh: bool = True, slurm: bool = True) -> list[str]:
@@ -58,8 +58,15 @@ def pull_outputs(
 class Poller:
     """For a loop: it asks ever less often, down to once in `longest_gap` seconds."""
 
-    def __init__(self, folder: RunFolder, ssh: bool = True, longest_gap: float = _LONGEST_GAP):
+    def __init__(
+        self,
+        folder: RunFolder,
+        ssh: bool = True,
+        longest_gap: float = LONGEST_GAP,
+        warn: Callable[[str], None] = lambda _: None,
+    ) -> None:
         self._folder, self._ssh, self._longest_gap = folder, ssh, longest_gap
+        self._warn = warn
         self._gap, self._due = _FIRST_GAP, 0.0
         self.troubles: list[str] = []
 
@@ -67,7 +74,9 @@ class Poller:
         """Whether it was time to ask."""
         if time.monotonic() < self._due:
             return False
-        self.troubles = update(self._folder, self._ssh)
+        before, self.troubles = self.troubles, update(self._folder, self._ssh)
+        for trouble in self.troubles if len(self.troubles) > len(before) else ():
+            self._warn(trouble)
         self._due = time.monotonic() + self._gap
         self._gap = min(1.5 * self._gap, self._longest_gap)
         return True

@@ -1,5 +1,6 @@
 """Launching a run folder's jobs again, each where it ran: here, on its host, or under Slurm."""
 
+import dataclasses
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,7 +9,7 @@ from typing import Any
 from ..errors import SweepError
 from ..running.relaunch import relaunch
 from ..state.folder import RunFolder
-from ..state.hosts import HostFiles, Order, known_hosts
+from ..state.hosts import HostFiles, known_hosts
 from ..state.overview import read_every_copy
 from ..state.processes import this_host
 from ..state.status import JobStatus
@@ -24,7 +25,7 @@ def launch_again(arguments: Namespace, redo: bool = False, set_aside: bool = Fal
     hosts = {n for n, known in known_hosts(folder).items() if known.machine != this_host()}
     here: list[JobStatus] = []
     by_host, by_array = defaultdict(list), defaultdict(list)
-    for status in chosen:
+    for status in map(_as_it_ran, chosen):
         if arguments.no_tmux:
             here.append(status)
         elif status.host and (status.is_reported or status.host in hosts):
@@ -55,6 +56,14 @@ def launch_again(arguments: Namespace, redo: bool = False, set_aside: bool = Fal
     code = 0 if _to_hosts(folder, by_host, choices) else 1
     code = max(code, start(source, arguments) if source else 0)
     return conclude(folder, [status.job.id for status in chosen], arguments) or code
+
+
+def _as_it_ran(status: JobStatus) -> JobStatus:
+    """A plan that only listed the job has newer settings, but may be for another place."""
+    ran, newest = status.last_grant, status.plan
+    if ran and (ran.host, ran.slurm is None) != (newest.host, newest.slurm is None):
+        return dataclasses.replace(status, plan=ran)
+    return status
 
 
 def _to_slurm(folder: RunFolder, statuses: Sequence[JobStatus], choices: dict[str, Any]) -> None:
@@ -98,6 +107,6 @@ def _void_other_copies(folder: RunFolder, chosen: Sequence[JobStatus]) -> None:
             others[place].append(copy.job.id)
     for place, job_ids in others.items():
         if place:
-            HostFiles(folder, place).add_order(Order("void", job_ids))
+            HostFiles(folder, place).add_order("void", job_ids)
         else:
             void_here(folder, job_ids)

@@ -36,31 +36,30 @@ def conclude(folder: RunFolder, job_ids: Collection[str], arguments: Namespace) 
 def _wait(
     folder: RunFolder, job_ids: set[str], report: Callable[[Counter[State]], None]
 ) -> Counter[State]:
-    poller = Poller(folder)
+    poller, answered = Poller(folder, warn=warn), time.monotonic()
     while True:
         poller.poll()
         began = time.monotonic()
+        answered = answered if poller.troubles else began
         statuses = [status for status in read_overview(folder) if status.job.id in job_ids]
         counts = Counter(status.state for status in statuses)
         report(counts)
-        if not _may_advance(folder, statuses):
+        has_given_up = began - answered > _TIMEOUTS_UNTIL_GIVEN_UP * patience()
+        if not _may_advance(folder, statuses, has_given_up):
             break
         time.sleep(max(_READ_SECONDS, 10 * (time.monotonic() - began)))
-    for trouble in poller.troubles:
-        warn(trouble)
     bring_outputs(folder, statuses)
     counts["pending"] += len(job_ids) - len(statuses)  # a host has refused these
     return counts
 
 
-def _may_advance(folder: RunFolder, statuses: Sequence[JobStatus]) -> bool:
-    """A host that does not answer is given a while, because lines come back."""
-    oldest = time.time() - _TIMEOUTS_UNTIL_GIVEN_UP * patience()
+def _may_advance(folder: RunFolder, statuses: Sequence[JobStatus], has_given_up: bool) -> bool:
+    """A host or a Slurm that does not answer is given a while, because lines come back."""
     contacts = {name: HostFiles(folder, name).read_contact() for name in known_hosts(folder)}
     at_work = {
         name
         for name, facts in contacts.items()
-        if facts.get("attended") and (not facts["trouble"] or facts["seen"] > oldest)
+        if facts.get("attended") and not (facts["trouble"] and has_given_up)
     }
     for status in statuses:
         if status.host:
@@ -69,6 +68,6 @@ def _may_advance(folder: RunFolder, statuses: Sequence[JobStatus]) -> bool:
         elif status.state == "running":
             if not status.last.orphans:
                 return True
-        elif status.state == "pending" and status.task is not None:
+        elif status.state == "pending" and status.task is not None and not has_given_up:
             return True
     return False

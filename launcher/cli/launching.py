@@ -18,7 +18,7 @@ from ..running.relaunch import relaunch
 from ..running.request import Request
 from ..state import files
 from ..state.folder import RunFolder
-from ..state.hosts import HostFiles, Order
+from ..state.hosts import HostFiles
 from ..state.status import JobStatus
 from .flags import read_gpus
 from .selecting import current_statuses
@@ -78,7 +78,7 @@ def withdraw_elsewhere(draft: Draft, statuses: Sequence[JobStatus]) -> None:
         if status.job.id in withdrawn and status.is_reported and status.host:
             by_host[status.host].append(status.job.id)
     for name, job_ids in by_host.items():
-        HostFiles(draft.folder, name).add_order(Order("stop-after", job_ids))
+        HostFiles(draft.folder, name).add_order("stop-after", job_ids)
 
 
 def launch_for_tmux(

@@ -7,7 +7,7 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ..backends.updates import Poller
+from ..backends.updates import LONGEST_GAP, Poller
 from ..errors import SweepError
 from ..state.folder import RunFolder
 from ..state.overview import read_overview
@@ -48,13 +48,11 @@ def main(arguments: Namespace) -> int:
 def _follow(folder: RunFolder, chosen: Sequence[JobStatus], printer: "_Printer") -> None:
     shown = {s.job.id: s.last.number for s in chosen if s.state in ("pending", "running")}
     is_apart = any(status.is_reported for status in chosen)
-    poller = Poller(folder, longest_gap=_REMOTE_POLL_SECONDS) if is_apart else Poller(folder)
-    troubles = 0
+    poller = Poller(
+        folder, warn=warn, longest_gap=_REMOTE_POLL_SECONDS if is_apart else LONGEST_GAP
+    )
     while shown:
         has_asked = poller.poll()
-        for trouble in poller.troubles if len(poller.troubles) > troubles else ():
-            warn(trouble)
-        troubles = len(poller.troubles)
         began = time.monotonic()
         statuses = [status for status in read_overview(folder) if status.job.id in shown]
         if has_asked:

@@ -20,14 +20,14 @@ def reporting_errors(command: Callable[[], int]) -> int:
         code = command()
         sys.stdout.flush()
     except SweepError as error:
-        return _fail(str(error), 2)
+        return fail(str(error), 2)
     except ActionFailed as error:
-        return _fail(str(error), 1)
+        return fail(str(error), 1)
     except BrokenPipeError:  # as after `| head`; Python would complain again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+        return fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except KeyboardInterrupt:
         return 130
     return code
@@ -52,6 +52,6 @@ def _dispatch(words: list[str]) -> int:
     return code
 
 
-def _fail(message: str, code: int) -> int:
+def fail(message: str, code: int) -> int:
     print("error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
     return code

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ..backends.control import stop_here, void_here
+from ..backends.control import stop_here, take_over
 from ..backends.ssh.checking import Checked, check_hosts, remember, with_defaults
 from ..backends.ssh.connection import HostFailed, Unreachable, on_each
 from ..backends.ssh.contact import ask_hosts
@@ -21,7 +21,7 @@ from ..running.drafts import Draft, make_draft
 from ..running.provenance import git
 from ..running.request import Request
 from ..state.folder import RunFolder
-from ..state.hosts import HostFiles, Order, known_hosts
+from ..state.hosts import HostFiles, known_hosts
 from ..state.overview import read_overview
 from ..state.status import JobStatus
 from ..text import count
@@ -144,14 +144,12 @@ def _release(
     for name in handed_over:
         job_ids = [status.job.id for status in unfinished if status.host == name]
         if not hosts[name].shared:
-            HostFiles(folder, name).add_order(Order("hand-over", job_ids))
+            HostFiles(folder, name).add_order("hand-over", job_ids)
         elif job_ids:
             warn(f"Waiting for the jobs on {name} to stop, if it is still alive.")
-            stop_here(folder, job_ids, now=True)
-            undone = {s.job.id for s in read_overview(folder) if s.state != "done"}
-            void_here(folder, [job_id for job_id in job_ids if job_id in undone])
+            take_over(folder, job_ids)
     troubled = host_troubles(folder)
-    ask_hosts(folder, (hosts[name] for name in handed_over if name not in troubled))
+    ask_hosts(folder, (hosts[name] for name in handed_over if name not in troubled), waits=True)
     if not (waiting_here or handed_over):
         return _by_id(statuses)
     return _by_id(statuses) | _by_id(read_overview(folder))

@@ -72,6 +72,5 @@ def submit_and_show(request: Request | None, launched: Launch) -> None:
         facts["Slurm"] = (
             f"job {submit(launched.folder, plan)}: {count(plan.tasks, 'task')}{throttle}"
         )
-        asked = [f"--{k}={v}" if v else f"--{k}" for k, v in slurm.sbatch_options().items()]
-        facts["Each"] = " ".join(asked) or "the cluster's defaults"
+        facts["Each"] = " ".join(slurm.sbatch_words()) or "the cluster's defaults"
     show_launch(request, launched, facts)

@@ -7,8 +7,11 @@ from ..backends.ssh.checking import check_hosts, remember, with_defaults
 from ..backends.updates import pull_outputs
 from ..errors import ActionFailed, SweepError
 from ..planning.hosts import Host, read_hosts
+from ..state import files
+from ..state.folder import RunFolder
 from ..state.hosts import HostFiles, known_hosts
 from ..state.overview import read_overview
+from ..state.status import JobStatus
 from ..text import count
 from .flags import say, warn
 from .selecting import Selection, find_folder
@@ -43,6 +46,14 @@ def main(arguments: Namespace) -> int:
             warn(f"{name} has no jobs in {one.reply['directory']}/runs/{folder.name}.")
         else:
             say(f"{name}: {count(result, 'job')}, now in {near_path(folder.path)}.")
+            if gone := sum(
+                s.host == name and s.state == "done" for s in chosen if _is_empty(folder, s)
+            ):
+                warn(f"{name} no longer has the output of {count(gone, 'done job')}. See `rerun`.")
     if failed:
         raise ActionFailed(f"nothing new came from {', '.join(failed)}.")
     return 0
+
+
+def _is_empty(folder: RunFolder, status: JobStatus) -> bool:
+    return all(name.startswith(".") for name in files.names(folder.job_dir(status.job.id)))

@@ -10,7 +10,7 @@ from ..backends.ssh.connection import HostFailed
 from ..backends.ssh.contact import ask_hosts, reachable_from_here
 from ..errors import ActionFailed
 from ..state.folder import RunFolder
-from ..state.hosts import HostFiles, Order
+from ..state.hosts import HostFiles
 from ..state.overview import read_every_copy
 from ..state.status import JobStatus
 from ..text import count, short_id
@@ -31,9 +31,9 @@ def main(arguments: Namespace) -> int:
     owed = _give_orders(folder, chosen, arguments.after)
     hosts = [known for known in reachable_from_here(folder) if known.name in owed]
     with ThreadPoolExecutor(1) as pool:
-        asking = pool.submit(ask_hosts, folder, hosts)
+        asking = pool.submit(ask_hosts, folder, hosts, waits=True)
         job_ids, everything = [s.job.id for s in chosen], Selection(arguments).is_everything
-        unended = set(stop_here(folder, job_ids, not arguments.after, everything))
+        unended = set(stop_here(folder, job_ids, not arguments.after, everything=everything))
     failures = []
     for known, reply in zip(hosts, asking.result().values(), strict=True):
         if not isinstance(reply, HostFailed):
@@ -63,5 +63,5 @@ def _give_orders(folder: RunFolder, chosen: Sequence[JobStatus], after: bool) ->
         if status.host in reachable and status.job.id in job_ids and is_live:
             by_host[status.host].append(status.job.id)
     for name, own in by_host.items():
-        HostFiles(folder, name).add_order(Order("stop-after" if after else "stop", own))
+        HostFiles(folder, name).add_order("stop-after" if after else "stop", own)
     return set(by_host)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,11 +21,12 @@ def make_axes(sweep: Sweep, overrides: Overrides, renderer: Renderer) -> list[li
     """For each grid."""
     grids = [_lists(sweep, grid, overrides, renderer) for grid in sweep.grids or [{}]]
     sizes = [_sizes(*lists) for lists in grids]
-    if (size := sum(math.prod(one.values()) for one in sizes)) > MAX_JOBS:
+    size = sum(math.prod(one.values()) for one in sizes)
+    if min(size, sweep.sample or size) > MAX_JOBS:
         factors = " + ".join(" x ".join(f"{n:,} {key}" for key, n in one.items()) for one in sizes)
         raise SweepError(
             f"the grid has {size:,} jobs ({factors}), past the limit of {MAX_JOBS:,}. "
-            "Shorten an axis, or split the sweep."
+            "Shorten an axis, split the sweep, or take a sample."
         )
 
     def axis(lists: Lists, source: str) -> Axis:
@@ -40,6 +42,22 @@ def make_axes(sweep: Sweep, overrides: Overrides, renderer: Renderer) -> list[li
 
 def points(grids: Sequence[Sequence[Axis]]) -> Iterator[Point]:
     return (sum(positions, ()) for axes in grids for positions in itertools.product(*axes))
+
+
+def size_of(grids: Sequence[Sequence[Axis]]) -> int:
+    return sum(math.prod(map(len, axes)) for axes in grids)
+
+
+def random_points(grids: Sequence[Sequence[Axis]], seed: int) -> Iterator[Point]:
+    """For grids too large to list. A seed always gives the same stream, with no point twice."""
+    generator, seen = random.Random(seed), set()
+    shares = [size_of([axes]) / size_of(grids) for axes in grids]
+    for _ in range(MAX_JOBS):
+        [number] = generator.choices(range(len(grids)), shares)
+        places = tuple(int(generator.random() * len(axis)) for axis in grids[number])
+        if (number, places) not in seen:
+            seen.add((number, places))
+            yield sum((axis[place] for axis, place in zip(grids[number], places, strict=True)), ())
 
 
 def varying_axes(grids: Sequence[Sequence[Axis]]) -> list[str]:

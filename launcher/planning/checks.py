@@ -4,11 +4,11 @@ import itertools
 import math
 import os
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import SweepError, suggest
+from .shell import shell_program, split_command
 
 MAX_JOBS = 1_000_000
 MAX_WORKERS = 1024
@@ -106,11 +106,10 @@ def check_command(command: Any, shell: bool) -> None:
     check_type("command", command, str, f"one string, such as {example}")
     check_text("command", command)
     if shell and command.strip():
-        if "{args}" not in command and re.search(r"(?<!\|)\|(?!\|)|(^|\s)#|[&;]\s*$", command):
-            raise SweepError("command needs {args} where the program's arguments go.")
+        shell_program(command, "")
         return
     try:
-        words = shlex.split(command)
+        words = split_command(command)
     except ValueError as error:
         raise SweepError(f"command cannot be split: {error}. Check its quotes.") from None
     if not words:

@@ -14,6 +14,7 @@ MOST_BYTES = 1 << 20
 MOST_VALUES = 1_000_000
 DEEPEST = 30
 
+_CHARACTERS_A_VALUE = 16  # so that long text counts as several
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _PASTED_SPACE = re.compile(r"(^|[:,-])[ ]*\xa0|\xa0$", re.MULTILINE)
 _NO_BREAK = "has a no-break space, as text from a web page does. Type a plain space there."
@@ -117,7 +118,7 @@ class _Builder:
             value, size = self._anchors[event.anchor]
             self._count(event, size)
             return value
-        self._count(event, 1)
+        self._count(event, 1 + len(getattr(event, "value", "")) // _CHARACTERS_A_VALUE)
         if depth > DEEPEST:
             raise DocumentError(_line(event), f"is nested past the limit of {DEEPEST} levels.")
         if event.tag not in (None, _TEXT_TAG):
@@ -143,6 +144,8 @@ class _Builder:
             value = self._value(next(self._events), depth)
             if isinstance(key, list | dict):
                 raise DocumentError(line, "a value that starts with { or [ needs quotes.")
+            if value is None and not event.style and ":" in str(key):
+                raise DocumentError(line, f"{key} needs a space after its colon.")
             if key == "<<" and not event.style:
                 for merged in value if isinstance(value, list) else [value]:
                     if not isinstance(merged, Entries):

@@ -3,22 +3,23 @@
 import hashlib
 import random
 import re
-import shlex
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from ..errors import SweepError, near_match
 from ..text import count, describe
-from .axes import make_axes, points, varying_axes
+from .axes import make_axes, points, random_points, size_of, varying_axes
+from .checks import MAX_JOBS
 from .jobs import Job, id_function
 from .overrides import Overrides
 from .parameters import Renderer
 from .rules import Exclusions, GoodConfig, Refiner, Templates
+from .shell import ARGUMENTS, split_command
 from .styles import read_style
 from .sweep import Sweep
 from .values import Value
 
-_SHELL_WORDS = ("&&", "||", "|", ";", ">", ">>", "2>&1")
+_SHELL_WORDS = ("&&", "||", "|", ";", ">", ">>", "2>&1", ARGUMENTS)
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,17 @@ def expand(sweep: Sweep, directory: str, overrides: Overrides | None = None) -> 
 
     jobs: dict[str, Job] = {}
     duplicates: list[Job] = []
-    for point in points(grids):
+    is_vast = size_of(grids) > MAX_JOBS  # and so sampled
+    for point in random_points(grids, sweep.sample_seed) if is_vast else points(grids):
+        if is_vast and len(jobs) == sweep.sample:
+            break
         coordinates = {parameter.key: parameter for parameter in point}
         parameters = start | coordinates
         tuned = good_config.for_job(parameters) if sweep.good_config else {}
         parameters |= tuned
-        if sweep.templates:  # they show what the job gets, and --set has the last word on that
-            parameters |= {key: coordinates.get(key) or fixed[key] for key in overrides}
+        pinned = {key: coordinates.get(key) or fixed[key] for key in overrides}
+        parameters |= pinned
+        if sweep.templates:
             templates.apply(parameters, settled={*coordinates, *tuned, *overrides})
         if sweep.exclude and exclusions.drop(parameters):
             continue
@@ -64,9 +69,7 @@ def expand(sweep: Sweep, directory: str, overrides: Overrides | None = None) -> 
             refined = refiner.apply(parameters, point)
             if refined is None:
                 continue
-            parameters = refined
-        for key in overrides:
-            parameters[key] = coordinates.get(key) or fixed[key]
+            parameters = refined | pinned
         final = renderer.arrange(parameters, needs_with)
         job = Job(job_id(final), final, point, len(jobs))
         if jobs.setdefault(job.id, job) is not job:
@@ -74,6 +77,7 @@ def expand(sweep: Sweep, directory: str, overrides: Overrides | None = None) -> 
 
     warnings = [
         *_misspelt_overrides(sweep, overrides, start.keys() - overrides.keys()),
+        *_hydra_syntax(overrides if renderer.style.form == "hydra" else {}),
         *good_config.warnings(start),
         *exclusions.warnings(),
     ]
@@ -116,6 +120,15 @@ def _misspelt_overrides(sweep: Sweep, overrides: Overrides, others: Collection[s
     ]
 
 
+def _hydra_syntax(overrides: Overrides) -> list[str]:
+    return [
+        f"{key}={value} is passed as text. Use a,b or {{from: 1, to: 3}}, or dotted keys."
+        for key, values in overrides.items()
+        for value in values
+        if isinstance(value, str) and re.match(r"(range|choice|interval|glob)\(|\{.*:", value)
+    ]
+
+
 def _style_warnings(sweep: Sweep, renderer: Renderer, jobs: Collection[Job]) -> Iterator[str]:
     """Only where no style is named, since naming one shows that the user has thought of these."""
     if sweep.style is not None:
@@ -140,10 +153,8 @@ def _style_warnings(sweep: Sweep, renderer: Renderer, jobs: Collection[Job]) -> 
 
 def _command_warnings(sweep: Sweep) -> Iterator[str]:
     if not sweep.shell:
-        words = shlex.split(sweep.command)
-        if word := next(
-            (w for w in _SHELL_WORDS if w in words and f" {w} " in sweep.command), None
-        ):
+        words = split_command(sweep.command)
+        if word := next((w for w in _SHELL_WORDS if w in words and f" {w}" in sweep.command), None):
             yield f"command has {word}, which the program gets as an argument. Set shell to true."
     elif sweep.snapshot and "GEN_SWEEP_CODE_DIR" not in sweep.command:
         yield "a shell command runs the live script. The copy is in $GEN_SWEEP_CODE_DIR."

@@ -78,7 +78,9 @@ def _read_file(path: Path) -> list[Host]:
         except DocumentError as error:
             raise error.in_file(path) from None
         except SweepError as error:
-            raise DocumentError(lines.get(name), str(error)).in_file(path) from None
+            raise DocumentError(lines.get(name) if lines else None, str(error)).in_file(
+                path
+            ) from None
     return hosts
 
 

@@ -2,13 +2,12 @@
 
 import hashlib
 import operator
-import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from .parameters import Parameter
-from .shell import shell_program
+from .shell import shell_program, split_command
 from .sweep import Sweep
 from .values import Value
 
@@ -52,7 +51,7 @@ def id_function(command: str) -> Callable[[Iterable[Parameter]], str]:
 def program_words(sweep: Sweep, python: str = sys.executable) -> list[str]:
     if sweep.shell:
         return shell_program(sweep.command, python)
-    return [word.replace("{python}", python) for word in shlex.split(sweep.command)]
+    return [word.replace("{python}", python) for word in split_command(sweep.command)]
 
 
 def with_job_dir(words: Sequence[str], job_dir: str) -> list[str]:

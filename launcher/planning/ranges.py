@@ -36,6 +36,8 @@ def range_values(where: str, given: Mapping[Any, Any]) -> list[int] | list[float
             raise SweepError(f"{where} never gets from {first} to {last} by steps of {step}.")
     if steps >= MAX_JOBS:
         raise SweepError(f"{where} has more values than the limit of {MAX_JOBS:,} jobs. Cut it.")
+    if not is_spaced and all(type(value) is int for key, value in given.items() if key != "log"):
+        return list(range(int(first), int(first + step * int(steps) + step), int(step)))
     positions = range(int(steps) + 1)
     if log:
         if first * last <= 0:

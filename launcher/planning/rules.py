@@ -12,7 +12,7 @@ from .axes import Point
 from .jobs import JOB_DIR
 from .parameters import Parameters, Renderer
 from .sweep import Refine, Sweep
-from .values import Value, plain_value
+from .values import Value, as_number, plain_value
 
 
 class GoodConfig:
@@ -66,7 +66,9 @@ class GoodConfig:
 
 
 def _fits(value: Value, pattern: Value) -> bool:
-    if value == pattern:
+    if value == pattern or (
+        type(value) is not type(pattern) and as_number(value) == as_number(pattern)
+    ):
         return isinstance(value, bool) == isinstance(pattern, bool)
     return isinstance(pattern, str) and fnmatch.fnmatchcase(value_text(value), pattern)
 
@@ -104,7 +106,10 @@ def _fill(key: str, name: str | None, spec: str | None, parameters: Parameters) 
         )
     value = parameters[name].value
     try:
-        return "-".join(format(v, spec or "") for v in (value if type(value) is list else [value]))
+        return "-".join(
+            format(as_number(v), spec) if spec else str(v)
+            for v in (value if type(value) is list else [value])
+        )
     except (ValueError, TypeError) as error:
         raise SweepError(f"templates[{key!r}] cannot show {name}={value!r}: {error}.") from None
 

@@ -4,6 +4,8 @@ import re
 import shlex
 from collections.abc import Iterable
 
+from ..errors import SweepError
+
 # A line that uses NEWLINE must start with DEFINE_NEWLINE: "$(printf '\n')" alone would be empty.
 NEWLINE = '"$nl"'
 DEFINE_NEWLINE = "nl=$(printf '\\n.'); nl=${nl%.}; "
@@ -11,7 +13,8 @@ DEFINE_NEWLINE = "nl=$(printf '\\n.'); nl=${nl%.}; "
 ARGUMENTS = "{args}"
 
 _VARIABLES = {ARGUMENTS: "$@", "{python}": "$GEN_SWEEP_PYTHON", "{job_dir}": "$GEN_SWEEP_JOB_DIR"}
-_PIECES = re.compile(r"""(\{args\}|\{python\}|\{job_dir\}|\\.|['"])""")
+_PIECES = re.compile(r"""\{args\}|\{python\}|\{job_dir\}|\\.|['"]|(?<!\S)#""")
+_TRAINER = re.compile(r"python|PYTHON|\.py\b")
 _CONTROL = re.compile(r"[\x01-\x1f\x7f]")
 
 
@@ -32,14 +35,35 @@ def _spell_out(control: re.Match[str]) -> str:
 
 def shell_program(command: str, python: str) -> list[str]:
     """The words that run a shell command. Arguments go after them, so the shell never reads one."""
-    has_place = ARGUMENTS in command
-    pieces, quote_mark = [], ""
-    for piece in _PIECES.split(command.rstrip()):
-        if variable := _VARIABLES.get(piece):
-            piece = f'{quote_mark}"{variable}"{quote_mark}'
-        elif piece in ("'", '"') and quote_mark in ("", piece):
-            quote_mark = "" if quote_mark else piece
-        pieces.append(piece)
-    script = "".join(pieces) + ("" if has_place else ' "$@"')
+    script, quote_mark, position = "", "", 0
+    while piece := _PIECES.search(command, position):
+        script, text, position = script + command[position : piece.start()], piece[0], piece.end()
+        if text == "#" and not quote_mark:
+            position += len(command[position:].partition("\n")[0])
+            continue
+        if (
+            text == ARGUMENTS
+            and quote_mark
+            and not script[-1:] == quote_mark == command[position:][:1]
+        ):
+            raise SweepError(
+                "command has {args} inside longer quotes, which would join the arguments."
+            )
+        if text in _VARIABLES:
+            text = f'{quote_mark}"{_VARIABLES[text]}"{quote_mark}'
+        elif text in ("'", '"') and quote_mark in ("", text):
+            quote_mark = "" if quote_mark else text
+        script += text
+    script = (script + command[position:]).rstrip()
+    if '"$@"' not in script:
+        *earlier, last = re.split(r"&&|\|\||[;\n]", script.replace("\\\n", ""))
+        runs_earlier = _TRAINER.search("".join(earlier)) and not _TRAINER.search(last)
+        if runs_earlier or "|" in last or not last.strip() or last.endswith("&"):
+            raise SweepError("command needs {args} where the program's arguments go.")
+        script += ' "$@"'
     # With pipefail, `train.py | tee log` fails if the training does.
     return ["env", f"GEN_SWEEP_PYTHON={python}", "bash", "-o", "pipefail", "-c", script, "bash"]
+
+
+def split_command(command: str) -> list[str]:
+    return shlex.split(command.replace("\\\n", ""))

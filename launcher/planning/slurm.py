@@ -64,6 +64,10 @@ class Slurm:
                 raise SweepError(f"slurm's {name} is {value!r:.80}. Keep it to one line of text.")
         return options
 
+    def sbatch_words(self) -> list[str]:
+        options = self.sbatch_options().items()
+        return [f"--{name}" if value is None else f"--{name}={value}" for name, value in options]
+
     @property
     def time_limit(self) -> int | None:
         return seconds_of(self.sbatch_options().get("time") or "")

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from ..errors import SweepError, suggest
 from . import checks
-from .values import AsTyped, Value
+from .values import AsTyped, Value, python_text
 
 Form = Literal["default", "equals", "assign", "hydra", "sacred"]
 
@@ -47,7 +47,7 @@ class Style:
         if value is None or (value is False and self.drops_false):
             return ()
         if self.form == "assign":
-            return (f"{key}={value}",)
+            return (f"{key}={python_text(value)}",)
         if value is True and not self.explicit:
             return (f"--{key}",)
         if value is False and self.negate:

@@ -1,5 +1,6 @@
 """The values that a parameter may have, and reducing what users write to those."""
 
+import contextlib
 import numbers
 import os
 import re
@@ -51,3 +52,21 @@ def _scalar(value: Any, where: str) -> bool | int | float | str:
         "True, False, None, a path, or a flat list of text and numbers. json.dumps() turns "
         "anything else into text, and the hydra and sacred styles take nested values."
     )
+
+
+def python_text(value: Any, is_inner: bool = False) -> str:
+    """As `str` gives it, but with no quotes around digits that were typed with none."""
+    if isinstance(value, list):
+        return f"[{', '.join(python_text(item, True) for item in value)}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{k!r}: {python_text(v, True)}' for k, v in value.items())}}}"
+    return repr(value) if is_inner and not isinstance(value, AsTyped) else str(value)
+
+
+def as_number(value: Any) -> Any:
+    """0.10 as 0.1, for formatting and comparing. Any other value is left as it is."""
+    if isinstance(value, AsTyped):
+        for kind in (int, float):
+            with contextlib.suppress(ValueError):
+                return kind(value)
+    return value

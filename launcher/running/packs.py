@@ -61,12 +61,16 @@ class Pack:
     def log(self, ticket: Ticket) -> str:
         return self._folder.log(ticket.job.id, ticket.attempt.number)
 
-    def told(self, ticket: Ticket) -> Told | None:
+    def told(self, ticket: Ticket, has_exited: bool = False) -> Told | None:
+        """Until the process has exited, the file may be half written."""
         with contextlib.suppress(OSError):  # a file server's hiccup must not end the jobs
-            match self.uses_files and files.read_record(ticket.attempt.told_path):
-                case {"exit_code": int(code), **rest}:
+            path = ticket.attempt.told_path
+            match self.uses_files and files.read_record(path):
+                case {"exit_code": code, **rest} if type(code) is int:
                     error = rest.get("error")
                     return Told(code, str(error)[:300] if error else None, time.time())
+                case _ if self.uses_files and has_exited and os.path.exists(path):
+                    return Told(1, f'{path} is not JSON with a whole "exit_code"', time.time())
         return None
 
     def write_child(self, child: Process) -> None:

@@ -161,11 +161,12 @@ class Worker:
             return self._queue.stops.end(ticket.job.id, plan.id) or ticket.attempt.is_void()
 
         def is_called_off() -> bool:
-            """Meanwhile, record the jobs that have ended before their pack."""
+            """Meanwhile, record jobs that have ended. One stays open, to answer for the process."""
             with contextlib.suppress(OSError):  # a file server's hiccup must not end the job
                 self._queue.stops.refresh()
             for ticket in list(pack.open):
-                if (told := pack.told(ticket)) and not self._was_signalled_from_outside():
+                told = pack.told(ticket) if len(pack.open) > 1 else None
+                if told and not self._was_signalled_from_outside():
                     self._record(pack, ticket, claim, outcome_as_told(ticket, told))
             return any(map(is_stopped, pack.open))
 
@@ -181,7 +182,7 @@ class Worker:
         if ending.cause is None and self._was_signalled_from_outside():
             ending = dataclasses.replace(ending, cause="stop")
         for ticket in list(pack.open):
-            if ending.cause is None and (told := pack.told(ticket)):
+            if ending.cause is None and (told := pack.told(ticket, has_exited=True)):
                 outcome = outcome_as_told(ticket, told, ending.peak_memory_mb)
             else:
                 outcome = outcome_of_process(ticket, ending, command.log, len(pack.tickets) == 1)

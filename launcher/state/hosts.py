@@ -10,7 +10,11 @@ from ..errors import SweepError
 from ..planning.hosts import Host
 from . import files
 from .folder import RunFolder
+from .plans import plan_order
 from .records import from_json, json_line
+
+SENT = "0-sent"
+"""In a report, the id of a plan that was sent to the host and has not been confirmed."""
 
 Action = Literal["stop", "stop-after", "hand-over", "void"]
 
@@ -19,6 +23,8 @@ Action = Literal["stop", "stop-after", "hand-over", "void"]
 class Order:
     action: Action
     jobs: list[str]
+    through_plan: int
+    """It may arrive late, and must then leave alone what has been launched since."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,11 @@ class HostFiles:
     def write_contact(self, **facts: Any) -> None:
         self._write("contact", self.read_contact() | facts)
 
-    def add_order(self, order: Order) -> None:
+    def add_order(self, action: Action, jobs: list[str]) -> None:
+        """A host that shares the folder has no report. Its stops are in the folder already."""
+        plans = self.read_report().get("plans", {})
+        through_plan = max((plan_order(plan)[0] for plan in plans), default=0) + (SENT in plans)
+        order = Order(action, jobs, through_plan)
         self._write(f"order-{os.urandom(8).hex()}", vars(order), durable=True)
 
     def orders(self) -> dict[str, Order]:

@@ -53,6 +53,8 @@ class JobStatus:
     granted_by: Plan | None
     """The newest plan that has granted it an attempt which is still unused."""
     state: State
+    last_grant: Plan | None = None
+    """The newest plan that has granted it an attempt, used or not."""
     task: int | None = None
     """The array task that its newest grant went to."""
     note: str | None = None
@@ -146,18 +148,18 @@ def read_statuses(folder: RunFolder) -> list[JobStatus]:
         attempt, granter, task = grants.get(job.id, (0, None, None))
         if not (last.number or granter):
             continue
-        state, unused = last.state, attempt > last.number
+        state, unused, last_grant = last.state, attempt > last.number, granter
         if granter and stops.bar(job.id, granter.id):
             granter, state = None, "stopped" if unused else state
         elif granter and task is not None:
-            queued = JobStatus(job, last, plan, granter, state, task)
+            queued = JobStatus(job, last, plan, granter, state, granter, task)
             statuses.append(_by_slurms_word(queued, granter, unused, inspector.tasks))
             continue
         elif granter and (unused or (last.outcome and last.outcome.retry_at)):
             state = "pending"
         else:
             granter = None
-        statuses.append(JobStatus(job, last, plan, granter, state, task))
+        statuses.append(JobStatus(job, last, plan, granter, state, last_grant, task))
     return statuses
 
 

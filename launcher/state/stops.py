@@ -9,10 +9,13 @@ from .plans import plan_ids, plan_order
 from .records import json_line
 
 
-def request_stop(folder: RunFolder, job_ids: Sequence[str] | None, now: bool) -> None:
-    """Covers the launches made so far, and no later one. None is every job."""
-    plans = [plan_order(plan_id)[0] for plan_id in plan_ids(folder)]
-    record = {"through_plan": max(plans, default=0), "jobs": job_ids, "now": now}
+def request_stop(
+    folder: RunFolder, job_ids: Sequence[str] | None, now: bool, through_plan: int | None = None
+) -> None:
+    """Covers the launches so far, up to `through_plan`, and no later one. None is every job."""
+    newest = max((plan_order(plan_id)[0] for plan_id in plan_ids(folder)), default=0)
+    covered = newest if through_plan is None else min(newest, through_plan)
+    record = {"through_plan": covered, "jobs": job_ids, "now": now}
     files.replace(f"{folder.stops}/{os.urandom(8).hex()}.json", [json_line(record)], durable=True)
 
 

@@ -92,7 +92,8 @@ def test_a_seed_resumes_alone_or_in_any_pack(tmp_path, trainer, flags, capsys):
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_a_sweep_trains_its_seeds_in_one_process(lab, trainer):
     lab.experiment(
-        command=f"{{python}} -m gen_sweep.algorithms.{trainer} {SHARED} {TRAINERS[trainer][2]}",
+        command=f"{{python}} -m gen_sweep.algorithms.{trainer} {SHARED} {TRAINERS[trainer][2]}"
+        + " --output_dir {job_dir}",
         base={"task": "support.toy_tasks:Poisoned-v0"},
         exclusive={"seed": [1, 2, 3]},
         templates={"information": "run{seed}"},

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from ...errors import ActionFailed, SweepError
+from ...planning.slurm import read_slurm
 from ...state import files
 from ...state.folder import RunFolder
 from ...state.plans import Plan, discard_plan, read_plans
@@ -25,7 +26,9 @@ def submit(folder: RunFolder, plan: Plan) -> str:
     try:
         script = batch_script(folder, plan)
         files.replace(f"{folder.slurm}/{plan.id}.sh", [script])
-        answer = call("sbatch", "--parsable", f"--chdir={folder.path}", script=script)
+        # Repeated here, because variables such as SBATCH_PARTITION go over a script's own options.
+        options = read_slurm(plan.slurm).sbatch_words()
+        answer = call("sbatch", "--parsable", f"--chdir={folder.path}", *options, script=script)
     except (ActionFailed, SweepError) as error:
         discard_plan(folder, plan.id)
         hint = "\nRaise slurm's jobs_per_task, for fewer tasks." if "Submit" in str(error) else ""

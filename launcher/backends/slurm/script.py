@@ -34,7 +34,7 @@ def batch_script(folder: RunFolder, plan: Plan) -> str:
         "#!/bin/bash",
         *(_directive(name, value) for name, value in options.items()),
         f"cd {shlex.quote(plan.directory)} || exit",
-        *(f"{{ {line.strip()}\n}} || exit" for line in slurm.setup if _does_something(line)),
+        *(["trap exit ERR", *slurm.setup] if slurm.setup else []),
         f"cd {shlex.quote(folder.path)} || exit",
         "# With exec, the worker itself gets Slurm's signals.",
         f"exec {shlex.quote(sys.executable)} -m gen_sweep.launcher worker . {plan.id}",
@@ -54,7 +54,3 @@ def _directive(name: str, value: str | None) -> str:
         return f"#SBATCH --{name}"
     escaped = re.sub(r"""["'\\#]""", r"\\\g<0>", value)
     return f'#SBATCH --{name}="{escaped}"' if " " in value else f"#SBATCH --{name}={escaped}"
-
-
-def _does_something(text: str) -> bool:
-    return any(line.strip()[:1] not in ("", "#") for line in text.splitlines())

@@ -32,9 +32,9 @@ class TaskQueue(Queue):
         return any(map(self.is_open, self._tickets_of(self._first)))
 
     def _tickets_of(self, plan: Plan) -> Iterator[Ticket]:
-        for job in read_jobs(self._folder, plan.id):
-            if job.task == self._index and (ticket := self._next_ticket(plan, job)):
-                yield ticket
+        """All read now: later on, they would also follow this worker's own failures."""
+        own = (job for job in read_jobs(self._folder, plan.id) if job.task == self._index)
+        return iter([ticket for job in own if (ticket := self._next_ticket(plan, job))])
 
     def _next_ticket(self, plan: Plan, job: PlannedJob) -> Ticket | None:
         """Slurm runs a task once at a time, so an attempt that this one left behind is dead."""

@@ -35,7 +35,7 @@ from ...state.records import from_json
 from ...state.reports import from_report, to_report
 from ...state.status import JobStatus, LastAttempt, read_statuses
 from ...state.workers import Crew, crew_name, registered_workers
-from ..control import stop_here, void_here
+from ..control import stop_here, take_over, void_here
 from ..slurm.arrays import ask_slurm, live_arrays
 from ..worker_script import write_worker_script
 from ..workspace import check_typeable, make_workspace
@@ -63,10 +63,12 @@ def _serve(request: Message) -> Message:
     folder = RunFolder(Path(directory, "runs", request["sweep"]))
     unended = []
     for order in request["orders"] if folder.exists() else ():
-        if order["action"] == "void":
-            void_here(folder, order["jobs"])
+        action, jobs, through = order["action"], order["jobs"], order["through_plan"]
+        if action == "void":
+            void_here(folder, jobs, through)
         else:
-            unended += stop_here(folder, order["jobs"], now=order["action"] != "stop-after")
+            now, waits = action != "stop-after", request["waits"]
+            unended += stop_here(folder, jobs, now, through_plan=through, waits=waits)
     reply = _ACTIONS[request["action"]](folder, directory, request)
     shared = request.get("shared") or os.path.exists(f"{directory}/runs/{request.get('token')}")
     return {
@@ -151,6 +153,8 @@ def _launch(folder: RunFolder, _directory: str, request: Message) -> Message:
     plan = from_json(Plan, request["plan"])
     if problem := _cannot_start(plan):
         raise SweepError(problem)
+    if request["taken_over"] and folder.exists():  # the host that had them may share this disk
+        take_over(folder, request["taken_over"])
     own = carried(os.environ, plan.carried_patterns)
     plan = dataclasses.replace(plan, created=time.time(), carried_env=own | plan.carried_env)
     jobs = [from_json(PlannedJob, job) for job in request["jobs"]]

@@ -30,14 +30,16 @@ def contact(
 def exchange(
     folder: RunFolder, host: Host, action: str, extra_seconds: float = 0, **details: Any
 ) -> dict[str, Any]:
-    """Stores nothing. `keep` does that."""
+    """Stores nothing. `keep` does that. A mere question does not wait for jobs to stop."""
+    waits = details.pop("waits", action not in ("state", "attach"))
     orders = HostFiles(folder, host.name).orders()
-    if any(order.action in ("stop", "hand-over") for order in orders.values()):
+    if waits and any(order.action in ("stop", "hand-over") for order in orders.values()):
         extra_seconds += longest_grace(folder, host.name) + _ENDING_SECONDS
     request = {
         "action": action,
         "directory": host.directory,
         "sweep": folder.name,
+        "waits": waits,
         "orders": [vars(order) for order in orders.values()],
         **details,
     }
@@ -81,8 +83,8 @@ def reachable_from_here(folder: RunFolder) -> list[KnownHost]:
 
 
 def ask_hosts(
-    folder: RunFolder, hosts: Iterable[KnownHost]
+    folder: RunFolder, hosts: Iterable[KnownHost], waits: bool = False
 ) -> dict[str, dict[str, Any] | HostFailed]:
     hosts = list(hosts)
-    replies = on_each(lambda known: contact(folder, known, "state"), hosts)
+    replies = on_each(lambda known: contact(folder, known, "state", waits=waits), hosts)
     return {known.name: reply for known, reply in zip(hosts, replies, strict=True)}

@@ -67,7 +67,7 @@ def send_code(directory: str, names: Sequence[str], known: KnownHost) -> None:
 def pull(
     folder: RunFolder, known: KnownHost, statuses: Iterable[JobStatus], checkpoints: bool = False
 ) -> int:
-    """Bring the folders of the jobs that this host speaks for. Returns how many."""
+    """Bring the folders of the jobs that this host speaks for. Returns how many are here now."""
     here = Inspector(folder)
     names = set()
     jobs = [s for s in statuses if s.host == known.name and s.is_reported and s.last.number]
@@ -88,7 +88,7 @@ def pull(
         options += [f"--exclude={pattern}" for pattern in (*left_out, ".*.tmp", ".pulled")]
         there = f"{known.host.directory}/runs/{folder.name}"
         _rsync(there, [*names, "diffs"], *options, "--", f"{known.name}:.", f"{folder.path}/")
-    return len(names)
+    return sum(files.names(folder.job_dir(job_id)) != [".pulled"] for job_id in names)
 
 
 def _reads(path: str, text: str) -> bool:

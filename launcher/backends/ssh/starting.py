@@ -9,7 +9,7 @@ from ...planning.sweep import Sweep
 from ...running.drafts import Draft
 from ...running.environment import KNOWN_SAFE, carried
 from ...state.folder import RunFolder
-from ...state.hosts import HostFiles, KnownHost
+from ...state.hosts import SENT, HostFiles, KnownHost
 from ...state.plans import Plan, PlannedJob
 from ...state.reports import to_report
 from ...state.status import JobStatus, LastAttempt
@@ -51,6 +51,9 @@ def send_share(
         plan=vars(plan),
         jobs=[vars(job) for job in planned],
         snapshot=draft.snapshot,
+        taken_over=[
+            j.id for j in jobs if j.id in statuses and statuses[j.id].host not in (None, known.name)
+        ],
     )
 
 
@@ -69,6 +72,7 @@ def _plan_for(plan: Plan, sweep: Sweep, checked: Checked) -> Plan:
         plan,
         host=reply["machine"],
         command=program_words(sweep, "{python}"),
+        env={name: value for name, value in plan.env.items() if name not in own},
         carried_patterns=[*plan.carried_patterns, *own],
         carried_env={name: value for name, value in asked_for.items() if name not in own},
         parallel=reply["slots"],
@@ -85,7 +89,7 @@ def _note_as_sent(
     statuses: Mapping[str, JobStatus],
 ) -> None:
     """Before they go: if the line is cut, the host may have started them, so they stay its own."""
-    plan = dataclasses.replace(plan, id="0-sent")
+    plan = dataclasses.replace(plan, id=SENT)
     new = (j for j in jobs if j.id not in statuses or statuses[j.id].host != known.name)
     sent = to_report(JobStatus(job, LastAttempt(), plan, plan, "pending") for job in new)
     host_files = HostFiles(folder, known.name)

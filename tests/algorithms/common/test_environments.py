@@ -1,6 +1,8 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 
+from gen_sweep.algorithms.common import pixels
 from gen_sweep.algorithms.common.environments import Evaluator, GymnasiumCopies, make_env
 from gen_sweep.algorithms.common.tasks import Task
 from gen_sweep.algorithms.ppo.config import PPOConfig
@@ -58,3 +60,11 @@ def test_atari_has_stacks_of_four_and_a_lost_life_ends_no_episode():
         assert np.array_equal(steps[-1].reached[0, :3], before[0, 1:])
     assert sum(step.terminated[0] for step in steps) == 5
     assert task.learning_reward(np.array([7.0])) == 1
+
+
+@pytest.mark.parametrize("shape", [(1, 9, 8), (9, 8, 1), (9, 8)])
+def test_an_image_of_any_layout_gets_its_channels_first(shape):
+    env = make_env("support.toy_tasks:Spot-v0", flat=False)
+    env.observation_space = gym.spaces.Box(0, 255, shape, np.uint8)
+    assert pixels.is_image(env.observation_space)
+    assert pixels.channels_first(env).observation_space.shape == (1, 9, 8)

@@ -74,7 +74,7 @@ def test_resuming_logs_each_step_once_and_learns_at_once_if_the_replay_was_kept(
         ("-t Pendulum-v1", "Discrete actions"),
         ("--epsilon_end 2", "between 0 and 1"),
         ("--priority_alpha 1", "needs --prioritized"),
-        ("-t ALE/Breakout-v5", "--buffer_size 12755 fits"),
+        ("-t ALE/Breakout-v5", "--buffer_size 12711 fits"),
     ],
 )
 def test_bad_flags_write_nothing(tmp_path, monkeypatch, flags, reason):

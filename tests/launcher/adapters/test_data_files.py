@@ -71,6 +71,13 @@ def test_values_reach_the_job_as_they_were_typed(tmp_path):
     assert experiment.env == {"A": "true"}
 
 
+def test_such_digits_are_still_numbers_to_a_template_and_a_rule(tmp_path):
+    grid = "exclusive: {lr: [0.10, 0.2]}\ntemplates: {n: '{lr:.3f}'}\nexclude: [{lr: 0.20}]"
+    experiment = load(tmp_path, f"name: s\ncommand: |\n  t \\\n  -v\n{grid}")
+    assert [params for _, params in jobs(experiment)] == [{"lr": "0.10", "n": "0.100"}]
+    assert program_words(experiment.sweep) == ["t", "-v"]
+
+
 def test_good_config_may_name_the_file_that_best_wrote(lab):
     (lab.directory / "exp.yaml").write_text(
         "name: s\ncommand: sh -c 'echo r=$4' sh\nexclusive: {task: [a], lr: [1e-5, 2e-5]}"
@@ -96,6 +103,8 @@ HEAD = "name: s\ncommand: t\n"
         (HEAD + "parallel: many", "line 3: parallel must be"),
         (HEAD + "base: {a: [1,\xa02]}", "line 3: has a no-break space"),
         (HEAD + "base:\n\xa0\xa0a: 1", "line 4: has a no-break space"),
+        (HEAD + "base: {lr:1e-3}", "line 3: lr:1e-3 needs a space"),
+        pytest.param(f"a: &a {'x' * 20_000}\nb: [{'*a,' * 900}]", "limit of 1,000,000", id="long"),
         (HEAD + "refine: f", "line 3: refine is a function"),
         (HEAD + "base: !!python/object/apply:os.system [touch x]", "line 3: has the tag"),
         (HEAD + "base: &a {x: *a}", "line 3: .a names no anchor"),
@@ -128,7 +137,7 @@ metric: {name: loss, goal: minimize}
 parameters:
   lr: {values: [1e-4]}
   fast: {value: false}
-  dims: {value: [8, 8]}
+  dims: {value: [8, 0.90]}
   optim:
     parameters:
       seed: {min: 1, max: 2}
@@ -138,9 +147,9 @@ parameters:
 @pytest.mark.parametrize(
     ("macro", "expected"),
     [
-        (None, ["--lr=0.0001", "--fast=False", "--dims=[8, 8]", "--optim.seed=1"]),
-        ("args_no_boolean_flags", ["--lr=0.0001", "--dims=[8, 8]", "--optim.seed=1"]),
-        ("args_no_hyphens", ["lr=0.0001", "fast=False", "dims=[8, 8]", "optim.seed=1"]),
+        (None, ["--lr=0.0001", "--fast=False", "--dims=[8, 0.90]", "--optim.seed=1"]),
+        ("args_no_boolean_flags", ["--lr=0.0001", "--dims=[8, 0.90]", "--optim.seed=1"]),
+        ("args_no_hyphens", ["lr=0.0001", "fast=False", "dims=[8, 0.90]", "optim.seed=1"]),
     ],
 )
 def test_a_wandb_grid_gives_the_commands_of_its_agent(tmp_path, macro, expected):

@@ -28,7 +28,8 @@ if __name__ == "__main__":
         session_name="My.Study",
         start_up_header="python -S probe.py ",
         parameters_base=dict(lr=1e-4, shape=(2, 3), fast=True, off=False, dims=[8, 8]),
-        environment_dict=dict(CUDA_VISIBLE_DEVICES='""', THREADS=1, DATA="$HOME/data:~/more"),
+        environment_dict=dict(CUDA_VISIBLE_DEVICES='""', THREADS=1, DATA="$HOME/data:~/more")
+        | dict(UNSET="${{NONE:-$(echo x)}}"),
         aligned_candidates=dict(information=["x"], kind="same"),
         exclusive_candidates=dict(task=["a", "b"], seed=[1, 2, 3]),
         GPUS=['""'],
@@ -82,11 +83,13 @@ def test_it_runs_every_job_with_its_windows_and_gains_status(lab):
     assert [job["state"] for job in lab.finish()] == ["done"] * 5
     assert (lab.directory / "runs/My_Studyx-2").is_dir()
     env = lab.starts()[0]["env"]
+    assert env["UNSET"] == "x"
     assert (env["CUDA_VISIBLE_DEVICES"], env["DATA"]) == ("", f"{lab.home}/data:{lab.home}/more")
 
 
 def test_changing_one_import_keeps_python_script_working(lab):
     write(lab, module="gen_sweep.launcher.compat")
+    assert lab.call(sys.executable, "exp.py", "-idx", "8", code=2).stderr.startswith("error:")
     lab.call(sys.executable, "exp.py", "-idx", "0")
     lab.load()
     assert [job["id"] for job in lab.finish()] == [job["id"] for job in listed(lab, "-idx", "0")]
@@ -118,6 +121,7 @@ def test_cmd_post_process_rewrites_each_line_unless_it_changes_none(lab):
         "-s" in start["arguments"] and "(2, 3)" in start["arguments"] for start in lab.starts()
     )
     assert (lab.directory / "after").read_text() == "\n" * 5
+    assert "--path mine" in listed(lab, "--set", "path=mine")[0]["params"]["shell_line"]
 
 
 def test_error_stop_and_the_interval_and_what_is_not_honoured(lab):
@@ -134,7 +138,13 @@ def test_error_stop_and_the_interval_and_what_is_not_honoured(lab):
 
 @pytest.mark.parametrize(
     ("gpus", "inherited", "expected"),
-    [("[1]", None, "1"), ("['0,2']", None, "0,2"), ("[0, 1, 2]", "2", "2"), ("[]", None, "")],
+    [
+        ("[1]", None, "1"),
+        ("['0,2']", None, "0,2"),
+        ("[0, 1, 2]", "2", "2"),
+        ("[]", None, ""),
+        ("[-1]", None, ""),
+    ],
 )
 def test_gpus(lab, gpus, inherited, expected):
     lab.gpus(0, 0, 0)
@@ -155,5 +165,5 @@ def test_gpus(lab, gpus, inherited, expected):
 def test_a_fault_in_a_script_is_a_message_with_its_line(lab, changes, message):
     write(lab, changes)
     said = lab.gen_sweep("exp.py", code=2).stderr
-    assert "exp.py, line 31" in said
+    assert "exp.py, line 32" in said
     assert message in said

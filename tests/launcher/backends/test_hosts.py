@@ -50,7 +50,7 @@ def test_values_and_paths_arrive_whole_in_the_hosts_own_folder(lab, fleet):
     values = [value for value in AWKWARD if value]
     lab.experiment(
         base={"values": values, "data": str(lab.directory / "data")},
-        env={"CACHE": f"/else:{lab.directory}/cache"},
+        env={"CACHE": f"/else:{lab.directory}/cache", "OWN": "the sweep's"},
         carry_env=["ASKED"],
     )
     hosts = lab.home / "hosts.json"
@@ -154,8 +154,7 @@ def test_a_cut_off_host_keeps_its_last_state_until_its_jobs_are_handed_over(lab,
     assert sorted(job["attempts"] for job in lab.jobs()) == [1, 1, 1, 2]
     b.reconnect()
     assert placed(lab) == {("a", "done"): 4}
-    there = b.call(BIN / "gen-sweep", "status", "exp.py", "--json").stdout.splitlines()
-    assert [json.loads(line)["state"] for line in there] == ["stopped"] * 2
+    wait_until(lambda: "2 stopped" in b.call(BIN / "gen-sweep", "status", "exp.py").stdout)
     assert len(b.starts()) == 1
 
 
@@ -188,7 +187,7 @@ def test_logs_attach_stop_and_rerun_reach_the_hosts(lab, fleet):
     assert "when it next answers" in lab.gen_sweep("stop", "exp.py", code=1).stderr
     assert list(a.directory.glob("runs/study/*/saved"))
     b.reconnect()
-    assert lab.states() == ["stopped"] * 2
+    wait_until(lambda: lab.states() == ["stopped"] * 2)
 
     lab.gen_sweep("run", "runs/study")
     wait_until(lambda: len(a.starts()) == 2)
@@ -250,6 +249,45 @@ def test_hosts_that_share_a_disk_with_each_other_only(lab, fleet):
     run(fleet, "--sync", "--wait", hosts=file)
     assert placed(lab) == {("a", "done"): 2, ("b", "done"): 2}
     assert len(a.starts()) == len(lab.starts()) == 4
+
+
+def test_such_a_host_hands_over_its_running_job_and_takes_nothing_back(lab, fleet):
+    a, _ = fleet.add("a"), fleet.add("b")
+    lab.experiment(base={"wait_for": "gate"}, exclusive={"seed": range(2)}, grace=0)
+    file = fleet.hosts_file(a={}, b={"directory": str(a.directory)})
+    run(fleet, "--sync", hosts=file)
+    wait_until(lambda: len(a.starts()) == 2)
+    a.cut_off()
+    run(fleet, "--hand-over", "a", hosts=file)
+    wait_until(lambda: placed(lab) == {("b", "running"): 2})
+    a.reconnect()
+    lab.jobs()
+    open_gate(a)
+    assert [job["state"] for job in lab.finish()] == ["done"] * 2
+
+
+def test_a_stop_that_arrives_late_spares_a_later_launch(lab, fleet):
+    a = fleet.add("a")
+    lab.experiment(base={"wait_for": "gate"})
+    run(fleet, hosts="a")
+    lab.wait_for_starts(1)
+    a.cut_off()
+    lab.gen_sweep("stop", "exp.py")
+    lab.gen_sweep("run", "exp.py")
+    lab.wait_for_starts(2)
+    a.reconnect()
+    run(fleet, hosts="a")
+    lab.touch("gate")
+    assert [(job["state"], job["attempts"]) for job in lab.finish()] == [("done", 2)]
+
+
+def test_pull_says_when_a_host_has_lost_its_output(lab, fleet):
+    host = fleet.add("a")
+    lab.experiment()
+    run(fleet, "--sync")
+    lab.finish()
+    shutil.rmtree(host.directory / "runs")
+    assert "no longer has the output of 1 done job" in lab.gen_sweep("pull", "exp.py").stderr
 
 
 def test_an_edit_withdraws_pending_jobs_on_the_hosts(lab, fleet):

@@ -26,7 +26,10 @@ def test_jobs_get_the_gpus_settings_and_set_up_that_were_asked_for(lab, slurm):
     settings |= {"options": {"comment": comment}, "setup": ["export PATH=/module:$PATH # cuda"]}
     name = "50%j of it's"
     lab.experiment(name=name, base=WAITING, exclusive={"seed": [1, 2]}, slurm=settings)
-    submit(lab, env={"CUDA_VISIBLE_DEVICES": "7", "WANDB_API_KEY": "hush-hush"})
+    submit(
+        lab,
+        env={"CUDA_VISIBLE_DEVICES": "7", "WANDB_API_KEY": "hush-hush", "SBATCH_TIMELIMIT": "3"},
+    )
     envs = [start["env"] for start in lab.wait_for_starts(2)]
     assert {env["CUDA_VISIBLE_DEVICES"] for env in envs} == {"0", "1"}
     assert {job["gpu"] for job in lab.jobs()} == {"0", "1"}
@@ -70,6 +73,7 @@ def test_short_jobs_share_an_allocation_and_retries_and_on_finish_hold(lab, slur
 
     lab.touch("mended")
     lab.gen_sweep("run", "runs/study", "--wait")
+    lab.gen_sweep("exp.py")  # a plan for this machine, which grants nothing
     lab.gen_sweep("rerun", "exp.py", "--where", "exit=0", "--wait")
     assert sorted(job["attempts"] for job in lab.jobs()) == [2, 2, 3, 3]
     assert all(job["slurm_job"] for job in lab.jobs())
@@ -156,7 +160,7 @@ def test_a_refusal_is_passed_on_in_slurms_words_and_leaves_no_job_pending(lab, s
 
 
 def test_a_failing_set_up_line_ends_the_wait(lab, slurm):
-    lab.experiment(slurm={"setup": "module load nothing"})
+    lab.experiment(slurm={"setup": "module load nothing\nexport A=1"})
     submit(lab, "--wait", code=1)
     assert "1 lost: Slurm says failed" in lab.gen_sweep("status", "exp.py").stdout
     [log] = lab.directory.glob("runs/study/slurm/*.log")
@@ -173,6 +177,10 @@ def test_slurm_is_asked_once_a_command_and_its_silence_submits_nothing(lab, slur
     lab.program("squeue", "echo Unable to contact slurm controller >&2; exit 1")
     assert "Unable to contact" in submit(lab, code=1).stderr
     assert lab.states() == ["pending"] * 2
+    waited = lab.gen_sweep(
+        "run", "runs/study", "--wait", env={"GEN_SWEEP_SSH_TIMEOUT": "1"}, code=1
+    )
+    assert "Unable to contact" in waited.stderr
     lab.program("squeue", "true")  # as when they were cancelled long ago
     assert lab.states() == ["stopped"] * 2
 
@@ -193,3 +201,14 @@ def test_an_array_task_is_a_whole_pack(lab, slurm):
     lab.experiment(command=command, exclusive={"lr": [1, 2], "seed": range(3)}, pack=3)
     assert "2 tasks" in submit(lab, "--wait").stderr
     assert [sorted(start["pack"]) for start in lab.starts()] == [[0, 1, 2]] * 6
+    lab.touch("crash-0")
+    lab.experiment(
+        name="b",
+        command=command,
+        exclusive={"seed": range(3)},
+        pack=3,
+        retries=1,
+        retry_backoff=0.5,
+    )
+    submit(lab, "--wait", code=1)
+    assert [len(start["pack"]) for start in lab.starts()] == [3] * 12

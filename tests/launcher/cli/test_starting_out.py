@@ -9,10 +9,10 @@ from support.lab import require_programs, wait_until
 
 def test_a_sweep_needs_no_file(lab):
     grid = ["--grid", "seed=1,2", "--grid", "lr=1e-3,3e-4", "--grid", "say=hi"]
-    command = ["--", "python", "probe.py", "--note", "a b", "--wait"]
+    command = ["--", "python", "probe.py", "-m", "a b", "--wait"]
     lab.gen_sweep("run", *grid, "--no-tmux", *command)
     assert sorted(start["arguments"] for start in lab.starts()) == [
-        ["--note", "a b", "--wait", "--seed", seed, "--lr", lr, "--say", "hi"]
+        ["-m", "a b", "--wait", "--seed", seed, "--lr", lr, "--say", "hi"]
         for seed in "12"
         for lr in ("0.0003", "0.001")
     ]

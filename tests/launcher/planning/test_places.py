@@ -42,6 +42,7 @@ def test_a_hosts_file_may_be_a_bare_list(tmp_path, text):
     [
         ("a:\n  slot: 2", "line 2: a host has no setting 'slot'. Did you mean 'slots'"),
         ("a:\nb: {slots: 0}", "line 2: slots must be from 1"),
+        ("- a: {slots: 4}", "under its name"),
         ("a: {gpus: 4}", "does not count"),
         ("a:\na:", "line 2: 'a' is already set"),
         ("a: {env: {HF_TOKEN: x}}", "secret"),

@@ -110,6 +110,17 @@ def test_a_larger_sample_holds_the_smaller_one(size, more, seed):
     assert sample(20) != sample(20, seed + 1)
 
 
+def test_a_grid_past_the_limit_can_be_sampled():
+    axes = {key: range(100) for key in "abcdef"}
+    few, more = (params(exclusive=axes, sample=size) for size in (5, 50))
+    assert (few, len({repr(p) for p in more})) == (more[:5], 50)
+
+
+def test_refine_sees_set_rather_than_good_config():
+    settings = {"base": {"task": "a"}, "good_config": {"a": {"x": 15}}}
+    assert params("x=1", **settings, refine=lambda job: job.update(y=job["x"]))[0]["y"] == 1
+
+
 def test_numpy_values_tuples_ranges_and_paths_give_the_plain_ids():
     plain = {
         "a": 0.1,

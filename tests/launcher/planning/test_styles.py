@@ -169,7 +169,7 @@ def test_a_style_that_cannot_be_is_refused(style):
 
 @pytest.mark.parametrize("place", ["{args}", '"{args}"', "'{args}'"])
 def test_a_shell_never_reads_a_value(tmp_path, place):
-    words = program_words(Sweep("s", f"true && printf '%s\\0' {place} | cat", shell=True))
+    words = program_words(Sweep("s", f"# don't\ntrue && printf '%s\\0' {place} | cat", shell=True))
     result = subprocess.run([*words, *AWKWARD], cwd=tmp_path, capture_output=True, check=True)
     assert result.stdout.decode(errors="surrogateescape").split("\0")[:-1] == AWKWARD
     assert not list(tmp_path.iterdir())
@@ -183,5 +183,11 @@ def test_a_shell_command_runs_in_a_sweep_and_a_pipe_hides_no_failure(lab):
     lab.run(code=1)
     assert sorted(job["exit_code"] for job in lab.jobs()) == [0, 3]
     assert [path.read_text() for path in lab.directory.glob("runs/*/*/copy")] == ["a;b\n"] * 2
-    with pytest.raises(SweepError, match=r"needs \{args\}"):
-        Sweep("s", "train | tee log", shell=True)
+
+
+@pytest.mark.parametrize(
+    "command", ["t | tee log", "python t.py && echo ok", 'sh -c "t {args}"', "t &"]
+)
+def test_a_shell_command_that_would_lose_its_arguments_is_refused(command):
+    with pytest.raises(SweepError, match=r"\{args\}"):
+        Sweep("s", command, shell=True)

@@ -92,3 +92,11 @@ def test_the_script_in_the_docs_takes_packs(lab):
     lab.experiment(command="{python} train.py", exclusive={"seed": [1, 2]}, pack=2)
     lab.run(code=1)
     assert lab.states() == ["done", "failed"]
+
+
+def test_a_malformed_outcome_is_a_failure_even_alone(lab):
+    script = """echo '{"exit_code": 1.0}' > "${GEN_SWEEP_PACK%.pack}.told\""""
+    (lab.directory / "job.sh").write_text(script)
+    lab.experiment(command="sh job.sh", pack=2)
+    lab.run(code=1)
+    assert "whole" in lab.jobs()[0]["error"]
