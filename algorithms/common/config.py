@@ -101,9 +101,11 @@ def plain_settings(config: Any) -> dict[str, Any]:
 
 
 def family(env_id: str) -> Family:
-    if env_id.startswith("ALE/") or "NoFrameskip-v" in env_id:
+    """An id may begin with the module that registers it, as in ale_py:Breakout-v4."""
+    module, _, name = env_id.rpartition(":")
+    if module == "ale_py" or name.startswith("ALE/") or "NoFrameskip-v" in name:
         return "atari"
-    return "minatar" if env_id.startswith("MinAtar/") else "other"
+    return "minatar" if name.startswith("MinAtar/") else "other"
 
 
 def file_name(task: str) -> str:

@@ -1,9 +1,11 @@
-"""How much memory this process may still take."""
+"""How much memory this process may still take, and refusing a replay that needs more."""
 
 import contextlib
 from pathlib import Path
 
 import psutil
+
+from .exits import BadInput
 
 
 def available_bytes() -> int:
@@ -14,3 +16,12 @@ def available_bytes() -> int:
         with contextlib.suppress(OSError, ValueError):  # no such controller, or "max"
             limits.append(int(Path(f"/sys/fs/cgroup/{ancestor}/memory.max").read_text()))
     return int(min(limits))
+
+
+def require_replay_room(replay: str, needed: int, item_bytes: int) -> None:
+    """`item_bytes` is what each unit of --buffer_size takes."""
+    if needed > (room := 0.9 * available_bytes()):
+        raise BadInput(
+            f"{replay} can take {needed / 1e9:.1f} GB, and {room / 1e9:.1f} GB is free. "
+            f"--buffer_size {int(room / item_bytes)} fits."
+        )

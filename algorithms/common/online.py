@@ -12,7 +12,7 @@ import torch
 from .devices import choose_device
 from .exits import BadInput, TrainingFailed
 from .packs import Config, Job
-from .progress import progress, say
+from .progress import passed, progress, say, say_trained
 from .run import Run, require_finite
 from .stopping import StopRequest, deferred_stop
 from .tasks import Task
@@ -120,8 +120,8 @@ def _train_pack(training: Training, jobs: Sequence[Job[Config]], runs: Sequence[
                     if living:
                         say(f"seed {jobs[member].config.seed}: {error}")
 
-            evaluations = (done * config.evaluations // total for done in (training.done, before))
-            if living and next(evaluations) > next(evaluations):
+            times = config.evaluations
+            if living and passed(before * times, training.done * times, total):
                 metrics = [own | new for own, new in zip(metrics, training.evaluate(), strict=True)]
                 note = f"return {statistics.fmean(metrics[m]['eval/return'] for m in living):.1f}"
             for member, run in living.items():
@@ -136,9 +136,7 @@ def _train_pack(training: Training, jobs: Sequence[Job[Config]], runs: Sequence[
     for member in living:
         jobs[member].end()
     if living:
-        ending = note and f"Final {note}. "
-        folders = _folders(list(living.values()))
-        print(f"Trained for {training.step:,} steps. {ending}Results are in {folders}")
+        say_trained(training.step, note, _folders(list(living.values())))
 
 
 def _folders(runs: Sequence[Run]) -> str:

@@ -1,4 +1,4 @@
-"""A progress bar with an ETA on a terminal, and an occasional line anywhere else."""
+"""A run's progress: a bar with an ETA on a terminal, and an occasional line anywhere else."""
 
 import sys
 from collections.abc import Iterator
@@ -38,6 +38,16 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Report]:
             bar.update(min(done, total) - bar.n)
 
         yield report
+
+
+def passed(before: int, after: int, interval: int) -> bool:
+    """Whether a count has reached another multiple of `interval`."""
+    return after // interval > before // interval
+
+
+def say_trained(steps: int, note: str, folders: object) -> None:
+    ending = note and f"Final {note}. "
+    print(f"Trained for {steps:,} steps. {ending}Results are in {folders}")
 
 
 def say(message: str) -> None:

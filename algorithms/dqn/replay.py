@@ -8,8 +8,7 @@ import numpy as np
 import torch
 
 from ..common.environments import Array, Step
-from ..common.exits import BadInput
-from ..common.memory import available_bytes
+from ..common.memory import require_replay_room
 from ..common.tasks import Task
 from .config import DQNConfig
 from .priorities import Priorities
@@ -148,9 +147,5 @@ def _frame_type(task: Task) -> tuple[tuple[int, ...], np.dtype[Any]]:
 def require_room(task: Task, config: DQNConfig, seeds: int) -> None:
     frame, dtype = _frame_type(task)
     step_bytes = seeds * (math.prod(frame) * dtype.itemsize + _BYTES_BESIDE_A_FRAME)
-    needed, room = step_bytes * config.buffer_size, 0.9 * available_bytes()
-    if needed > room:
-        raise BadInput(
-            f"the replay would take {needed / 1e9:.1f} GB, and {room / 1e9:.1f} GB is free. "
-            f"--buffer_size {int(room / step_bytes)} fits."
-        )
+    name = f"the replays of this pack's {seeds} seeds" if seeds > 1 else "the replay"
+    require_replay_room(name, step_bytes * config.buffer_size, step_bytes)

@@ -8,7 +8,7 @@ import torch
 from ..common.environments import Array, play_episodes
 from ..common.online import Metrics, State, mean_returns, train_jobs
 from ..common.packs import Job
-from ..common.progress import say
+from ..common.progress import passed, say
 from ..common.seeds import Dice
 from ..common.stopping import StopRequest
 from ..common.tasks import Task
@@ -70,7 +70,7 @@ class Training:
         while True:
             before = self.step
             self._play(dice)
-            if self.step // config.target_steps > before // config.target_steps:
+            if passed(before, self.step, config.target_steps):
                 self.agent.sync_target()
             if len(self.replay) >= min(config.learning_starts, config.buffer_size):
                 figures += self._learn(dice)

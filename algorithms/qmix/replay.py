@@ -8,8 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..common.exits import BadInput
-from ..common.memory import available_bytes
+from ..common.memory import require_replay_room
 from .teams.interface import Spec
 
 
@@ -105,10 +104,4 @@ def require_room(capacity: int, layout: Layout, limit: int, total_steps: int) ->
     row_bytes = 4 * layout.width
     # A short run cannot fill it. An episode has at most two rows for each step.
     needed = row_bytes * min(capacity * (limit + 1), 2 * total_steps)
-    room = 0.9 * available_bytes()
-    if needed > room:
-        fitting = int(room / row_bytes / (limit + 1))
-        raise BadInput(
-            f"a replay of {capacity:,} episodes can take {needed / 1e9:.1f} GB, and "
-            f"{room / 1e9:.1f} GB is free. --buffer_size {fitting} fits."
-        )
+    require_replay_room(f"a replay of {capacity:,} episodes", needed, row_bytes * (limit + 1))

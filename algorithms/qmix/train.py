@@ -7,7 +7,7 @@ import torch
 
 from ..common.devices import choose_device, random_state, restore_random_state
 from ..common.environments import derived_seed
-from ..common.progress import progress, say
+from ..common.progress import passed, progress, say, say_trained
 from ..common.run import Run, require_finite
 from ..common.stopping import deferred_stop
 from .config import QMIXConfig
@@ -77,11 +77,11 @@ def _train(config: QMIXConfig, team: Team, device: torch.device) -> None:
                 losses.append(learner.update(replay.sample(config.batch_size, device)))
                 counts.updates += 1
                 counts.updates_owed -= 1
-            if _passed(before.episodes, counts.episodes, config.target_update_episodes):
+            if passed(before.episodes, counts.episodes, config.target_update_episodes):
                 learner.sync_target()
 
             finished, stopping = counts.steps >= total, bool(stop)
-            evaluating = finished or _passed(before.steps, counts.steps, config.eval_interval)
+            evaluating = finished or passed(before.steps, counts.steps, config.eval_interval)
             saving = finished or stopping or run.checkpoint_due()
             if evaluating or saving:
                 metrics = player.summarise("train", played) | _mean_losses(config, losses)
@@ -99,17 +99,12 @@ def _train(config: QMIXConfig, team: Team, device: torch.device) -> None:
                 run.save({"counts": asdict(counts), "replay": kept, **state})
             if stopping:
                 break
-    ending = note and f"Final {note}. "
-    print(f"Trained for {counts.steps:,} steps. {ending}Results are in {run.folder}")
+    say_trained(counts.steps, note, run.folder)
 
 
 def describe(metrics: dict[str, float]) -> str:
     wins = f", won {metrics['eval/win_rate']:.0%}" if "eval/win_rate" in metrics else ""
     return f"return {metrics['eval/return']:.2f}{wins}"
-
-
-def _passed(before: int, after: int, interval: int) -> bool:
-    return after // interval > before // interval
 
 
 def _mean_losses(config: QMIXConfig, losses: list[torch.Tensor]) -> dict[str, float]:

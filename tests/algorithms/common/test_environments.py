@@ -5,7 +5,7 @@ import pytest
 from gen_sweep.algorithms.common import pixels
 from gen_sweep.algorithms.common.environments import Evaluator, GymnasiumCopies, make_env
 from gen_sweep.algorithms.common.tasks import Task
-from gen_sweep.algorithms.ppo.config import PPOConfig
+from gen_sweep.algorithms.ppo.config import PPOConfig, parse_flags
 
 
 def short_pendulum():
@@ -60,6 +60,14 @@ def test_atari_has_stacks_of_four_and_a_lost_life_ends_no_episode():
         assert np.array_equal(steps[-1].reached[0, :3], before[0, 1:])
     assert sum(step.terminated[0] for step in steps) == 5
     assert task.learning_reward(np.array([7.0])) == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["BreakoutNoFrameskip-v4", "ale_py:ALE/Breakout-v5", "ale_py:Breakout-v4"]
+)
+def test_a_game_gets_ataris_frames_and_defaults_however_it_is_named(name):
+    config = parse_flags(["--task", name])
+    assert (Task(config).shape, config.total_steps) == ((4, 84, 84), 10_000_000)
 
 
 @pytest.mark.parametrize("shape", [(1, 9, 8), (9, 8, 1), (9, 8)])

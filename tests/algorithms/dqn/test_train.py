@@ -3,9 +3,9 @@ import dataclasses
 import pytest
 from support.training import interrupted, read_metrics
 
+from gen_sweep.algorithms.common import memory
 from gen_sweep.algorithms.common.config import TrainerConfig
 from gen_sweep.algorithms.common.exits import BadInput
-from gen_sweep.algorithms.dqn import replay
 from gen_sweep.algorithms.dqn.config import DQNConfig, parse_flags
 from gen_sweep.algorithms.dqn.train import Training, train
 
@@ -78,7 +78,7 @@ def test_resuming_logs_each_step_once_and_learns_at_once_if_the_replay_was_kept(
     ],
 )
 def test_bad_flags_write_nothing(tmp_path, monkeypatch, flags, reason):
-    monkeypatch.setattr(replay, "available_bytes", lambda: 10**8)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 10**8)
     with pytest.raises(BadInput, match=reason):
         run(tmp_path / "out", flags)
     assert not (tmp_path / "out").exists()

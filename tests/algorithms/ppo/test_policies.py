@@ -67,8 +67,8 @@ def test_it_learns_from_pixels(tmp_path, task):
 
 def test_stacked_convolutions_keep_members_apart():
     eyes, images = StackedConvolutions(2, (4, 84, 84), 255), torch.randint(256, (2, 3, 4, 84, 84))
-    other = images.clone()
-    other[0] = 0
+    other = images.float()
+    other[0] = torch.nan
     assert eyes(images).shape == (2, 3, 3136)
     assert torch.equal(eyes(images)[1], eyes(other)[1])
     assert not torch.equal(eyes(images)[0], eyes(other)[0])

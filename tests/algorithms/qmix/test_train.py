@@ -5,9 +5,10 @@ import pytest
 from PIL import Image
 from support.training import interrupted, read_metrics
 
+from gen_sweep.algorithms.common import memory
 from gen_sweep.algorithms.common.config import TrainerConfig
 from gen_sweep.algorithms.common.exits import BadInput, TrainingFailed
-from gen_sweep.algorithms.qmix import evaluation, replay
+from gen_sweep.algorithms.qmix import evaluation
 from gen_sweep.algorithms.qmix.config import QMIXConfig, parse_flags
 from gen_sweep.algorithms.qmix.learner import Learner
 from gen_sweep.algorithms.qmix.train import train
@@ -80,7 +81,7 @@ def test_a_diverged_model_is_not_saved(tmp_path):
 
 
 def test_a_replay_that_cannot_fit_is_refused_with_a_size_that_does(tmp_path, monkeypatch):
-    monkeypatch.setattr(replay, "available_bytes", lambda: 20_000)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 20_000)
     with pytest.raises(BadInput, match=r"--buffer_size \d+ fits") as refusal:
         run(tmp_path, SHORT)
     assert not list(tmp_path.iterdir())
