@@ -61,6 +61,7 @@ def test_the_stand_in_refuses_what_cuda_would():
     with SecondDevice():
         there = torch.ones(2).to(DEVICE) * 2
         assert (there + torch.ones(2, device=there.device)).cpu().numpy().tolist() == [3, 3]
+        assert there.numpy(force=True).tolist() == [2, 2]
         for wrong in (
             lambda: there + torch.ones(2),
             there.numpy,

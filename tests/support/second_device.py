@@ -28,6 +28,8 @@ class SecondDevice(TorchFunctionMode):
         is_there = any(map(self.holds, tensors))
         if name == "__get__" and function.__self__ is torch.Tensor.device and is_there:
             return DEVICE
+        if name == "numpy" and (options or {}).get("force"):  # which copies to the CPU first
+            return function(*arguments, **options).copy()
         if is_there:
             assert name not in ("numpy", "__array__"), "a tensor on the device went to NumPy"
             # An index may come from the CPU, and so may a single number.
