@@ -18,7 +18,7 @@ def load_experiment(path: Path, index: int | None = None, total: int | None = No
         siblings = (p.name for p in path.parent.glob("*") if p.suffix in (".py", *_DATA_ENDINGS))
         near = near_match(path.name, siblings)
         hint = f"Did you mean {path.with_name(near)}?" if near else "Check the path."
-        raise SweepError(f"{path}: no such experiment file. {hint}")
+        raise SweepError(f"{path}: no such experiment file or run folder. {hint}")
     if ending in _DATA_ENDINGS:
         from .data_files import load_data_file  # yaml is slow to import
 

@@ -82,13 +82,11 @@ def _add_worker_choices(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="the tmuxp file to write (default: run_all.json)")
 
 
-def _add_set(parser: ArgumentParser) -> None:
+def _add_set(
+    parser: ArgumentParser, does: str = "replace a value or an axis; commas make an axis"
+) -> None:
     parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="replace a value or an axis; commas make an axis (repeatable)",
+        "--set", action="append", default=[], metavar="KEY=VALUE", help=f"{does} (repeatable)"
     )
 
 
@@ -137,6 +135,7 @@ def _add_selection(parser: ArgumentParser, optional: bool = False) -> None:
     nargs = "?" if optional else None
     add("experiment", metavar="EXP", nargs=nargs, help="an experiment file, or a run folder")
     add("ids", metavar="ID", nargs="*", default=[], help="only jobs whose id starts with this")
+    _add_set(parser, "only the jobs that a launch with this --set has")
     _add_where(parser)
     add("--state", metavar="failed,lost", help="only jobs in these states")
     add("--host", metavar="NAME", help="only jobs on this host")

@@ -14,13 +14,13 @@ from ..state.overview import read_overview
 from ..state.status import JobStatus
 from ..text import count
 from .flags import say, warn
-from .selecting import Selection, find_folder
+from .selecting import Selection
 from .tables import near_path
 
 
 def main(arguments: Namespace) -> int:
     selection = Selection(arguments)
-    folder = find_folder(Path(arguments.experiment))
+    folder = selection.open(Path(arguments.experiment))
     if arguments.hosts is not None:
         hosts = read_hosts(arguments.hosts)
     elif not (hosts := [Host(name) for name in known_hosts(folder)]):

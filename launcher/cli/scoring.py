@@ -20,7 +20,7 @@ from ..state.folder import RunFolder
 from ..state.status import JobStatus
 from ..text import count
 from .flags import warn
-from .selecting import bring_outputs, current_statuses, find_folder
+from .selecting import SET_NEEDS_THE_FILE, bring_outputs, current_statuses, find_folder
 
 _MOST_DIGITS = 17
 
@@ -73,7 +73,7 @@ def _statuses(folder: RunFolder, arguments: Namespace) -> list[JobStatus]:
 def _read_sweep(path: Path, arguments: Namespace) -> Swept:
     if arguments.all or path.is_dir():
         if arguments.set:
-            raise SweepError("--set changes the experiment file's grid. Here, use --where.")
+            raise SweepError(SET_NEEDS_THE_FILE)
         folder = find_folder(path)
         return from_folder(folder, _statuses(folder, arguments))
     experiment = load_experiment(path)

@@ -1,4 +1,4 @@
-"""Finding a sweep's folder, and choosing among its launched jobs by id, parameter and state."""
+"""Finding a sweep's folder, and choosing among its launched jobs."""
 
 from argparse import Namespace
 from collections.abc import Sequence
@@ -7,12 +7,15 @@ from pathlib import Path
 from ..adapters.loading import load_experiment
 from ..backends.updates import pull_outputs, update
 from ..errors import ActionFailed, SweepError, suggest
+from ..planning.overrides import parse_overrides
 from ..planning.selection import Condition, check_keys, matches
 from ..state.folder import RunFolder
 from ..state.overview import read_overview
 from ..state.status import STATES, JobStatus
 from ..text import short_id
 from .flags import warn
+
+SET_NEEDS_THE_FILE = "--set changes the experiment file's grid. Here, use --where."
 
 
 def find_folder(path: Path) -> RunFolder:
@@ -25,6 +28,8 @@ def find_folder(path: Path) -> RunFolder:
 
 class Selection:
     def __init__(self, arguments: Namespace) -> None:
+        self._overrides = parse_overrides(arguments.set)
+        self._grid: set[str] = set()
         self._conditions = [Condition(assignment) for assignment in arguments.where]
         self._ids: tuple[str, ...] = tuple(getattr(arguments, "ids", ()))
         self._host: str | None = getattr(arguments, "host", None)
@@ -40,7 +45,17 @@ class Selection:
 
     @property
     def names_jobs(self) -> bool:
-        return bool(self._conditions or self._ids or self._states)
+        return bool(self._overrides or self._conditions or self._ids or self._states)
+
+    def open(self, path: Path) -> RunFolder:
+        """Call before `among`, since with `--set` the file says which jobs are meant."""
+        if not self._overrides:
+            return find_folder(path)
+        if path.is_dir():
+            raise SweepError(SET_NEEDS_THE_FILE)
+        experiment = load_experiment(path)
+        self._grid = {job.id for job in experiment.grid(self._overrides).jobs}
+        return RunFolder(experiment.run_folder)
 
     def among(self, statuses: Sequence[JobStatus]) -> list[JobStatus]:
         check_keys(self._conditions, (status.job.params for status in statuses))
@@ -60,6 +75,7 @@ class Selection:
             status
             for status in statuses
             if (not self._ids or status.job.id.startswith(self._ids))
+            and (not self._overrides or status.job.id in self._grid)
             and (not self._states or status.state in self._states)
             and (not self._host or status.place == self._host)
             and matches(status.job.params, self._conditions)
@@ -87,7 +103,7 @@ def bring_outputs(folder: RunFolder, statuses: Sequence[JobStatus]) -> None:
 def chosen_jobs(arguments: Namespace) -> tuple[RunFolder, list[JobStatus]]:
     """For commands that act on jobs, and so need at least one."""
     selection = Selection(arguments)
-    folder = find_folder(Path(arguments.experiment))
+    folder = selection.open(Path(arguments.experiment))
     if not (statuses := current_statuses(folder, not getattr(arguments, "no_ssh", False))):
         raise SweepError(f"nothing has been launched in {folder.path} yet.")
     if not (chosen := selection.among(statuses)):

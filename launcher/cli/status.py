@@ -16,7 +16,7 @@ from ..state.records import json_line
 from ..state.status import JobStatus
 from ..state.tasks import Tasks
 from ..text import printable
-from .selecting import Selection, current_statuses, find_folder
+from .selecting import Selection, current_statuses
 
 _WATCH_SECONDS = 2
 
@@ -32,7 +32,7 @@ def main(arguments: Namespace) -> int:
 
         show_sweeps(Path("runs"))
         return 0
-    folder = find_folder(Path(arguments.experiment))
+    folder = selection.open(Path(arguments.experiment))
     if arguments.watch:
         return _watch(folder, selection, Poller(folder, ssh=not arguments.no_ssh))
 

@@ -28,6 +28,30 @@ def test_logs_by_id_condition_attempt_and_length(lab):
     logs("zz", code=2)
 
 
+def test_a_launchs_set_chooses_its_jobs_later(lab):
+    lab.experiment(base={"size": "large"}, exclusive={"n": [1, 2]})
+    quick = ("--set", "size=small")
+    lab.run()
+    lab.run(*quick)
+    assert [job["params"]["size"] for job in lab.jobs(*quick)] == ["small"] * 2
+
+    lab.gen_sweep("rerun", "exp.py", *quick, "--where", "n=2", "--no-tmux")
+    assert [job["params"] for job in lab.jobs() if job["attempts"] > 1] == [
+        {"size": "small", "n": 2}
+    ]
+    assert "no job" in lab.gen_sweep("stop", "exp.py", "--set", "size=tiny", code=2).stderr
+    assert "--where" in lab.gen_sweep("stop", "runs/study", *quick, code=2).stderr
+
+
+def test_stopping_one_launchs_jobs_spares_the_others(lab):
+    lab.experiment(base={"wait_for": "go", "size": "large"})
+    lab.gen_sweep("run", "exp.py")
+    lab.gen_sweep("run", "exp.py", "--set", "size=small")
+    lab.wait_for_starts(2)
+    lab.gen_sweep("stop", "exp.py", "--set", "size=small")
+    assert by(lab, "size") == {"large": ("running", 1), "small": ("stopped", 1)}
+
+
 def test_following_goes_through_retries_and_ends_with_the_job(lab):
     lab.experiment(base={"say": "hi", "wait_for": "go", "exit": 1}, retries=1, retry_backoff=0)
     lab.start("run", "exp.py", "--no-tmux")
