@@ -69,7 +69,7 @@ class Replay:
         self._action[:, now] = action.reshape(shape)
         self._reward[:, now] = step.reward.reshape(shape)
         self._terminated[:, now] = step.terminated.reshape(shape)
-        self._cut_off[:, now] = False
+        self._forget_cut_off(now)
         if np.count_nonzero(cut_off := step.ended > step.terminated):
             self._note_cut_off(now, cut_off.reshape(shape), self._newest(step.reached))
         self._frames[:, following] = self._newest(observation)
@@ -137,6 +137,11 @@ class Replay:
         self._cut_off[:, slots] |= cut_off
         for member, copy in zip(*cut_off.nonzero(), strict=True):
             self._last_frames[member, slots.start + copy] = frames[member, copy].copy()
+
+    def _forget_cut_off(self, slots: slice) -> None:
+        for member, copy in zip(*self._cut_off[:, slots].nonzero(), strict=True):
+            del self._last_frames[member, slots.start + copy]
+            self._cut_off[member, slots.start + copy] = False
 
 
 def _frame_type(task: Task) -> tuple[tuple[int, ...], np.dtype[Any]]:

@@ -107,6 +107,7 @@ def test_stacks_come_back_as_they_were_seen(seed, stack, copies, size, prioritiz
             replay, observation = Replay(task, config, 2), frames().repeat(stack, 1)
             replay.load_states(states)
             replay.begin(observation)
+        assert len(replay._last_frames) == replay._cut_off.sum()
         draws = rng.random((2, 30))
         slots = (
             replay.priorities.sample(draws, 1)[0] if prioritized else replay.uniform_slots(draws)
