@@ -58,14 +58,17 @@ class OnlineConfig(TrainerConfig):
     """Episodes in an evaluation."""
     stepping: Literal["arrays", "gymnasium"] = "arrays"
     """arrays steps all copies of Pendulum-v1 or CartPole-v1 in one go, by the same equations."""
+    threads: int = 0
+    """CPU threads. 0 means one, or OMP_NUM_THREADS if the task is seen as images."""
 
     FREE_ON_RESUME = TrainerConfig.FREE_ON_RESUME | {
-        *("total_steps", "evaluations", "eval_episodes", "stepping")
+        *("total_steps", "evaluations", "eval_episodes", "stepping", "threads")
     }
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive(self, "total_steps", "num_envs", "evaluations", "eval_episodes")
+        require_non_negative(self, "threads")
 
     @property
     def env_id(self) -> str:

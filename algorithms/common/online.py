@@ -61,7 +61,7 @@ def train_jobs(
                 say(f"Resuming at step {states[0]['step']:,} from {_folders(runs)}")
             training = start(config, task, device, seeds, states)
             states.clear()
-            with _flushing_denormals():
+            with _cpu_set_for(task, config.threads):
                 _train_pack(training, pack, runs)
     if errors := [job.error for job in jobs if job.error]:
         raise errors[0]
@@ -72,13 +72,16 @@ def mean_returns(returns: Sequence[Sequence[float]]) -> list[Metrics]:
 
 
 @contextlib.contextmanager
-def _flushing_denormals() -> Iterator[None]:
-    """Adam's moments fade into that range, where some CPUs crawl."""
-    torch.set_flush_denormal(True)
+def _cpu_set_for(task: Task, threads: int) -> Iterator[None]:
+    allowed = torch.get_num_threads()
+    # Without convolutions, threads mostly wait for each other, and on a busy machine for long.
+    torch.set_num_threads(threads or (allowed if task.brightest else 1))
+    torch.set_flush_denormal(True)  # Adam's moments fade into that range, where some CPUs crawl
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
+        torch.set_num_threads(allowed)
 
 
 def _by_step(

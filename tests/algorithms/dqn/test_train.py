@@ -1,6 +1,8 @@
 import dataclasses
+import functools
 
 import pytest
+import torch
 from support.training import interrupted, read_metrics
 
 from gen_sweep.algorithms.common import memory
@@ -50,8 +52,19 @@ def test_each_flag_has_an_effect(tmp_path):
             assert run(tmp_path / flag, f"{base} {flag}") != plain, flag
     tested = {flag.split()[0][2:] for flag in EFFECTS + PRIORITY_EFFECTS}
     tested |= {field.name for field in dataclasses.fields(TrainerConfig)}
-    tested |= {"checkpoint_replay", "stepping"}  # below, and with the environments
+    tested |= {"checkpoint_replay", "threads", "stepping"}  # below, and with the environments
     assert {field.name for field in dataclasses.fields(DQNConfig)} == tested
+
+
+@pytest.mark.parametrize(
+    ("flags", "threads"), [("", 1), ("--threads 2", 2), ("-t support.toy_tasks:Spot-v0", 3)]
+)
+def test_only_pixel_tasks_use_many_threads_unasked(tmp_path, monkeypatch, request, flags, threads):
+    request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(3)
+    monkeypatch.setattr(Training, "evaluate", lambda _: [{"eval/return": torch.get_num_threads()}])
+    assert run(tmp_path, f"{SHORT} --total_steps 50 {flags}")[-1]["eval/return"] == threads
+    assert torch.get_num_threads() == 3
 
 
 @pytest.mark.parametrize("kill", [False, True])
