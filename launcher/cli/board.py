@@ -80,11 +80,11 @@ def _print_jobs(
     ]
     troubled = host_troubles(folder)
     names = {metric[0] for metric in metrics if metric}
-    one_name = names.pop().rpartition("/")[2] if len(names) == 1 else None
+    one_name = _brief(names.pop()) if len(names) == 1 else None
     columns = {
         "time": ["" if (t := seconds_taken(s)) is None else duration(t) for s in statuses],
         one_name or "metric": [
-            "" if not m else f"{m[1]:.4g}" if one_name else f"{m[0].rpartition('/')[2]} {m[1]:.4g}"
+            "" if not m else f"{m[1]:.4g}" if one_name else f"{_brief(m[0])} {m[1]:.4g}"
             for m in metrics
         ],
         "host": [
@@ -106,6 +106,11 @@ def _print_jobs(
     ]
     headers = ["id", "state", *keys, *columns]
     print_table(console, headers, rows, essential=len(headers), whole=2)
+
+
+def _brief(metric: str) -> str:
+    """A training figure keeps its prefix, or it would pass for an evaluation."""
+    return metric if metric.startswith("train/") else metric.rpartition("/")[2]
 
 
 def _remarks(status: JobStatus) -> str:

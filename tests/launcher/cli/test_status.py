@@ -32,6 +32,15 @@ def test_failures_are_grouped_by_their_last_error_line(lab):
     assert " \n" not in table
 
 
+def test_a_training_return_is_told_from_an_evaluation(lab):
+    lab.experiment(exclusive={"seed": [1, 2]})
+    lab.run()
+    for job, row in zip(lab.jobs(), ('{"train/return": 3}', '{"eval/return": 7}'), strict=True):
+        Path(job["dir"], "metrics.jsonl").write_text(row)
+    table = lab.gen_sweep("status", "exp.py").stdout
+    assert " train/return 3 " in table and " return 7 " in table
+
+
 def test_a_sweep_that_was_never_launched_is_no_error(lab):
     lab.experiment()
     assert "Nothing has been launched" in lab.gen_sweep("status", "exp.py").stderr
