@@ -49,6 +49,10 @@ class TrainerConfig:
         """The flags that may differ between seeds that train together."""
         return {"seed", "output_dir", "information"}
 
+    def schedules(self) -> dict[str, list[str]]:
+        """Map each flag that gives the run's length to the schedules that span that length."""
+        return {}
+
 
 @dataclass(frozen=True, kw_only=True)
 class OnlineConfig(TrainerConfig):
@@ -114,13 +118,24 @@ def parse_config(
 
 def plain_settings(config: Any) -> dict[str, Any]:
     """A config's fields in JSON's types, which `torch.load(weights_only=True)` also accepts."""
+    return {name: _plain(value) for name, value in dataclasses.asdict(config).items()}
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return list(value)
-        return str(value) if isinstance(value, Path) else value
 
-    return {name: plain(value) for name, value in dataclasses.asdict(config).items()}
+def default_settings(config: Any) -> dict[str, Any]:
+    """Return the default of each of a config's fields that has one, as `plain_settings` would."""
+    return {
+        field.name: _plain(field.default)
+        for field in dataclasses.fields(config)
+        if field.default is not dataclasses.MISSING
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(value)
+    if isinstance(value, Path):
+        return str(value)
+    return value
 
 
 def family(env_id: str) -> Family:
@@ -136,7 +151,7 @@ def file_name(task: str) -> str:
 
 
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
-    """Describe each stored setting that differs. Ones added by a later release are not stored."""
+    """Describe each stored setting that differs from the wanted one."""
     return [
         f"{name} is {stored[name]} there and {value} here"
         for name, value in wanted.items()

@@ -10,12 +10,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .config import TrainerConfig, differences, file_name, plain_settings
+from .config import TrainerConfig, default_settings, differences, file_name, plain_settings
 from .events import EventLog
 from .exits import BadInput, TrainingFailed
+from .extensions import lengths_so_far, warn_of_changed_lengths
 from .storage import atomic_path, load_versioned, save_versioned
 
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
 
 
 class Run:
@@ -32,10 +33,10 @@ class Run:
         self._metrics = self.folder / "metrics.jsonl"
 
         self._restored: dict[str, Any] | None = None
-        metrics_size = 0
+        checkpoint, metrics_size = None, 0
         if self._checkpoint.exists():
             checkpoint = load_versioned(self._checkpoint, self._kind, CHECKPOINT_FORMAT)
-            if changed := differences(checkpoint["settings"], self._binding):
+            if changed := _changes(checkpoint["settings"], config, self._binding):
                 raise BadInput(
                     f"{self._checkpoint} is from a run with other settings: {'; '.join(changed)}. "
                     "Repeat those settings to resume it, or choose another --output_dir."
@@ -44,6 +45,8 @@ class Run:
             metrics_size = checkpoint["metrics_size"]
         elif self._metrics.exists() and not (self.folder / "config.json").exists():
             raise BadInput(f"{self._metrics} is another program's. Choose another --output_dir.")
+        self._lengths = lengths_so_far(config, checkpoint, self.folder)
+        warn_of_changed_lengths(config, self._lengths, self.folder)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with atomic_path(self.folder / "config.json") as partial:
@@ -74,6 +77,7 @@ class Run:
         with self._metrics.open("ab") as metrics:
             os.fsync(metrics.fileno())
             content = {"settings": self._binding, "metrics_size": metrics.tell(), "state": state}
+        content["lengths"] = self._lengths
         save_versioned(self._checkpoint, self._kind, CHECKPOINT_FORMAT, content)
         self._saved_at = time.monotonic()
 
@@ -88,6 +92,13 @@ def require_finite(metrics: Mapping[str, float], when: str) -> None:
             )
 
 
+def _changes(
+    stored: Mapping[str, Any], config: TrainerConfig, binding: Mapping[str, Any]
+) -> list[str]:
+    """Describe how a stored run differs. It ran with the default of any flag that came later."""
+    return differences(default_settings(config) | dict(stored), binding)
+
+
 def _choose_folder(trainer: str, config: TrainerConfig, binding: Mapping[str, Any]) -> Path:
     if folder := config.output_dir or os.environ.get("GEN_SWEEP_JOB_DIR"):
         return Path(folder).expanduser()
@@ -97,6 +108,6 @@ def _choose_folder(trainer: str, config: TrainerConfig, binding: Mapping[str, An
     # The digest changes when a release adds a flag or frees one, and an older run must be found.
     for stored in sorted(parent.glob(f"{stem}-*/config.json")):
         with contextlib.suppress(OSError, ValueError):
-            if not differences(json.loads(stored.read_bytes()), binding):
+            if not _changes(json.loads(stored.read_bytes()), config, binding):
                 return stored.parent
     return parent / f"{stem}-{digest}"

@@ -125,6 +125,16 @@ class DQNConfig(OnlineConfig):
     def widest_layers(self) -> tuple[int, ...]:
         return self.hidden_dims
 
+    def schedules(self) -> dict[str, list[str]]:
+        names = []
+        if self.lr_schedule == "linear":
+            names.append("the learning rate")
+        if self.prioritized and self.priority_beta < 1:
+            names.append("the power of the importance weights")
+        if not names:
+            return {}
+        return {"total_steps": names}
+
     def epsilon(self, step: int) -> float:
         if step < self.learning_starts:
             return 1.0

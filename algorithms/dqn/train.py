@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from ..common.environments import Array, play_episodes
+from ..common.extensions import warn_of_an_empty_replay
 from ..common.loop import Metrics, State, train_jobs
 from ..common.online import OnlineTrainer, OnlineTraining
 from ..common.packs import Job
@@ -51,6 +52,9 @@ class Training(OnlineTraining):
             self.agent.load_states(states)
             if states[0]["replay"]:
                 self.replay.load_states([state["replay"] for state in states])
+            elif self.step < self.total:
+                for seed in seeds:
+                    warn_of_an_empty_replay(seed)
         self.replay.begin(self._envs.observation)
 
     def advance(self, members: Sequence[int], stop: StopRequest) -> list[Metrics]:

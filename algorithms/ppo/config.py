@@ -135,6 +135,12 @@ class PPOConfig(OnlineConfig):
         # With --episodes, each seed's rollout has a length of its own.
         return set() if self.episodes else super().free_in_a_pack()
 
+    def schedules(self) -> dict[str, list[str]]:
+        # --episodes replaces --total_steps, and cannot change on a resume.
+        if self.lr_schedule == "constant" or self.episodes:
+            return {}
+        return {"total_steps": ["the learning rate"]}
+
 
 def parse_flags(argv: Sequence[str] | None = None) -> PPOConfig:
     return parse_config(

@@ -18,7 +18,7 @@ def test_metrics_are_rewound_to_the_checkpoint(tmp_path):
     run.log(1, {"x": 1})
     run.save({"step": 1})
     run.log(2, {"x": 2})
-    assert open_run(tmp_path, information="free").take_checkpoint() == {"step": 1, "format": 2}
+    assert open_run(tmp_path, information="free").take_checkpoint() == {"step": 1, "format": 3}
     assert read_metrics(tmp_path) == [{"step": 1, "x": 1}]
 
 
@@ -27,7 +27,7 @@ def test_a_failed_save_keeps_the_last_checkpoint(tmp_path):
     run.save({"step": 1})
     with pytest.raises(TypeError):
         run.save({"step": (n for n in ())})
-    assert open_run(tmp_path).take_checkpoint() == {"step": 1, "format": 2}
+    assert open_run(tmp_path).take_checkpoint() == {"step": 1, "format": 3}
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_another_runs_checkpoint_is_refused_and_kept(tmp_path, settings, reason)
     open_run(tmp_path).save({"step": 1})
     with pytest.raises(BadInput, match=reason):
         open_run(tmp_path, **settings)
-    assert open_run(tmp_path).take_checkpoint() == {"step": 1, "format": 2}
+    assert open_run(tmp_path).take_checkpoint() == {"step": 1, "format": 3}
 
 
 def test_a_checkpoint_cannot_run_code(tmp_path):
