@@ -5,8 +5,10 @@ update. A graph launches them all at once.
 """
 
 import collections
+import contextlib
+import gc
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import torch
@@ -18,6 +20,7 @@ Tensors = tuple[Tensor, ...]
 Losses = TypeVar("Losses", bound=Callable[..., Any])
 
 _PLAIN_CALLS = 3  # in which optimisers make their state, and libraries choose their kernels
+_MOST_COMPILATIONS = 256
 
 # The calls before a capture, and all under --no_cuda_graphs, are meant to run outside one.
 warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
@@ -37,10 +40,17 @@ class Graphed:
     """Calls `update`. On a GPU it captures a graph for each shape of inputs, and replays that.
 
     A replay runs no Python. So `update` must take whatever changes as a tensor, change its own
-    state only in place, and never read a value back from the device.
+    state only in place, and never read a value back from the device. It must also clear its
+    gradients before the backward pass, because a failed capture leaves unwritten ones behind.
+
+    The graphs of a stream share one cuBLAS workspace, and destroying any of them frees it
+    (pytorch issue 193402). So a graph outlives its `Graphed`, until `release_all`.
     """
 
     _capture_has_failed: ClassVar[bool] = False
+    _streams: ClassVar[dict[int, torch.cuda.Stream]] = {}
+    _holders: ClassVar[set["Graphed"]] = set()
+    """The instances that have a graph."""
 
     def __init__(self, update: Callable[..., Tensors], device: torch.device, wanted: bool) -> None:
         self._update, self._device = update, device
@@ -50,8 +60,20 @@ class Graphed:
 
     @property
     def replays(self) -> bool:
-        """If so, inputs should be padded to a few shapes."""
+        """Whether calls are replayed. If so, inputs should be padded to a few shapes."""
         return self._wanted and not Graphed._capture_has_failed
+
+    @classmethod
+    def release_all(cls) -> None:
+        """Destroy every graph and free its memory. An update that is still in use captures anew."""
+        for holder in cls._holders:
+            torch.cuda.synchronize(holder._device)
+        for holder in cls._holders:
+            for recording in holder._recordings.values():
+                recording.graph.reset()  # now, even if a traceback still refers to the graph
+            holder._recordings.clear()
+            holder._calls.clear()
+        cls._holders.clear()
 
     def __call__(self, *inputs: Tensor) -> Tensors:
         if not self.replays:
@@ -59,36 +81,54 @@ class Graphed:
         shapes = tuple((tensor.shape, tensor.dtype) for tensor in inputs)
         if shapes not in self._recordings:
             self._calls[shapes] += 1
-            own = tuple(tensor.to(self._device, copy=True) for tensor in inputs)
+            # With other strides than before, --compile would compile again inside the capture.
+            copies = tuple(
+                tensor.to(self._device, copy=True, memory_format=torch.contiguous_format)
+                for tensor in inputs
+            )
             if self._calls[shapes] <= _PLAIN_CALLS:
-                return self._warm_up(own)
-            if not (recording := self._capture(own)):
-                return self._update(*own)
+                return self._warm_up(copies)
+            recording = self._capture(copies)
+            if recording is None:
+                return self._update(*copies)
             self._recordings[shapes] = recording
+            Graphed._holders.add(self)
         recording = self._recordings[shapes]
         for held, tensor in zip(recording.inputs, inputs, strict=True):
             held.copy_(tensor)
         recording.graph.replay()
         return tuple(output.clone() for output in recording.outputs)  # the next replay overwrites
 
+    def _side_stream(self) -> torch.cuda.Stream:
+        """Return the device's one side stream. Each further stream would cost a workspace."""
+        index = self._device.index
+        if index is None:
+            index = torch.cuda.current_device()
+        if index not in Graphed._streams:
+            Graphed._streams[index] = torch.cuda.Stream(index)  # type: ignore[no-untyped-call]
+        return Graphed._streams[index]
+
     def _warm_up(self, inputs: Sequence[Tensor]) -> Tensors:
-        """On a side stream, as a capture will be."""
+        """Run the update plainly, on the stream that will capture it."""
         torch.cuda.synchronize(self._device)
-        with torch.cuda.stream(torch.cuda.Stream(self._device)):  # type: ignore[no-untyped-call]
+        with torch.cuda.stream(self._side_stream()):
             outputs = self._update(*inputs)
         torch.cuda.synchronize(self._device)
         return outputs
 
     def _capture(self, inputs: Tensors) -> _Recording | None:
-        """Capturing runs no kernel, so one that fails has changed no weight."""
-        stream = torch.cuda.Stream(self._device)  # type: ignore[no-untyped-call]
+        """Capture the update, or return None. A capture runs no kernel, so it changes no weight."""
+        stream = self._side_stream()
         try:
-            with torch.cuda.stream(stream):  # torch's own context stays on it if the capture fails
+            # Torch's own context stays on the stream if the capture fails, so ours is around it.
+            with _no_garbage_collection(), torch.cuda.stream(stream):
                 graph = torch.cuda.CUDAGraph()
                 with torch.cuda.graph(graph, stream=stream):
                     return _Recording(graph, inputs, self._update(*inputs))
         except RuntimeError as error:
             Graphed._capture_has_failed = True
+            # No graph is replayed from here on, and the plain updates may need their memory.
+            Graphed.release_all()
             # A failed capture leaves the generator refusing to draw outside one.
             generator = torch.cuda.default_generators[stream.device_index]
             generator.graphsafe_set_state(generator.clone_state())
@@ -98,6 +138,18 @@ class Graphed:
                 "goes on with plain updates, which are slower. --no_cuda_graphs skips the attempt."
             )
             return None
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """A destructor that calls CUDA would spoil the capture (pytorch issue 161037)."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def adam(weights: Any, lr: float | Tensor, device: torch.device) -> torch.optim.Adam:
@@ -112,5 +164,8 @@ def compiled(losses: Losses, wanted: bool, device: torch.device, unrolled: bool 
     """
     if not wanted:
         return losses
+    # Torch fails at a function's ninth shape. Seeds that resume at different steps train in
+    # stacks of several sizes, and each size has its own shapes.
+    torch._dynamo.config.cache_size_limit = _MOST_COMPILATIONS
     backend = "aot_eager" if unrolled and device.type == "cpu" else "inductor"
     return cast(Losses, torch.compile(losses, backend=backend, fullgraph=True, dynamic=False))

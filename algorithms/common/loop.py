@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, NamedTuple
 
 from .devices import set_for_training
 from .exits import BadInput, TrainingFailed
+from .graphs import Graphed
 from .packs import Config, Job
 from .progress import passed, progress, say
 from .run import Run, require_finite
@@ -99,7 +100,7 @@ def train_jobs(kind: type[Trainer[Config]], jobs: Sequence[Job[Config]]) -> None
             trainer = kind(group[0].config, len(group))
             with contextlib.closing(trainer), set_for_training(trainer.threads, trainer.tf32):
                 for seeds in _by_moment(trainer, group):
-                    with _ending_on_error([seed.job for seed in seeds]):
+                    with _ending_on_error([seed.job for seed in seeds]), _releasing_graphs():
                         _train_pack(trainer, seeds)
     if errors := [job.error for job in jobs if job.error]:
         raise errors[0]
@@ -119,10 +120,19 @@ def _ending_on_error(jobs: Sequence[Job[Config]]) -> Iterator[None]:
             job.end(error)
 
 
+@contextlib.contextmanager
+def _releasing_graphs() -> Iterator[None]:
+    """Free the GPU memory of the CUDA graphs that the block captures."""
+    try:
+        yield
+    finally:
+        Graphed.release_all()
+
+
 def _by_moment(trainer: Trainer[Config], jobs: Sequence[Job[Config]]) -> list[list[Seed[Config]]]:
     packs = defaultdict(list)
     for job in jobs:
-        with _ending_on_error([job]):
+        with _ending_on_error([job]), _releasing_graphs():
             run = Run(trainer.name, job.config)
             seed = Seed(job, run, run.take_checkpoint())
             trainer.prepare(seed)
