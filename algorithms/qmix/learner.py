@@ -1,6 +1,8 @@
 """The networks, their targets, and one update."""
 
+import contextlib
 import copy
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -111,16 +113,35 @@ class Learner:
         return self.objective.forward(batch)
 
     def update(self, batch: Batch) -> Tensor:
+        self.clear_gradients()
         losses = self.losses(batch)
         torch.autograd.backward(losses.team + losses.tasks)
         return self.step(torch.stack(losses).detach())
+
+    def clear_gradients(self) -> None:
+        """Call this before a backward pass, which would add to whatever the last one left."""
+        self._optimizer.zero_grad()
 
     def step(self, losses: Tensor) -> Tensor:
         """Follow the gradient that these losses left. Returns `FIGURE_NAMES`, on the device."""
         norm = nn.utils.clip_grad_norm_(self._weights, self._config.max_grad_norm, foreach=True)
         self._optimizer.step()
-        self._optimizer.zero_grad()
         return torch.cat([losses, norm.unsqueeze(0)])
+
+    @contextlib.contextmanager
+    def left_unchanged(self) -> Iterator[None]:
+        """Undo the block's steps. That is done in place, so a CUDA graph sees the old values."""
+        before = {tensor: tensor.detach().clone() for tensor in self._stepped_tensors()}
+        yield
+        for tensor in self._stepped_tensors():
+            if tensor in before:
+                tensor.detach().copy_(before[tensor])
+            else:  # the optimiser's first step made it, and both optimisers start from zeros
+                tensor.zero_()
+
+    def _stepped_tensors(self) -> list[Tensor]:
+        states = self._optimizer.state.values()
+        return [*self._weights, *(tensor for state in states for tensor in state.values())]
 
     def sync_target(self) -> None:
         self.target.load_state_dict(self.model.state_dict())

@@ -11,6 +11,7 @@ import torch
 from ..common import loop
 from ..common.devices import choose_device
 from ..common.environments import derived_seed
+from ..common.extensions import warn_of_an_empty_replay
 from ..common.loop import Metrics, Position, Seed, State
 from ..common.packs import Job
 from ..common.progress import passed
@@ -152,6 +153,8 @@ class Member:
         self.counts = Counts(**state["counts"])
         self.learner.load_state_dict(state["learner"])
         self._replay.episodes.extend(state["replay"])
+        if not state["replay"] and self.counts.steps < self._config.total_steps:
+            warn_of_an_empty_replay(self._config.seed)
         if state["format"] > 1:  # format 1 logged all that it had before it saved
             outcomes, sums, self._summed = state["unlogged"]
             self._outcomes = [Outcome(*outcome) for outcome in outcomes]
@@ -178,11 +181,9 @@ class Training(loop.Training):
         for member in members:
             seeds[member].play()
         while owing := [member for member in members if seeds[member].counts.updates_owed >= 1]:
-            # Each choice of seeds is another graph. They fall out of step only after a crash.
-            together = owing if len(owing) == len(members) else owing[:1]
-            figures = self._updates({member: seeds[member].next_batch() for member in together})
-            for member, own in zip(together, figures, strict=True):
-                seeds[member].count_update(own)
+            figures = self._updates({member: seeds[member].next_batch() for member in owing})
+            for member, row in zip(owing, figures, strict=True):
+                seeds[member].count_update(row)
         for member, episodes in before.items():
             if passed(episodes, seeds[member].counts.episodes, self._config.target_update_episodes):
                 seeds[member].learner.sync_target()

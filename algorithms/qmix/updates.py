@@ -1,6 +1,6 @@
 """Updating a pack's learners: in turn on packed batches, or all at once on padded ones."""
 
-import functools
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +16,11 @@ _PADDED_LENGTHS = 4
 
 
 class Updates:
-    """A CPU is quickest with no padding. A CUDA graph and compiled code need a fixed shape."""
+    """Updates the learners of a pack.
+
+    A CPU is quickest with no padding. A CUDA graph and compiled code need a fixed shape, so for
+    them every learner keeps its place in the stack, also when it has finished or has no batch.
+    """
 
     def __init__(
         self,
@@ -28,34 +32,42 @@ class Updates:
     ) -> None:
         self._config, self._learners, self._layout = config, learners, layout
         self._limit, self._device = limit, device
-        self._graphs: dict[tuple[int, ...], Graphed] = {}
+        self._update = Graphed(self._update_together, device, config.cuda_graphs)
         self._losses = compiled(self._stacked_losses, config.compile, device, unrolled=True)
 
     def __call__(self, batches: Mapping[int, Sequence[Tensor]]) -> Sequence[Tensor]:
-        """Takes some members' episodes, and returns each one's `FIGURE_NAMES`."""
-        config, members = self._config, tuple(batches)
-        if members not in self._graphs:
-            update = functools.partial(self._update_together, members)
-            self._graphs[members] = Graphed(update, self._device, config.cuda_graphs)
-        if not (self._graphs[members].replays or config.compile):
+        """Update the members that have a batch of episodes, and return their `FIGURE_NAMES`."""
+        if not (self._update.replays or self._config.compile):
             return [
                 self._learners[member].update(pack(episodes, self._layout, self._device))
                 for member, episodes in batches.items()
             ]
-        longest = max(len(episode) - 1 for episodes in batches.values() for episode in episodes)
-        unit = self._limit if config.compile else math.ceil(self._limit / _PADDED_LENGTHS)
-        return self._graphs[members](*pad(list(batches.values()), math.ceil(longest / unit) * unit))
+        filler = next(iter(batches.values()))
+        stack = [batches.get(member, filler) for member in range(len(self._learners))]
+        with contextlib.ExitStack() as idle:
+            for member, learner in enumerate(self._learners):
+                if member not in batches:
+                    idle.enter_context(learner.left_unchanged())
+            figures = self._update(*pad(stack, self._padded_length(stack)))
+        return [figures[member] for member in batches]
 
-    def _update_together(
-        self, members: Sequence[int], rows: Tensor, real: Tensor
-    ) -> tuple[Tensor, ...]:
-        learners = [self._learners[member] for member in members]
+    def _padded_length(self, stack: Sequence[Sequence[Tensor]]) -> int:
+        if self._config.compile:  # each length would take minutes to compile
+            return self._limit
+        longest = max(len(episode) - 1 for episodes in stack for episode in episodes)
+        unit = math.ceil(self._limit / _PADDED_LENGTHS)
+        return math.ceil(longest / unit) * unit
+
+    def _update_together(self, rows: Tensor, real: Tensor) -> tuple[Tensor, ...]:
+        learners = self._learners
+        for learner in learners:
+            learner.clear_gradients()
         each = [dict(learner.objective.named_parameters()) for learner in learners]
-        weights = {name: torch.stack([own[name] for own in each]) for name in each[0]}
+        weights = {name: torch.stack([named[name] for named in each]) for name in each[0]}
         losses = Losses(*self._losses(weights, rows, real))
         torch.autograd.backward((losses.team + losses.tasks).sum())
         by_member = torch.stack(losses, dim=1).detach()
-        return tuple(learner.step(own) for learner, own in zip(learners, by_member, strict=True))
+        return tuple(learner.step(row) for learner, row in zip(learners, by_member, strict=True))
 
     def _stacked_losses(
         self, weights: dict[str, Tensor], rows: Tensor, real: Tensor

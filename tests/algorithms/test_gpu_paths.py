@@ -7,7 +7,7 @@ import pytest
 import torch
 from support import graph_stand_in
 from support.datasets import episodes, write
-from support.graph_stand_in import Graph
+from support.graph_stand_in import Graph, Stream
 from support.lab import unavailable
 from support.second_device import DEVICE, SecondDevice
 from support.training import interrupted, read_metrics
@@ -39,7 +39,7 @@ CASES = {
     "dqn pixels": f"{DQN} -t support.toy_tasks:Spot-v0 --double --dueling --prioritized",
     "qmix": QMIX,
     "qmix decomposed": f"{QMIX} --decomposition task_rnn --optimizer rmsprop",
-    "morec": MOREC,
+    "morec": f"{MOREC} --distill_dynamics_reward",
     "morec mobile": f"{MOREC} --algo_name mobile --no_distill_dynamics_reward",
     "planet": PLANET,
     "planet pixels": f"{PLANET} --pixels --conv_channels 2 2",
@@ -154,6 +154,65 @@ def test_training_goes_on_if_no_capture_works(train, monkeypatch, capsys, case):
     plain = train(case, "plain", "--device cpu --no_cuda_graphs")
     assert_alike(train(case, "fallen back", "--device cpu"), plain)
     assert capsys.readouterr().err.count("could not be captured") == 1
+
+
+@pytest.mark.parametrize("case", TRAINERS)
+def test_a_capture_that_fails_after_the_backward_pass_leaves_no_gradient(
+    train, monkeypatch, capsys, case
+):
+    def is_adams_step(operation, _arguments):
+        return "_fused_adam" in str(operation)
+
+    graph_stand_in.install(monkeypatch)
+    monkeypatch.setattr(graph_stand_in, "_needs_the_host", is_adams_step)
+    flags = "--device cpu"
+    if case == "planet":  # or a decision is captured before any update
+        flags += " --updates 4"
+    plain = train(case, "plain", f"{flags} --no_cuda_graphs", seeds=[2])
+    assert_alike(train(case, "fallen back", flags, seeds=(1, 2)), plain)
+    assert capsys.readouterr().err.count("could not be captured") == 1
+
+
+def test_a_pack_that_trains_its_own_models_uses_one_stream_and_frees_its_graphs(train, monkeypatch):
+    graph_stand_in.install(monkeypatch)
+    train("morec", "out", "--device cpu", seeds=(1, 2))
+    assert Stream.made == 1
+    assert [workspace.is_freed for workspace in Graph.workspaces.values()] == [True]
+
+
+def test_a_qmix_pack_of_nine_keeps_its_shape_as_its_seeds_finish(train, monkeypatch, tmp_path):
+    sizes = []
+
+    def noting_the_stack(function, **_options):
+        def noted(weights, rows, real):
+            sizes.append(len(rows))
+            return function(weights, rows, real)
+
+        return noted
+
+    # Seeds that resume from different steps finish in different rounds.
+    seeds = range(1, 10)
+    for seed in seeds:
+        train("qmix", "packed", f"--device cpu --total_steps {10 * seed}", seeds=[seed])
+    shutil.copytree(tmp_path / "packed", tmp_path / "alone")
+    monkeypatch.setattr(torch, "compile", noting_the_stack)
+    flags = "--device cpu --total_steps 130"
+    packed = train("qmix", "packed", f"{flags} --compile", seeds=seeds[::-1])
+    assert set(sizes) == {9}
+    assert_alike(packed, train("qmix", "alone", flags, seeds=[1]))
+
+
+@pytest.mark.parametrize("case", ["qmix", "qmix decomposed"])
+def test_a_qmix_seed_with_no_batch_is_untouched_by_its_packs_updates(train, monkeypatch, case):
+    graph_stand_in.install(monkeypatch)
+    flags = "--device cpu --total_steps 300 --batch_size 16 --updates_per_episode 0.375"
+    # Seed 1 resumes with a batch in its replay. Seed 2 has none yet, and later falls out of step.
+    for seed, rounds in ((1, 4), (2, 1)):
+        with interrupted(Run, "save", call=rounds + 1, kill=True):
+            train(case, "packed", flags, seeds=[seed])
+    packed = train(case, "packed", flags, seeds=(1, 2))
+    assert Graph.replays
+    assert_alike(packed, train(case, "alone", f"{flags} --no_cuda_graphs", seeds=[2]))
 
 
 @pytest.mark.parametrize(
