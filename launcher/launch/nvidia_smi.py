@@ -1,13 +1,17 @@
 """Asking nvidia-smi. An answer that fails, or is empty, is unknown: it never means none."""
 
 import dataclasses
+import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 QUERY_SECONDS = 10
+WSL_FOLDER = "/usr/lib/wsl/lib"
+"""WSL keeps nvidia-smi here, and an ssh login does not have this folder on its PATH."""
+MEMINFO = "/proc/meminfo"
 
 _CSV = "--format=csv,noheader,nounits"
 _GPU_FIELDS = "--query-gpu=index,uuid,memory.used,memory.total,utilization.gpu,name"
@@ -15,10 +19,20 @@ _GPU_ROW = re.compile(r"^ *([0-9]+), *([^,]+),([^,]*),([^,]*),([^,]*), *(.*?)\s*
 # memory.reserved came only with driver 510, and a field that is unknown fails the whole query.
 _MODE_FIELDS = "--query-gpu=uuid,compute_mode,memory.total,memory.used,memory.free"
 _MODE_ROW = re.compile(r"^ *(GPU-[^,]+), *([^,]*),([^,]*),([^,]*),([^,\n]*)$", re.M)
+_DRIVER_FIELDS = "--query-gpu=driver_version"
+_CAPABILITY_FIELDS = "--query-gpu=uuid,compute_cap"  # which older drivers do not know
+_CAPABILITY_ROW = re.compile(r"^ *(GPU-[^,]+), *([0-9]+)\.([0-9])", re.M)
 _PROCESS_FIELDS = "--query-compute-apps=gpu_uuid,pid,used_memory"
 _PROCESS_ROW = re.compile(r"^ *(GPU-[^,]+), *([0-9]+),([^,\n]*)", re.M)
-_SLICE_ROW = re.compile(r"MIG (\S*?([0-9]+)gb\S*) .*UUID: (MIG-[^)]+)")
+_SLICE_ROW = re.compile(r"MIG (\S*?([0-9]+)gb\S*) +Device +([0-9]+):.*UUID: (MIG-[^)]+)")
+# A row of the table "MIG devices", such as: |  0    9   0   0  |    15MiB / 16384MiB    | 16
+_SLICE_SIZE_ROW = re.compile(
+    r"^\| +([0-9]+) +[0-9]+ +[0-9]+ +([0-9]+) +\| +[0-9]+MiB */ *([0-9]+)MiB", re.M
+)
+_MOST_SLICE_MARGIN_MIB = 4096
 _FAULT = re.compile(r"GPU is lost|GPU requires reset|Unknown Error|ERR!", re.IGNORECASE)
+_LOST = re.compile(r"GPU is lost|GPU requires reset", re.IGNORECASE)
+_NOT_REPORTED = re.compile(r"N/A|Not Supported")
 _NO_GPUS = re.compile(r"not installed|No devices were found|communicate with the NVIDIA driver")
 
 
@@ -37,6 +51,8 @@ class Gpu:
     fault: str = ""
     is_exclusive: bool = False
     """It takes one process at a time."""
+    is_unified: bool = False
+    """The GPU uses the machine's memory, so `used_mib` also counts programs on the CPU."""
 
     @property
     def free_mib(self) -> int | None:
@@ -61,6 +77,13 @@ class Use(NamedTuple):
     mib: int
 
 
+class Driver(NamedTuple):
+    version: int | None
+    """This is the major version, such as 580, or None if it is unknown."""
+    capabilities: list[int]
+    """This has the compute capabilities that it reports for the GPUs, with 70 for 7.0."""
+
+
 def installed_gpus(environment: Mapping[str, str]) -> list[Gpu]:
     answer, code = _ask(environment, _GPU_FIELDS, _CSV)
     # With one card lost, it may list the others and still exit with an error.
@@ -69,20 +92,26 @@ def installed_gpus(environment: Mapping[str, str]) -> list[Gpu]:
     listing, code = _ask(environment, "-L")  # which alone shows MIG slices, each under its card
     entries = {entry.partition(":")[0]: entry for entry in re.split(r"(?m)^GPU ", listing)}
     modes = {row[0]: row[1:] for row in _MODE_ROW.findall(_ask(environment, _MODE_FIELDS, _CSV)[0])}
+    slice_sizes = {}
+    if _SLICE_ROW.search(listing):
+        slice_sizes = _slice_sizes(environment)
     gpus = []
     for row in rows:
         index, uuid, used, total, load, name = row
-        fault = found[0] if (found := _FAULT.search(",".join(row))) else ""
+        fault = _fault(row)
         uuid = uuid if uuid.startswith("GPU-") else index
         card = Gpu(index, uuid, name, _number(used), _number(total) or None, _number(load))
         card = _in_mode(dataclasses.replace(card, fault=fault), *modes.get(uuid, ()))
-        # A card in MIG mode reports no load.
-        if index not in entries and not fault and (code or not load.strip().isdecimal()):
+        may_be_in_mig_mode = not load.strip().isdecimal() and not _FAULT.search(load)
+        if index not in entries and not fault and (code or may_be_in_mig_mode):
             raise _said(listing, code)
-        gpus += [
-            Gpu(own, own, f"MIG {profile}", 0, int(gigabytes) * 1000, card=card, fault=fault)
-            for profile, gigabytes, own in _SLICE_ROW.findall(entries.get(index, ""))
-        ] or [card]
+        slices = _slices(card, entries.get(index, ""), slice_sizes)
+        if slices:
+            gpus += slices
+        elif len(rows) == 1 and _NOT_REPORTED.search(total):
+            gpus.append(_with_machine_memory(card))
+        else:
+            gpus.append(card)
     return gpus
 
 
@@ -91,6 +120,69 @@ def memory_by_process(environment: Mapping[str, str]) -> list[Use]:
     if code and not _PROCESS_ROW.search(answer):
         raise _said(answer, code)
     return [Use(uuid, int(pid), _number(mib)) for uuid, pid, mib in _PROCESS_ROW.findall(answer)]
+
+
+def read_driver(environment: Mapping[str, str], gpus: Sequence[Gpu]) -> Driver:
+    """Return what nvidia-smi says of the driver and these GPUs, which may be nothing."""
+    try:
+        versions, _ = _ask(environment, _DRIVER_FIELDS, _CSV)
+        table, _ = _ask(environment, _CAPABILITY_FIELDS, _CSV)
+    except NoAnswer:
+        return Driver(None, [])
+    by_uuid = {uuid: int(major + minor) for uuid, major, minor in _CAPABILITY_ROW.findall(table)}
+    cards = [gpu.card or gpu for gpu in gpus]
+    capabilities = [by_uuid[card.uuid] for card in cards if card.uuid in by_uuid]
+    if not capabilities:  # in CUDA's own order, the GPUs may be any of them
+        capabilities = list(by_uuid.values())
+    version = re.search(r"^ *([0-9]+)\.[0-9]", versions, re.M)
+    if version is None:
+        return Driver(None, capabilities)
+    return Driver(int(version[1]), capabilities)
+
+
+def _fault(row: Sequence[str]) -> str:
+    """Return the error that a card's row shows, or an empty string if the card works.
+
+    A card that only fails to report its load still works, unless nvidia-smi says that it is lost.
+    """
+    index, uuid, used, total, load, name = row
+    found = _FAULT.search(",".join([index, uuid, used, total, name])) or _LOST.search(load)
+    if found is None:
+        return ""
+    return found[0]
+
+
+def _slice_sizes(environment: Mapping[str, str]) -> dict[tuple[str, str], int]:
+    """Return the MiB of each MIG slice, by its card's index and its own number on that card."""
+    table, _ = _ask(environment)
+    return {(index, number): int(mib) for index, number, mib in _SLICE_SIZE_ROW.findall(table)}
+
+
+def _slices(card: Gpu, listing: str, sizes: Mapping[tuple[str, str], int]) -> list[Gpu]:
+    """Return the MIG slices in a card's part of `nvidia-smi -L`."""
+    slices = []
+    for profile, gigabytes, number, uuid in _SLICE_ROW.findall(listing):
+        mib = sizes.get((card.device, number)) or _least_slice_mib(int(gigabytes))
+        slices.append(Gpu(uuid, uuid, f"MIG {profile}", 0, mib, card=card, fault=card.fault))
+    return slices
+
+
+def _least_slice_mib(gigabytes: int) -> int:
+    """Estimate a slice's memory from its name, which overstates it.
+
+    An H200's 1g.18gb has 16 GiB, and a GB200's 1g.24gb may have only 20.
+    """
+    named_mib = gigabytes * 1024
+    return named_mib - min(named_mib // 6, _MOST_SLICE_MARGIN_MIB)
+
+
+def _with_machine_memory(card: Gpu) -> Gpu:
+    """Give the machine's memory to a GPU that has none of its own, such as a GB10."""
+    with open(MEMINFO) as file:
+        kib = dict(re.findall(r"^(\w+): *([0-9]+) kB", file.read(), re.M))
+    total_mib = int(kib["MemTotal"]) // 1024
+    used_mib = total_mib - int(kib["MemAvailable"]) // 1024
+    return dataclasses.replace(card, used_mib=used_mib, total_mib=total_mib, is_unified=True)
 
 
 def _in_mode(card: Gpu, mode: str = "", *memory: str) -> Gpu:
@@ -102,13 +194,14 @@ def _in_mode(card: Gpu, mode: str = "", *memory: str) -> Gpu:
 
 
 def _ask(environment: Mapping[str, str], *arguments: str) -> tuple[str, int]:
+    path = os.pathsep.join([*os.get_exec_path(environment), WSL_FOLDER])
     try:
         process = subprocess.Popen(
             ["nvidia-smi", *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=environment,
+            env={**environment, "PATH": path},
             errors="replace",
         )
         return process.communicate(timeout=QUERY_SECONDS)[0], process.returncode

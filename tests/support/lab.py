@@ -75,14 +75,15 @@ class Lab:
         path.chmod(0o755)
 
     def gpus(self, *used_mib):
-        """Cards of 40,000 MiB. The files `processes`, `modes` and `listing` hold other answers."""
+        """Script cards of 40,000 MiB. Files in `bin` hold each of nvidia-smi's answers."""
         rows = (f"{i}, GPU-{i}f0e-aa, {used}, 40000, 0, A100\n" for i, used in enumerate(used_mib))
         (self.bin / "cards.new").write_text("".join(rows))
         (self.bin / "cards.new").rename(self.bin / "cards")
         if not (self.bin / "listing").exists():
-            for name in ("listing", "modes", "processes"):
+            for name in ("listing", "modes", "processes", "driver", "capabilities", "table"):
                 (self.bin / name).touch()
             cases = "*=index*) cat cards;; *mode*) cat modes;; *-apps*) cat processes;;"
+            cases += " *driver*) cat driver;; *_cap) cat capabilities;; '') cat table;;"
             self.program("nvidia-smi", f"cd {self.bin}; case $1 in {cases} -L) cat listing;; esac")
 
     def experiment(self, **settings):
