@@ -67,9 +67,9 @@ def debug(
     environment = job_environment(plan, plan.workers)
     devices = usable_devices(plan, environment)
     by_load = sorted(devices.gpus, key=lambda gpu: (bool(gpu.fault), gpu.used_mib))
-    chosen = None if devices.trouble and not by_load else by_load[: plan.resources.gpus_per_job]
+    gpu_variables = devices.variables(by_load[: plan.resources.gpus_per_job], environment)
     job_dir = f"{os.path.dirname(folder.path)}/.debug/{folder.name}/{job.id}"
-    argv, env, directory = prepared(folder, plan, job, job_dir, environment, chosen)
+    argv, env, directory = prepared(folder, plan, job, job_dir, environment, gpu_variables)
     shutil.rmtree(job_dir, ignore_errors=True)
     os.makedirs(job_dir)
     write_parameters(plan, job, job_dir)
@@ -167,7 +167,7 @@ def _leftovers(folder: RunFolder) -> Iterator[Leftover]:
 def doctor(
     source: Source | None = None, *, hosts: str | os.PathLike[str] | Sequence[str] | None = None
 ) -> list[Finding]:
-    """Check tmux, the GPUs, the disk and Slurm, and for a sweep also its command and hosts."""
+    """Check tmux, the GPUs, torch, the disk and Slurm, and for a sweep its command and hosts."""
     drafts: list[Draft | None] = []
     if source is None:
         if hosts is not None:

@@ -1,6 +1,5 @@
 """The GPUs that a sweep may use on this machine, and how many workers it has room for."""
 
-import dataclasses
 import os
 import re
 import time
@@ -11,9 +10,9 @@ from ..errors import SweepError
 from ..planning.settings import Resources
 from ..state.plans import Plan
 from ..text import count
+from .amd import AMD, count_amd_gpus
 from .nvidia_smi import Gpu, NoAnswer, installed_gpus
-
-VISIBLE, ORDER = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"
+from .visibility import HIP_VISIBLE, VISIBLE, keeps_cudas_order, showing_none, showing_only
 
 _MOST_CPU_WORKERS_BY_DEFAULT = 16  # past this, memory runs out before cores do
 _FILLING_WORKERS_A_GPU = (2, 8)  # the fewest and the most, for jobs_per_gpu="auto"
@@ -28,8 +27,28 @@ class Devices:
     """GPUs that were asked for, but that a working nvidia-smi does not show as visible."""
     trouble: str = ""
     """Why nvidia-smi's word is lacking. Then `gpus` are those last seen, or else those named."""
+    is_ruled_out: bool = False
+    """The user's own choice leaves no GPU here, so jobs must see none."""
+    unplaced_amd_gpus: int = 0
+    """This counts the machine's AMD GPUs, unless the user has named those to place jobs on."""
+
+    def variables(self, chosen: Sequence[Gpu], environment: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables that give a job the GPUs that were chosen for it.
+
+        If we merely found no GPU, nothing is hidden, because the job may know of one.
+        """
+        if chosen:
+            return showing_only(chosen, environment)
+        if self.is_ruled_out:
+            return showing_none(environment)
+        return {}
 
     def __str__(self) -> str:
+        if self.unplaced_amd_gpus:
+            return (
+                f"{count(self.unplaced_amd_gpus, 'AMD GPU')} found, but jobs are not placed on "
+                "AMD GPUs unless you name them, as with --gpus 0,1. All jobs see the same ones"
+            )
         if not self.gpus and self.trouble:
             return f"unknown ({self.trouble}), so each job sees all that there are"
         if not self.gpus:
@@ -45,29 +64,26 @@ def find_gpus(
 ) -> Devices:
     """nvidia-smi's GPUs, within CUDA_VISIBLE_DEVICES and then within `wanted`."""
     if wanted is not None and not wanted:
-        return Devices(why_none="none was asked for")
+        return Devices(why_none="none was asked for", is_ruled_out=True)
     inherited = environment.get(VISIBLE)
     try:
         gpus: Sequence[Gpu] = _installed(environment, 1 if seen else _TRIES)
     except NoAnswer as silence:
-        return _without_an_answer(silence, inherited, wanted, seen)
+        return _without_an_answer(silence, environment, wanted, seen)
     if inherited is not None:
         is_reordered = keeps_cudas_order(environment) and len({g.name for g in gpus}) > 1
         gpus = _visible(gpus, inherited)
         if is_reordered:  # CUDA counts the fastest first, so these may be other cards' figures
             gpus = [Gpu(gpu.device, gpu.device, "in CUDA's order") for gpu in gpus]
     if wanted is None:
-        return Devices(tuple(gpus), f"{VISIBLE} is {inherited!r}")
+        return Devices(tuple(gpus), f"{VISIBLE} is {inherited!r}", is_ruled_out=not gpus)
+    named = tuple(gpu for gpu in gpus if any(map(gpu.is_named, wanted)))
     return Devices(
-        tuple(gpu for gpu in gpus if any(map(gpu.is_named, wanted))),
+        named,
         f"{','.join(wanted)} is not visible here",
         tuple(name for name in wanted if not any(gpu.is_named(name) for gpu in gpus)),
+        is_ruled_out=not named,
     )
-
-
-def keeps_cudas_order(environment: Mapping[str, str]) -> bool:
-    """Numbers that the caller has chosen mean what they would to CUDA, and not to nvidia-smi."""
-    return environment.get(VISIBLE, "")[:1].isdigit() and environment.get(ORDER) != "PCI_BUS_ID"
 
 
 def usable_devices(plan: Plan, environment: Mapping[str, str]) -> Devices:
@@ -80,6 +96,11 @@ def usable_devices(plan: Plan, environment: Mapping[str, str]) -> Devices:
         raise SweepError(
             f"--gpus, or the sweep's gpus, names {','.join(devices.unavailable)}, but the GPUs "
             f"here are {visible} (nvidia-smi's numbers{limit}). Choose among those."
+        )
+    if resources.avoid_used_gpus and any(gpu.name == AMD for gpu in devices.gpus):
+        raise SweepError(
+            f"{plan.origin.experiment}: gen-sweep cannot see who uses an AMD GPU. "
+            "Remove avoid_used_gpus, and name only the GPUs that are free."
         )
     large = [gpu for gpu in devices.gpus if (gpu.total_mib or least) >= least]
     if devices.gpus and len(large) < resources.gpus_per_job:
@@ -122,18 +143,30 @@ def _installed(environment: Mapping[str, str], tries: int) -> list[Gpu]:
 
 
 def _without_an_answer(
-    silence: NoAnswer, inherited: str | None, wanted: Sequence[str] | None, seen: Sequence[Gpu]
+    silence: NoAnswer,
+    environment: Mapping[str, str],
+    wanted: Sequence[str] | None,
+    seen: Sequence[Gpu],
 ) -> Devices:
-    """Whatever the user has named still holds."""
+    """Return what is known of the GPUs without nvidia-smi. Those that the user named still hold."""
+    inherited, trouble, model, amd_gpus = environment.get(VISIBLE), str(silence), "as named", 0
+    if silence.means_no_gpus:
+        amd_gpus = count_amd_gpus()
+    if amd_gpus:
+        inherited = environment.get(HIP_VISIBLE, inherited)
+        trouble, model = "the load and memory of AMD GPUs are not read", AMD
     names = list(wanted or ())
     if inherited is not None:
         visible = re.findall(r"[^,\s]+", re.sub(r"(^|,)\s*(-|NoDevFiles).*", "", inherited))
         names = [name for name in visible if name in names] or visible
-    if gpus := tuple(seen) or tuple(Gpu(name, name, "as named") for name in names):
-        return Devices(gpus, trouble=str(silence))
-    none = Devices(why_none=str(silence))
-    is_none = silence.means_no_gpus or inherited is not None
-    return none if is_none else dataclasses.replace(none, trouble=str(silence))
+    gpus = tuple(seen) or tuple(Gpu(name, name, model) for name in names)
+    if gpus:
+        return Devices(gpus, trouble=trouble)
+    if inherited is not None:
+        return Devices(why_none=f"the visible ones are set to {inherited!r}", is_ruled_out=True)
+    if silence.means_no_gpus:
+        return Devices(why_none=trouble, unplaced_amd_gpus=amd_gpus)
+    return Devices(why_none=trouble, trouble=trouble)
 
 
 def _visible(gpus: Sequence[Gpu], inherited: str) -> tuple[Gpu, ...]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from ..planning.checks import looks_secret
 from ..state.plans import Plan
 from ..state.processes import this_host
+from .visibility import GPU_LISTS
 
 # A tmux server keeps the environment it was started in, so without these a job would lose the
 # caller's virtualenv, conda environment or loaded modules.
@@ -25,6 +26,8 @@ KNOWN_SAFE = (
     "CONDA_DEFAULT_ENV",
     "PYENV_VERSION",
     "CUDA_*",
+    "HIP_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -34,7 +37,6 @@ KNOWN_SAFE = (
     "MINARI_DATASETS_PATH",
     "SC2PATH",
 )
-_VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 def carried(environment: Mapping[str, str], patterns: Sequence[str]) -> dict[str, str]:
@@ -57,5 +59,5 @@ def job_environment(plan: Plan, workers: int) -> dict[str, str]:
 def carried_to_this_host(variables: Mapping[str, str], plan: Plan) -> dict[str, str]:
     """The variables, with the plan's visible GPUs. Another host's numbers say nothing of ours."""
     source = plan.program.carried_env if plan.host == this_host() else os.environ
-    others = {name: value for name, value in variables.items() if name != _VISIBLE}
-    return others | ({_VISIBLE: source[_VISIBLE]} if _VISIBLE in source else {})
+    others = {name: value for name, value in variables.items() if name not in GPU_LISTS}
+    return others | {name: source[name] for name in GPU_LISTS if name in source}

@@ -5,10 +5,8 @@ import signal
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from ..launch.devices import ORDER, VISIBLE, keeps_cudas_order
-from ..launch.nvidia_smi import Gpu
 from ..launch.provenance import Code, record_code
 from ..launch.scripts import Invocation, invocation
 from ..launch.snapshot import Snapshot
@@ -42,11 +40,15 @@ def code_of(folder: RunFolder, plan: Plan, environment: Mapping[str, str]) -> Co
 
 
 def make_command(
-    folder: RunFolder, grant: Grant, environment: Mapping[str, str], gpus: Sequence[Gpu] | None
+    folder: RunFolder,
+    grant: Grant,
+    environment: Mapping[str, str],
+    gpu_variables: Mapping[str, str],
 ) -> Command:
-    """With None for `gpus`, nothing is known of them, and the job sees all."""
+    """Return an attempt's command. `gpu_variables` override all other variables."""
     plan, job, attempt = grant.plan, grant.as_run, grant.attempt
-    argv, env, directory = prepared(folder, plan, job, folder.job_dir(job.id), environment, gpus)
+    job_dir = folder.job_dir(job.id)
+    argv, env, directory = prepared(folder, plan, job, job_dir, environment, gpu_variables)
     env[MARKER_VARIABLE] = os.urandom(8).hex()
     policy, log = plan.policy, folder.log(job.id, attempt.number)
     return Command(argv, env, directory, log, policy.timeout, policy.grace, policy.silence_timeout)
@@ -58,7 +60,7 @@ def prepared(
     job: PlannedJob,
     job_dir: str,
     environment: Mapping[str, str],
-    gpus: Sequence[Gpu] | None,
+    gpu_variables: Mapping[str, str],
 ) -> Invocation:
     """With the job's whole environment."""
     program = plan.program
@@ -70,11 +72,7 @@ def prepared(
         snapshot = from_json(Snapshot, program.snapshot)
         argv, environment = snapshot.redirect(folder, program.directory, argv, environment)
     argv, own, directory = invocation(program, argv, job_dir, environment)
-    env = {**environment, **own, "PWD": directory}
-    if gpus is not None:
-        # Without this, CUDA numbers GPUs fastest first, and nvidia-smi's indices mislead.
-        env |= {} if keeps_cudas_order(environment) else {ORDER: "PCI_BUS_ID"}
-        env[VISIBLE] = ",".join(gpu.device for gpu in gpus)
+    env = {**environment, **own, **gpu_variables, "PWD": directory}
     env.pop(PACK_VARIABLE, None)  # that of a pack from within which this sweep was launched
     return Invocation(argv, env, directory)
 

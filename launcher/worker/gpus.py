@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..launch.devices import Devices, find_gpus
@@ -17,13 +16,12 @@ from ..state.plans import Plan
 from ..state.processes import Process, ancestors, this_host
 from .blame import Need, Stay, excuse, is_full
 from .leases import Lease, Leases
+from .occupancy import GpuProcess, Occupancy
 from .queue import Grant
 
 _LOAD_IS_FRESH_SECONDS = 2
-_ALLOCATING_SECONDS = 300  # by then a job holds what it is going to, and nvidia-smi shows that
 _LEARNING_SECONDS = 60  # for which a setting's first job is alone, with jobs_per_gpu="auto"
 _HEADROOM = 1.1
-_IDLE_MIB = 1024  # a desktop's share
 
 
 class FixedGpus:
@@ -31,8 +29,14 @@ class FixedGpus:
 
     why_none = ""
 
-    def __init__(self, devices: Devices) -> None:
-        self.devices = devices
+    def __init__(self, devices: Devices, env: Mapping[str, str]) -> None:
+        self.devices, self._env = devices, env
+
+    def variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
+        """Return the variables to set for a job. The worker's own already show it these GPUs."""
+        if gpus:
+            return {}
+        return self.devices.variables((), self._env)
 
     def has_room(self, grant: Grant) -> bool:
         return True
@@ -56,15 +60,17 @@ class GpuPool(FixedGpus):
         self._is_auto = plan.resources.jobs_per_gpu == "auto"
         seen = [Gpu(*card[:3]) for card in plan.cards if plan.host == this_host()]  # type: ignore[arg-type]
         self.devices, self._leases = Devices(tuple(seen)), Leases(worker)
-        self._allocated: Counter[tuple[str, int]] = Counter()
-        """By GPU and pid, the MiB that a process's descendants hold."""
-        self._users: dict[str, list[set[int]]] | None = None
-        """By GPU, the ancestors of each process on it. None if that is unknown."""
+        self._processes: dict[str, list[GpuProcess]] | None = None
+        """This has the processes on each GPU, or is None if nvidia-smi did not list them."""
+        self._leases_when_asked: list[Lease] = []
         self._due = self._found_at = self._looked_at = 0.0
         self._stay: Stay | None = None
         self._lease: Lease | None = None
         self._peak = 0
         self._refresh()
+
+    def variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
+        return self.devices.variables(gpus, self._env)
 
     def has_room(self, grant: Grant) -> bool:
         if self.devices.gpus or self.devices.trouble:
@@ -80,10 +86,12 @@ class GpuPool(FixedGpus):
             return
         need = self._need(grant)
         with self._leases.locked() as leases:
-            if gpus := self._choose(need, leases):
+            gpus = self._choose(need, leases)
+            if self._is_auto and not self.devices.trouble and self._was_vacated(gpus, leases):
+                gpus, self._due = (), 0  # or the job that has left would count as another user
+            if gpus:
                 self._stay = Stay(gpus, 1 + _most_jobs(gpus, leases), time.monotonic())
-                facts = self._folder.path, list(self._worker), need.mib, time.monotonic()
-                self._lease = Lease([gpu.uuid for gpu in gpus], *facts, need.cap, self._is_auto)
+                self._lease = self._new_lease(gpus, need, leases)
                 self._leases.hold(self._lease)
             yield gpus or None
 
@@ -100,11 +108,7 @@ class GpuPool(FixedGpus):
             return
         self._looked_at, self._due = now, 0
         self._refresh()
-        held = [self._allocated[gpu.uuid, self._worker.pid] for gpu in stay.gpus]
-        if not any(held) and self._lease.cap == 1:  # in a container, its pids are not nvidia-smi's
-            used = {gpu.uuid: gpu.used_mib for gpu in self.devices.gpus}
-            held = [used.get(gpu.uuid, 0) - gpu.used_mib for gpu in stay.gpus]
-        self._peak = max(self._peak, *held)
+        self._peak = max(self._peak, self._held_mib(self._lease))
         if self._peak and seconds > _LEARNING_SECONDS:
             note_peak(self._folder, grant.plan, grant.job, self._peak)
             need = self._need(grant)
@@ -135,6 +139,47 @@ class GpuPool(FixedGpus):
                 outcome, retry_at=outcome.ended, need=more._asdict(), is_excused=True
             )
         return dataclasses.replace(outcome, need=need._replace(died_on={})._asdict())
+
+    def _new_lease(self, gpus: Sequence[Gpu], need: Need, leases: Sequence[Lease]) -> Lease:
+        occupancies = {gpu.uuid: self._occupancy(gpu, leases) for gpu in gpus}
+        return Lease(
+            gpus=list(occupancies),
+            sweep=self._folder.path,
+            worker=list(self._worker),
+            reserved_mib=need.mib,
+            since=time.monotonic(),
+            cap=need.cap,
+            is_peak=self._is_auto,
+            mib_before={uuid: found.mib_before() for uuid, found in occupancies.items()},
+            pids_before={uuid: found.pids_before() for uuid, found in occupancies.items()},
+        )
+
+    def _was_vacated(self, gpus: Sequence[Gpu], leases: Sequence[Lease]) -> bool:
+        """Return whether our last job has left one of these GPUs since nvidia-smi was asked."""
+        return any(
+            _most_jobs([gpu], self._leases_when_asked) and not _most_jobs([gpu], leases)
+            for gpu in gpus
+        )
+
+    def _occupancy(self, gpu: Gpu, leases: Sequence[Lease]) -> Occupancy:
+        processes = (self._processes or {}).get(gpu.uuid, [])
+        return Occupancy(gpu, processes, [lease for lease in leases if gpu.uuid in lease.gpus])
+
+    def _held_mib(self, lease: Lease) -> int:
+        """Return the most memory that this worker's job holds on any of its GPUs."""
+        leases = [*self._leases_when_asked, *self._leases.live()]
+        neighbours = [other for other in leases if other.pid != lease.pid]
+        most = 0
+        for gpu in self.devices.gpus:
+            if gpu.uuid not in lease.gpus:
+                continue
+            occupancy = self._occupancy(gpu, [lease])
+            held = occupancy.traced_mib(lease)
+            # Untraced memory is this job's only if it started alone, and is alone still.
+            if not held and lease.cap == 1 and not _most_jobs([gpu], neighbours):
+                held = occupancy.untraced_mib() or gpu.used_mib - occupancy.mib_before()
+            most = max(most, held)
+        return most
 
     def _need(self, grant: Grant) -> Need:
         need, caps = Need.after(grant.attempt.previous_outcome()), [self._needs.gpu_cap]
@@ -182,20 +227,12 @@ class GpuPool(FixedGpus):
             return f"it has its most jobs, {cap:d}"
         if self.devices.trouble and (needs.avoid_used_gpus or (need.mib and gpu.total_mib)):
             return self.devices.trouble
-        if needs.avoid_used_gpus or gpu.is_exclusive:
-            ours = {lease.pid for lease in here}
-            unexplained = gpu.used_mib - sum(self._allocated[gpu.uuid, pid] for pid in ours)
-            users = [set()] if self._users is None else self._users.get(gpu.uuid, [])
-            if unexplained > _IDLE_MIB or any(map(ours.isdisjoint, users)):
-                return "others are using it"
-        promised = sum(
-            max(0, lease.reserved_mib - self._allocated[gpu.uuid, lease.pid])
-            for lease in here
-            # nvidia-smi tells nothing of a slice's load, so there too a reservation lasts.
-            if lease.is_peak or gpu.card or self._found_at - lease.since < _ALLOCATING_SECONDS
-        )
-        taken = max(gpu.used_mib, sum(self._allocated[gpu.uuid, lease.pid] for lease in here))
-        if need.mib and gpu.total_mib is not None and gpu.total_mib - taken - promised < need.mib:
+        occupancy = self._occupancy(gpu, here)
+        must_be_ours = needs.avoid_used_gpus or gpu.is_exclusive
+        if must_be_ours and (self._processes is None or occupancy.has_other_users()):
+            return "others are using it"
+        committed = occupancy.committed_mib(self._found_at)
+        if need.mib and gpu.total_mib is not None and gpu.total_mib - committed < need.mib:
             return f"less than {need.mib:,} MiB free"
         return ""
 
@@ -203,10 +240,10 @@ class GpuPool(FixedGpus):
         if (began := time.monotonic()) < self._due:
             return
         if self.devices.gpus:  # first, so that memory taken between the two counts twice
-            self._find_users()
+            self._find_processes()
         self.devices = find_gpus(self._env, self._needs.gpu_names, self.devices.gpus)
-        if self._users is None and self.devices.gpus and not self._found_at:
-            self._find_users()
+        if self._processes is None and self.devices.gpus and not self._found_at:
+            self._find_processes()
         self._found_at = time.monotonic()
         # One that hangs must not take most of our time.
         self._due = self._found_at + max(_LOAD_IS_FRESH_SECONDS, 3 * (self._found_at - began))
@@ -214,13 +251,17 @@ class GpuPool(FixedGpus):
             card = read_card(self._folder, gpu.uuid, gpu.device)
             write_card(self._folder, dataclasses.replace(card, fault=gpu.fault))
 
-    def _find_users(self) -> None:
-        self._allocated, self._users = Counter(), None
-        with contextlib.suppress(NoAnswer):
-            uses, self._users = memory_by_process(self._env), {}
-            for uuid, pid, mib in uses:
-                self._users.setdefault(uuid, []).append(parents := set(ancestors(pid)))
-                self._allocated.update({(uuid, parent): mib for parent in parents})
+    def _find_processes(self) -> None:
+        self._leases_when_asked = self._leases.live()
+        try:
+            uses = memory_by_process(self._env)
+        except NoAnswer:
+            self._processes = None
+            return
+        self._processes = {}
+        for uuid, pid, mib in uses:
+            process = GpuProcess(pid, mib, frozenset(ancestors(pid)))
+            self._processes.setdefault(uuid, []).append(process)
 
 
 def _most_jobs(gpus: Sequence[Gpu], leases: Sequence[Lease]) -> int:

@@ -9,7 +9,7 @@ import fcntl
 import os
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import ActionFailed
@@ -29,6 +29,10 @@ class Lease:
     """The most jobs, of any sweep, that its GPUs may have while it is there."""
     is_peak: bool = False
     """What it has reserved is a peak that may come at any time, so the reservation lasts."""
+    mib_before: dict[str, int] = field(default_factory=dict)
+    """For each of its GPUs, this is the memory that was in use before any of our jobs came."""
+    pids_before: dict[str, list[int]] = field(default_factory=dict)
+    """For each of its GPUs, these are the processes that were there before any of our jobs."""
 
     @property
     def pid(self) -> int:

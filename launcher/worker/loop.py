@@ -214,9 +214,9 @@ class Worker:
             self._queue.put_back(grant)
             return None
         grant = supplied
-        if is_unknown := not gpus and bool(self._pool.devices.trouble):
+        if not gpus and self._pool.devices.trouble:
             self._pane.waiting(f"GPUs: {self._pool.devices}.")
-        command = make_command(self._folder, grant, self._env, None if is_unknown else gpus)
+        command = make_command(self._folder, grant, self._env, self._pool.variables(gpus))
         claim = Claim(
             *self._process,
             grant.plan.id,

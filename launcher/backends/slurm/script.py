@@ -6,6 +6,7 @@ import shlex
 import sys
 
 from ...errors import SweepError
+from ...launch.visibility import GPU_LISTS
 from ...planning.slurm import SbatchOptions, Slurm, read_slurm
 from ...state.folder import RunFolder
 from ...state.plans import Plan, session_name
@@ -52,7 +53,7 @@ def batch_script(folder: RunFolder, plan: Plan) -> str:
 
 def _carried(plan: Plan) -> dict[str, str]:
     carried = plan.program.carried_env.items()
-    return {k: v for k, v in carried if k != "CUDA_VISIBLE_DEVICES" and re.fullmatch(r"\w+", k)}
+    return {k: v for k, v in carried if k not in GPU_LISTS and re.fullmatch(r"\w+", k)}
 
 
 def _requeue_trap(slurm: Slurm) -> str:

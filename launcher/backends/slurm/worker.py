@@ -5,13 +5,14 @@ import dataclasses
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ...errors import ActionFailed, SweepError
 from ...launch.devices import Devices
 from ...launch.nvidia_smi import Gpu
 from ...launch.stops import end_orphans
+from ...launch.visibility import GPU_LISTS, VISIBLE
 from ...planning.slurm import seconds_of
 from ...state.attempts import Attempt, Outcome
 from ...state.folder import RunFolder
@@ -28,11 +29,23 @@ from .holds import release_mark
 from .script import slurm_settings
 
 _ASKING_SECONDS = 60
+_NONE_GRANTED = "NoDevFiles"  # what some versions of Slurm put in place of a list of GPUs
 _SIGNAL_SECONDS = 0.1  # Slurm signals a task's processes one by one, the job perhaps first
 
 
 def work(folder: RunFolder, plan: Plan, _pane: int | None, _shared: bool) -> bool:
     return ArrayTaskWorker(folder, plan, Pane(plan.program.directory, shared=True)).run()
+
+
+def granted_devices(plan: Plan, environment: Mapping[str, str]) -> Devices:
+    """Return the GPUs that Slurm has granted. A cluster may name them in AMD's variables alone."""
+    for variable in GPU_LISTS:
+        names = environment.get(variable, "").split(",")
+        granted = [name for name in names if name not in ("", "-1", _NONE_GRANTED)]
+        if granted:
+            return Devices(tuple(Gpu(name, name, "granted by Slurm") for name in granted))
+    is_ruled_out = plan.resources.gpu_names == [] or environment.get(VISIBLE) == _NONE_GRANTED
+    return Devices(why_none="Slurm granted none", is_ruled_out=is_ruled_out)
 
 
 class ArrayTaskQueue(Queue):
@@ -119,9 +132,7 @@ class ArrayTaskWorker(Worker):
         return {"OMP_NUM_THREADS": cores, **os.environ, **plan.program.env}
 
     def _make_pool(self, plan: Plan) -> FixedGpus:
-        names = self._env.get("CUDA_VISIBLE_DEVICES", "").replace("NoDevFiles", "").split(",")
-        gpus = tuple(Gpu(name, name, "granted by Slurm") for name in names if name)
-        return FixedGpus(Devices(gpus, "Slurm granted none"))
+        return FixedGpus(granted_devices(plan, self._env), self._env)
 
     def _slot_count(self, plan: Plan) -> int:
         return 1

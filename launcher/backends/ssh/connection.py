@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from ...errors import ActionFailed
 from ...launch.environment import KNOWN_SAFE, carried
+from ...launch.visibility import GPU_LISTS
 from ...planning.hosts import Host
 from ..protocol import patience
 
@@ -142,7 +143,8 @@ def _script(host: Host, request: str) -> str:
         choose = f"python={_path(host.python)}"
     else:  # the same interpreter at the same path needs the same environment
         ours = carried(os.environ, KNOWN_SAFE)
-        ours.pop("CUDA_VISIBLE_DEVICES", None)
+        for name in GPU_LISTS:
+            ours.pop(name, None)
         path = shlex.quote(ours.pop("PATH", os.defpath))
         choose = (
             f'python={shlex.quote(sys.executable)}\nif [ -x "$python" ]; then\n'

@@ -55,7 +55,7 @@ def test_a_grid_past_max_array_size_runs_under_the_throttle(lab, slurm):
     lab.touch("gate")
     submit(lab, "--wait")
     assert (len(lab.starts()), submitted(lab)) == (9, 1)
-    assert {start["env"]["CUDA_VISIBLE_DEVICES"] for start in lab.starts()} == {""}
+    assert {start["env"].get("CUDA_VISIBLE_DEVICES") for start in lab.starts()} == {None}
 
 
 def test_short_jobs_share_an_allocation_and_retries_and_on_finish_hold(lab, slurm):

@@ -31,6 +31,7 @@ def test_a_failing_nvidia_smi_is_explained_and_named_gpus_hold(
 ):
     monkeypatch.setattr("gen_sweep.launcher.launch.nvidia_smi.QUERY_SECONDS", 0.5)
     monkeypatch.setattr("gen_sweep.launcher.launch.devices._TRIES", 1)
+    monkeypatch.setattr("gen_sweep.launcher.launch.amd.DRIVER_DEVICE", str(lab.bin / "kfd"))
     lab.program("nvidia-smi", script)
     found = find_gpus(lab.env, None)
     assert not found.gpus and str(found).startswith(verdict)
@@ -38,7 +39,9 @@ def test_a_failing_nvidia_smi_is_explained_and_named_gpus_hold(
     assert devices(lab, ["1"]) == devices(lab, CUDA_VISIBLE_DEVICES="1,-1,2") == ["1"]
 
 
-def test_a_missing_nvidia_smi_means_cpu(tmp_path):
+def test_a_missing_nvidia_smi_means_cpu(tmp_path, monkeypatch):
+    monkeypatch.setattr("gen_sweep.launcher.launch.nvidia_smi.WSL_FOLDER", str(tmp_path))
+    monkeypatch.setattr("gen_sweep.launcher.launch.amd.DRIVER_DEVICE", str(tmp_path / "kfd"))
     assert "not installed" in str(find_gpus({"PATH": str(tmp_path)}, None))
 
 
