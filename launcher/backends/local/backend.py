@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from ...errors import ActionFailed, SweepError
 from ...launch.devices import Devices, as_cards, parallel_here, usable_devices
 from ...launch.drafts import Draft
-from ...launch.environment import carried
+from ...launch.environment import carried, job_environment
 from ...launch.grants import grant_attempts
 from ...launch.programs import missing_program, missing_script
 from ...launch.stops import await_stop
+from ...launch.torch_check import check_jobs_torch, trains_with_torch
+from ...launch.visibility import GPU_LISTS
 from ...runtime import log
 from ...state.folder import RunFolder
 from ...state.plans import Plan, read_jobs, tmux_session
@@ -61,6 +63,8 @@ class LocalBackend(Backend):
                 check_typeable(self.folder, draft.plan.session.typed_lines)
             except SweepError as error:
                 raise draft.error(str(error)) from None
+        if options.writes_file and not options.dry_run:  # steering must work whatever torch does
+            self._check_torch(draft)
 
     def start(self, draft: Draft) -> None:
         draft, devices = self._fitted(draft)
@@ -132,6 +136,18 @@ class LocalBackend(Backend):
                 "conda-forge tmux), or add --no-tmux to run in the foreground."
             )
 
+    def _check_torch(self, draft: Draft) -> None:
+        """Refuse jobs that would hold a GPU which their torch cannot use."""
+        plan = draft.newest
+        if not trains_with_torch(plan.program):
+            return
+        _, devices = self._fitted(draft)
+        check = check_jobs_torch(plan.program, devices, job_environment(plan, 1), runs_kernel=False)
+        if check.fault:
+            raise draft.error(check.refusal)
+        if check.is_inconclusive:
+            self.options.warn(f"{check.text}. `gen-sweep doctor` tries again.")
+
     def _fitted(self, draft: Draft) -> tuple[Draft, Devices]:
         """The draft with this machine's GPUs and `parallel`, which all of its plans share."""
         options, newest = self.options, draft.newest
@@ -139,7 +155,7 @@ class LocalBackend(Backend):
         stored = newest.resources.parallel if newest.backend == "local" else None
         gpus = newest.resources.gpus if options.gpus is None else options.gpus
         newest = newest.changed(gpus=gpus, parallel=options.parallel or stored)
-        visible = carried(newest.program.carried_env, ["CUDA_VISIBLE_DEVICES"])
+        visible = carried(newest.program.carried_env, GPU_LISTS)
         environment = {**os.environ, **visible, **newest.program.env}
         devices = usable_devices(newest, environment)
         parallel = parallel_here(newest.resources, devices, environment)

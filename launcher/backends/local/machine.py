@@ -1,15 +1,18 @@
-"""What `doctor` looks at on this machine: tmux, the GPUs and the disk."""
+"""What `doctor` looks at on this machine: tmux, the GPUs, torch and the disk."""
 
 import os
 import shutil
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ...errors import SweepError
-from ...launch.devices import find_gpus, usable_devices
+from ...launch.amd import AMD
+from ...launch.devices import Devices, find_gpus, usable_devices
 from ...launch.drafts import Draft
 from ...launch.programs import missing_program, missing_script
+from ...launch.torch_check import check_jobs_torch, check_torch
 from ...state.cards import read_card
 from ...state.folder import RunFolder
 from ...worker.blame import is_full
@@ -46,6 +49,10 @@ def _gpus(folder: RunFolder, draft: Draft | None) -> Iterator[Finding]:
         text, _, fix = str(error).rpartition(". ")
         yield Finding("GPUs", text, fix)
         return
+    if devices.gpus and devices.gpus[0].name == AMD:
+        yield Finding("GPUs", str(devices))
+        yield _torch(draft, devices, env)
+        return
     if devices.trouble:
         fix = "After a driver update, reboot. For the CPU alone, give --gpus none."
         yield Finding("GPUs", str(devices), fix)
@@ -64,6 +71,21 @@ def _gpus(folder: RunFolder, draft: Draft | None) -> Iterator[Finding]:
             )
         else:
             yield Finding(subject, gpu.name + free + ", one process at a time" * gpu.is_exclusive)
+    if devices.gpus:
+        yield _torch(draft, devices, env)
+
+
+def _torch(draft: Draft | None, devices: Devices, env: Mapping[str, str]) -> Finding:
+    """Check the torch of the sweep's Python, or of gen-sweep's own if no sweep is named."""
+    if draft:
+        check = check_jobs_torch(draft.plan.program, devices, env, runs_kernel=True)
+    else:
+        check = check_torch([sys.executable], os.curdir, devices, env, runs_kernel=True)
+    if check.fault:
+        return Finding("torch", check.text, check.fault.fix)
+    if check.is_inconclusive:
+        return Finding("torch", check.text, "See whether `import torch` works in the jobs' Python.")
+    return Finding("torch", check.text)
 
 
 def _disk(path: Path) -> Finding:

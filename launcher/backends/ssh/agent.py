@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import ActionFailed, SweepError
-from ...launch.devices import parallel_here, usable_devices
+from ...launch.devices import Devices, parallel_here, usable_devices
 from ...launch.drafts import Batch, Draft, from_statuses
 from ...launch.environment import carried
 from ...launch.programs import missing_program, missing_script
 from ...launch.provenance import git
 from ...launch.stops import void_jobs
+from ...launch.torch_check import check_jobs_torch
 from ...metrics.progress import Progress
 from ...runtime import version
 from ...scheduling.sampler import check_sampler
@@ -136,10 +137,14 @@ def _check(folder: RunFolder, directory: str, request: Message) -> Message:
         facts["problems"].append(f"its gen-sweep is {version()}, and ours {request['version']}.")
     try:
         devices = usable_devices(plan, environment)
-        facts["gpus"] = str(devices) if devices.gpus else "none"
+        facts["gpus"] = "none"
+        if devices.gpus or devices.trouble or devices.unplaced_amd_gpus:
+            facts["gpus"] = str(devices)
         facts["slots"] = parallel_here(plan.resources, devices, environment)
         check_typeable(folder, plan.session.typed_lines)
         check_sampler(plan.tuning)
+        if request.get("checks_torch"):
+            _check_torch(moved(plan, directory, sys.executable), devices, facts)
     except (SweepError, ActionFailed) as error:
         facts["problems"].append(str(error))
     if problem := tmux_problem():
@@ -154,6 +159,16 @@ def _check(folder: RunFolder, directory: str, request: Message) -> Message:
     else:
         facts["commit"] = (git(directory, "rev-parse", "HEAD") or "").strip()
     return facts
+
+
+def _check_torch(plan: Plan, devices: Devices, facts: Message) -> None:
+    """Add a problem or a warning to `facts`, unless torch is seen to be able to use the GPUs."""
+    environment = {**os.environ, **plan.program.env}
+    check = check_jobs_torch(plan.program, devices, environment, runs_kernel=False)
+    if check.fault:
+        facts["problems"].append(check.refusal)
+    elif check.is_inconclusive:
+        facts["warning"] = check.text
 
 
 def _cannot_start(plan: Plan) -> str | None:

@@ -12,6 +12,8 @@ from ...errors import ActionFailed, SweepError, suggest
 from ...launch.drafts import Draft
 from ...launch.provenance import git
 from ...launch.stops import still_running
+from ...launch.torch_check import trains_with_torch
+from ...launch.torch_probe import PROBE_SECONDS
 from ...planning.hosts import Host
 from ...runtime import version
 from ...state.folder import RunFolder
@@ -54,7 +56,9 @@ class SshBackend(Backend):
             raise SweepError(
                 "--hand-over leaves no host to take the jobs. Name another in --hosts."
             )
-        checked = self._ask_for_checks(for_any_host(draft), with_defaults(self.folder, hosts))
+        hosts = with_defaults(self.folder, hosts)
+        checks_torch = not options.dry_run and trains_with_torch(draft.plan.program)
+        checked = self._ask_for_checks(for_any_host(draft), hosts, checks_torch)
         self._usable = self._without_problems(checked)
         if not options.dry_run:
             remember(self.folder, checked)
@@ -159,22 +163,31 @@ class SshBackend(Backend):
                 f"host {one.host.name}",
                 f"{count(one.reply['slots'], 'slot')}, GPUs: {one.reply['gpus']}",
             )
-            for one in self._ask_for_checks(plan, with_defaults(self.folder, hosts))
+            for one in self._ask_for_checks(
+                plan, with_defaults(self.folder, hosts), checks_torch=True
+            )
         ]
 
-    def _ask_for_checks(self, plan: Plan, hosts: Sequence[Host]) -> list[Checked]:
+    def _ask_for_checks(
+        self, plan: Plan, hosts: Sequence[Host], checks_torch: bool
+    ) -> list[Checked]:
         options, resources = self.options, plan.resources
 
         def details(host: Host) -> dict[str, Any]:
             gpus = next((g for g in (options.gpus, host.gpus) if g is not None), resources.gpus)
             slots = options.parallel or host.slots or resources.parallel
             own = plan.changed(gpus=gpus, parallel=slots)
-            return {"plan": own.to_json(), "version": version(), "syncs": options.sync}
+            request = {"plan": own.to_json(), "version": version(), "syncs": options.sync}
+            if checks_torch:
+                request |= {"checks_torch": True, "extra_seconds": PROBE_SECONDS}
+            return request
 
         checked = check_hosts(self.folder, hosts, "check", details)
         options.progress(HostsChecked([one.summary for one in checked]))
         ours = (git(plan.program.directory, "rev-parse", "HEAD") or "").strip()
         for one in checked:
+            if "warning" in one.reply:
+                options.warn(f"{one.host.name}: {one.reply['warning']}.")
             if ours and (theirs := one.reply.get("commit")) and theirs != ours:
                 name = one.host.name
                 options.warn(f"{name} is at commit {theirs[:8]}, and we at {ours[:8]}. See --sync.")
