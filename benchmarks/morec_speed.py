@@ -38,7 +38,7 @@ FLAGS = """--task halfcheetah-medium-v2 --dataset {0}/data.hdf5 --output_dir {0}
     --dynamics_max_epochs 1 --use_dynamics_reward --dynamics_reward_steps 1 --max_retain_num 400
     --resample_num_in_transition 2 --reward_infer_batch_num 4 --d_clip 1 --penalty_coef 0.5
     --terminal_dynamics_reward 0 --rollout_batch_size 2000 --rollout_length 100"""
-EXACT = {"precision": "float32", "distill_dynamics_reward": False}
+APPROXIMATE = {"precision": "auto", "distill_dynamics_reward": True}
 NEVER = StopRequest()
 
 
@@ -85,7 +85,7 @@ def updates(config: MorecConfig, kit: Path | None) -> None:
         peers["Stable-Baselines3"] = stable_baselines_update(env, device), False
     if kit:
         peers["OfflineRL-Kit"] = kit_update(kit, trainer.data), False
-    trials = {**peers, "default": ours(), "float32": ours(precision="float32")}
+    trials = {**peers, "default": ours(), "--precision auto": ours(precision="auto")}
     trials["a pack of 4"] = ours(4)
     if config.device != "cpu":
         trials |= {"--no_cuda_graphs": ours(cuda_graphs=False), "--compile": ours(compile=True)}
@@ -98,8 +98,8 @@ def updates(config: MorecConfig, kit: Path | None) -> None:
 
 
 def rounds(config: MorecConfig) -> None:
-    training, _ = start(config, **EXACT)
-    _, trainer, models = open_job(dataclasses.replace(config, **EXACT))
+    training, _ = start(config)
+    _, trainer, models = open_job(config)
     policy, score = training.agent.actor_of(0).explore, plain_loop(models.reward)
     peer = Simulator(trainer.task, models.dynamics, policy, score, config)
     starts = trainer.data.sample(config.rollout_batch_size).observation
@@ -112,9 +112,9 @@ def rounds(config: MorecConfig) -> None:
         steps = len(played[-1].transitions)
         print(f"round, {name}: {took:.2f} s for {steps:,} steps, {plain / took:.1f} times as fast")
 
-    timed("exact", training, False, 0)
-    training, tf32 = start(config)
-    for step, name in enumerate(["default, the first", "default", "default"]):
+    timed("default", training, False, 0)
+    training, tf32 = start(config, **APPROXIMATE)
+    for step, name in enumerate(["approximate, the first", "approximate", "approximate"]):
         timed(name, training, tf32, step)
 
 
@@ -142,7 +142,7 @@ def whole_job(config: MorecConfig) -> None:
 
 
 def memory() -> None:
-    """Every stage, briefly, with a full model buffer and a checkpoint."""
+    """Run every stage briefly, with one snapshot, a full model buffer and a checkpoint."""
     rows, rng = 2_000_000, np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
         with h5py.File(f"{scratch}/data.hdf5", "w") as file:
@@ -152,7 +152,7 @@ def memory() -> None:
             file["terminals"] = np.zeros(rows, bool)
             file["timeouts"] = np.arange(rows) % 1000 == 999
         flags = f"""{FLAGS.format(scratch)} --device cpu --rollout_freq 1 --epoch 1
-            --step_per_epoch 6 --checkpoint_seconds 20"""
+            --step_per_epoch 6 --checkpoint_seconds 20 --max_retain_num 1"""
         command = [sys.executable, "-m", "gen_sweep.algorithms.morec", *flags.split()]
         # GNU time starts it, because a child's peak would start from this process's own.
         measure = ["/usr/bin/time", "--format=%M", f"--output={scratch}/peak"]

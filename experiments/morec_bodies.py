@@ -1,6 +1,9 @@
 """MOREC-MOPO against MOPO on three bodies, on recorded data, scaled down for two CPU cores.
 
-docs/morec-evidence.md has the commands that record the data, and the results.
+Record each body's data first, from a SAC actor as docs/morec-data.md describes:
+
+python -m gen_sweep.algorithms.morec.collect --task Hopper-v4 --kind policy --noise 0.6 \\
+    --policy sac_Hopper-v3_actor.npz --transitions 200000
 """
 
 from gen_sweep.launcher import Sweep
@@ -23,7 +26,7 @@ MOREC = {
 METHODS = {
     "MOPO": {},
     "MOREC-MOPO": MOREC,
-    "MOREC-MOPO, exact": {**MOREC, "precision": "float32", "no_distill_dynamics_reward": True},
+    "MOREC-MOPO, approximate": {**MOREC, "precision": "auto", "distill_dynamics_reward": True},
 }
 
 

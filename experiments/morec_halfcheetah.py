@@ -1,6 +1,6 @@
 """MOREC-MOPO against MOPO on recorded HalfCheetah data, scaled down for two CPU cores.
 
-docs/morec-evidence.md has the command that records the data. morec_bodies.py adds two bodies.
+morec_bodies.py adds two bodies, and has the command that records the data.
 """
 
 from gen_sweep.launcher import Sweep

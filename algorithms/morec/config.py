@@ -17,6 +17,7 @@ from ..common.config import (
     require_positive,
 )
 from ..common.exits import BadInput
+from .published import published_settings
 
 MOST_SNAPSHOTS = 1000
 _PROGRAM = "python -m gen_sweep.algorithms.morec"
@@ -98,9 +99,9 @@ class SACSettings:
     """What --auto_alpha aims for. Default: minus the number of action dimensions."""
     deterministic_backup: bool = False
     """Leave the entropy term out of the critics' target."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of the large products in SAC and in rollouts. auto is TF32 on a GPU, bfloat16 on a CPU with
-    AMX or AVX512-BF16, and float32 on any other, where bfloat16 is far slower."""
+    precision: Literal["float32", "tf32", "bfloat16", "auto"] = "float32"
+    """The arithmetic of the large products. tf32 acts only on a GPU. auto is tf32 on a GPU,
+    bfloat16 on a CPU with AMX or AVX512-BF16, and float32 on any other CPU."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,8 +131,9 @@ class OfflineConfig(TrainerConfig):
 class ModelConfig(OfflineConfig):
     """Of a job that trains one model, and no policy."""
 
-    precision: Literal["auto", "float32"] = "auto"
-    """auto is TF32 on a GPU, and float32 on a CPU."""
+    precision: Literal["float32", "tf32", "auto"] = "float32"
+    """The arithmetic of the large products. tf32 and auto mean TF32 on a GPU, and float32 on a
+    CPU."""
     compile: tyro.conf.Suppress[bool] = False
 
     FREE_ON_RESUME = OfflineConfig.FREE_ON_RESUME | {"precision"}
@@ -179,6 +181,9 @@ class MorecConfig(SACSettings, RewardSettings, DynamicsSettings, OfflineConfig):
     """Save a checkpoint this often. SIGTERM and the end of training also save one."""
     algo_name: Literal["mopo", "mobile"] = "mopo"
     """mopo penalises the model's rewards, and mobile the critics' targets."""
+    published_settings: bool = False
+    """Run MOREC with the settings that polixir/morec gives this D4RL or NeoRL task and this
+    --algo_name. Any flag that you give overrides them."""
 
     load_dynamics_path: Path | None = None
     """The dynamics cache: loaded if there, or else trained and saved there. Default: in the
@@ -215,16 +220,23 @@ class MorecConfig(SACSettings, RewardSettings, DynamicsSettings, OfflineConfig):
     """Weight of the uncertainty penalty."""
     num_samples: int = 10
     """MOBILE's penalty averages over this many next states from each elite."""
+    transition_choice: Literal["random", "mean", "oracle"] = "random"
+    """How a rollout step is chosen without the dynamics reward. random takes a random elite's
+    sample, as MOPO and MOBILE do. mean takes the elites' mean, with no noise. oracle takes the
+    candidate that is nearest the real environment's step, so it is not an offline method."""
 
     use_dynamics_reward: bool = False
     """Choose and end rollout steps by the dynamics reward."""
     reward_use_type: Literal["select_elite", "softmax_elite"] = "softmax_elite"
     """Take the best candidate, or sample one at temperature 0.1."""
     resample_num_in_transition: int = 1
-    """Candidates drawn from each elite."""
+    """Candidates drawn from each elite, for the dynamics reward or the oracle to choose from."""
     terminal_dynamics_reward: float = 0.6
-    """A rollout ends at a step whose dynamics reward is below this. On any dataset, 0.6 is the
+    """A rollout ends at a step whose dynamics reward is below this. With calibration, 0.6 is the
     reward of a step that is wrong by a third of the data's mean step."""
+    calibrate_dynamics_reward: bool = True
+    """Measure each snapshot's two levels against this job's ensemble. Without this, the levels
+    that were stored as the reward was learned are used."""
     minimal_rollout_length: int = 0
     """The dynamics reward ends no rollout within this many steps."""
     max_retain_num: int = 200
@@ -237,8 +249,8 @@ class MorecConfig(SACSettings, RewardSettings, DynamicsSettings, OfflineConfig):
     """Scale each mapped logit by the largest stored level in place of 1."""
     reward_infer_batch_num: int = 20
     """Score a step's candidates in at least this many chunks, to bound memory."""
-    distill_dynamics_reward: bool = True
-    """Score with one small network that is refitted to the snapshots after every round."""
+    distill_dynamics_reward: bool = False
+    """Approximate the snapshots with one small network, which is refitted after every round."""
     dynamics_reward_device: str | None = None
     """Where the dynamics reward is learned and run. Default: --device."""
 
@@ -247,6 +259,8 @@ class MorecConfig(SACSettings, RewardSettings, DynamicsSettings, OfflineConfig):
         *("dynamics_from", "dynamics_reward_from"),
         *("epoch", "eval_episodes", "precision", "distill_dynamics_reward"),
         *("dynamics_reward_device", "reward_infer_batch_num"),
+        # The settings that it stands for are compared one by one.
+        "published_settings",
     }
 
     def __post_init__(self) -> None:
@@ -266,6 +280,11 @@ class MorecConfig(SACSettings, RewardSettings, DynamicsSettings, OfflineConfig):
             raise BadInput(
                 "MOBILE's penalty is a spread over elites: --n_elites must be 2 or more."
             )
+        if self.use_dynamics_reward and self.transition_choice != "random":
+            raise BadInput(
+                f"--use_dynamics_reward and --transition_choice {self.transition_choice} would "
+                "both choose each rollout step. Remove one."
+            )
         if self.max_retain_num > MOST_SNAPSHOTS:
             raise BadInput(
                 f"--max_retain_num must be at most {MOST_SNAPSHOTS}, as many as are kept."
@@ -276,6 +295,11 @@ class MorecConfig(SACSettings, RewardSettings, DynamicsSettings, OfflineConfig):
 
     def free_in_a_pack(self) -> set[str]:
         return super().free_in_a_pack().union(*_MODEL_FLAGS)
+
+    def schedules(self) -> dict[str, list[str]]:
+        if not self.lr_scheduler:
+            return {}
+        return {"epoch": ["the actor's learning rate"]}
 
 
 _MODEL_FLAGS = (
@@ -299,7 +323,7 @@ def settings_of(config: object, group: type[Any], changed_only: bool = False) ->
 _NEED_DYNAMICS_REWARD = (
     *(field.name for field in dataclasses.fields(RewardSettings)),
     *("dynamics_reward_path", "dynamics_reward_device", "distill_dynamics_reward"),
-    *("reward_use_type", "resample_num_in_transition", "reward_infer_batch_num"),
+    *("reward_use_type", "calibrate_dynamics_reward", "reward_infer_batch_num"),
     *("terminal_dynamics_reward", "minimal_rollout_length", "d_clip", "load_min_max"),
     *("max_retain_num", "ensemble_choosing_interval", "dynamics_reward_from"),
 )
@@ -307,14 +331,17 @@ _NEED_DYNAMICS_REWARD = (
 
 def idle_flags(config: MorecConfig) -> list[str]:
     """Name the flags that others switch off. No error, since a sweep's base sets them for all."""
+    need_reward = list(_NEED_DYNAMICS_REWARD)
+    if config.transition_choice != "oracle":
+        need_reward.append("resample_num_in_transition")
     rules = [
-        (not config.use_dynamics_reward, "without --use_dynamics_reward", _NEED_DYNAMICS_REWARD),
+        (not config.use_dynamics_reward, "without --use_dynamics_reward", need_reward),
         (config.auto_alpha, "with --auto_alpha", ["alpha"]),
         (not config.auto_alpha, "without --auto_alpha", ["alpha_lr", "target_entropy"]),
         (config.algo_name != "mobile", "without --algo_name mobile", ["num_samples"]),
         (config.dataset is not None, "with --dataset", ["dataset_mirror"]),
     ]
-    defaults = MorecConfig()
+    defaults = MorecConfig(**_presets(config))
     return [
         f"no effect {reason}: {', '.join(f'--{name}' for name in changed)}"
         for applies, reason, names in rules
@@ -322,8 +349,16 @@ def idle_flags(config: MorecConfig) -> list[str]:
     ]
 
 
+def _presets(config: MorecConfig) -> dict[str, Any]:
+    """Return the defaults that --published_settings changes."""
+    if not config.published_settings:
+        return {}
+    settings = published_settings(config.task, config.algo_name)
+    return settings | {"use_dynamics_reward": config.transition_choice == "random"}
+
+
 def parse_flags(argv: Sequence[str] | None = None) -> MorecConfig:
-    return parse_config(MorecConfig, argv, prog=_PROGRAM)
+    return parse_config(MorecConfig, argv, prog=_PROGRAM, presets=_presets)
 
 
 def parse_dynamics_flags(argv: Sequence[str] | None = None) -> DynamicsConfig:

@@ -11,6 +11,10 @@ from .config import MorecConfig
 _ROUNDS = 5
 _ALMOST_ALL, _ALMOST_NONE = 0.95, 0.001
 _MANY_STEPS = 0.1
+_UNCALIBRATED = (
+    "With --no_calibrate_dynamics_reward, the threshold may not suit this ensemble. Remove that "
+    "flag, or change --terminal_dynamics_reward."
+)
 
 
 class EarlyEnds:
@@ -41,6 +45,8 @@ class EarlyEnds:
 
     def _why_so_many(self) -> str:
         real, model = (self._calibration[f"dynamics_reward/{k}_below"] for k in ("real", "model"))
+        if not self._config.calibrate_dynamics_reward:
+            return _UNCALIBRATED
         if real > _MANY_STEPS:
             return (
                 f"Even {real:.0%} of real steps score below --terminal_dynamics_reward "
@@ -61,6 +67,8 @@ class EarlyEnds:
         config = self._config
         if config.minimal_rollout_length >= config.rollout_length:
             return "Set --minimal_rollout_length below --rollout_length to let it end any."
+        if not config.calibrate_dynamics_reward:
+            return _UNCALIBRATED
         if config.terminal_dynamics_reward < MorecConfig.terminal_dynamics_reward:
             return (
                 f"--terminal_dynamics_reward {config.terminal_dynamics_reward} is likely too low. "

@@ -12,6 +12,7 @@ from .data.tasks import Task
 from .early_ends import EarlyEnds
 from .model.distillation import DistilledReward
 from .model.stages import Models
+from .oracle import Oracle
 from .rollouts import Policy, Round, Scorer, Simulator
 
 _ROLLOUT_STREAM, _STUDENT_STREAM = 6, 7
@@ -19,7 +20,13 @@ _ROLLOUT_STREAM, _STUDENT_STREAM = 6, 7
 
 class ModelBuffer:
     def __init__(
-        self, config: MorecConfig, task: Task, data: Transitions, models: Models, policy: Policy
+        self,
+        config: MorecConfig,
+        task: Task,
+        data: Transitions,
+        models: Models,
+        policy: Policy,
+        oracle: Oracle | None = None,
     ) -> None:
         self._config, self._data, self.dynamics = config, data, models.dynamics
         device, reward = data.rows.device, models.reward
@@ -31,7 +38,7 @@ class ModelBuffer:
         self._early_ends = EarlyEnds(config, models.metrics) if reward else None
 
         def simulator(score: Scorer | None, graphs: bool) -> Simulator:
-            return Simulator(task, self.dynamics, policy, score, config, graphs)
+            return Simulator(task, self.dynamics, policy, score, config, graphs, oracle)
 
         self._student = None
         if reward and config.distill_dynamics_reward:

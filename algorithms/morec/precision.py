@@ -6,10 +6,17 @@ from ..common.devices import cpu_has_bfloat16
 
 
 def inner_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """A GPU keeps float32 tensors for `auto`: TF32 is as fast at these sizes, with no casts."""
-    is_fast = precision == "auto" and device.type == "cpu" and cpu_has_bfloat16()
-    return torch.bfloat16 if is_fast or precision == "bfloat16" else torch.float32
+    """Return the type of the products between hidden layers.
+
+    With `auto`, a GPU keeps float32 tensors, because TF32 needs no casts.
+    """
+    if precision == "bfloat16":
+        return torch.bfloat16
+    if precision == "auto" and device.type == "cpu" and cpu_has_bfloat16():
+        return torch.bfloat16
+    return torch.float32
 
 
 def uses_tf32(precision: str, device: torch.device) -> bool:
-    return precision == "auto" and device.type == "cuda"
+    """Say whether products of float32 tensors may round to TF32, which only a GPU can do."""
+    return precision in ("tf32", "auto") and device.type == "cuda"

@@ -12,6 +12,7 @@ from ..common.stopping import StopRequest
 from .config import MorecConfig
 from .data.tasks import Task
 from .model.dynamics import Dynamics
+from .oracle import Oracle
 
 _SOFTMAX_TEMPERATURE = 0.1
 _STEPS_BETWEEN_LOOKS = 10
@@ -38,6 +39,8 @@ class _Step(NamedTuple):
 
 
 class Simulator:
+    """Plays rounds of rollouts. The scorer or the oracle, if there is one, chooses each step."""
+
     def __init__(
         self,
         task: Task,
@@ -46,18 +49,20 @@ class Simulator:
         score: Scorer | None,
         config: MorecConfig,
         graphs: bool = False,
+        oracle: Oracle | None = None,
     ) -> None:
         self._task, self._dynamics, self._policy, self._score = task, dynamics, policy, score
-        self._config = config
+        self._config, self._oracle = config, oracle
         device = dynamics.elites.device
-        self._step = Graphed(self.step, device, graphs)
+        # The oracle steps an environment on the CPU, which no graph can hold.
+        self._step = Graphed(self.step, device, graphs and not oracle)
         self._may_end_early = torch.arange(config.rollout_length, device=device).ge(
             config.minimal_rollout_length
         )
 
     @torch.no_grad()
     def play(self, starts: Tensor, stop: StopRequest | None = None) -> Round | None:
-        """None if it is stopped first."""
+        """Play a rollout from each start. Return None if the job is stopped first."""
         observation, size = starts, starts.shape[1]
         going = torch.ones(len(starts), dtype=torch.bool, device=starts.device)
         steps = []
@@ -91,10 +96,14 @@ class Simulator:
         return Round(transitions, numbers, {"rollout/length": len(numbers) / len(starts)} | metrics)
 
     def candidates(self, state_action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Samples of s' [B, K, S] and of the reward [B, K], and MOPO's uncertainty [B]."""
-        each = self._config.resample_num_in_transition if self._score else 1
+        """Return candidates for s' [B, K, S] and the reward [B, K], and MOPO's uncertainty [B]."""
+        each = self._config.resample_num_in_transition if self._score or self._oracle else 1
         noise = self._dynamics.noise(len(state_action), each)
-        samples, uncertainty = self._dynamics.sample_elites(state_action, noise)
+        if self._config.transition_choice == "mean":
+            means, uncertainty = self._dynamics.sample_elites(state_action, noise.zero_())
+            samples = means.mean(dim=1, keepdim=True)
+        else:
+            samples, uncertainty = self._dynamics.sample_elites(state_action, noise)
         deltas, reward = samples.flatten(1, 2).tensor_split([-1], dim=2)
         reached = state_action[:, None, : deltas.shape[2]] + deltas
         if clip := self._task.state_clip:
@@ -107,13 +116,16 @@ class Simulator:
         reached, reward, uncertainty = self.candidates(state_action)
 
         rows = torch.arange(len(observation), device=observation.device)
+        deltas = reached - observation.unsqueeze(1)
+        score = torch.full_like(uncertainty, torch.inf)  # only the dynamics reward ends rollouts
         if self._score:
-            scores = self._score(state_action, reached - observation.unsqueeze(1))
+            scores = self._score(state_action, deltas)
             chosen = choose(scores, config.reward_use_type)
             score = scores[rows, chosen]
+        elif self._oracle:
+            chosen = self._oracle.errors(state_action, deltas).argmin(dim=1)
         else:
             chosen = torch.randint_like(rows, reached.shape[1])
-            score = torch.full_like(uncertainty, torch.inf)
         reached, reward = reached[rows, chosen], reward[rows, chosen]
 
         terminal = self._task.terminates(reached)

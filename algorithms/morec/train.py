@@ -20,6 +20,7 @@ from .data.tasks import Task
 from .learner import Learner
 from .model.stages import Models, fingerprint, obtain_models, require_same_data
 from .model_buffer import ModelBuffer
+from .oracle import Oracle
 from .precision import inner_dtype, uses_tf32
 from .sac import LOSS_NAMES, SAC
 
@@ -43,14 +44,19 @@ class Trainer(loop.Trainer[MorecConfig]):
 
     def __init__(self, config: MorecConfig, seeds: int) -> None:
         device = choose_device(config.device)
-        self._reward_device = choose_device(
-            config.dynamics_reward_device or config.device, "dynamics_reward_device"
-        )
+        self._reward_device = device
+        if config.dynamics_reward_device:
+            self._reward_device = choose_device(
+                config.dynamics_reward_device, "dynamics_reward_device"
+            )
         self.tf32 = uses_tf32(config.precision, device)
         task, dataset = load(config)
         self.data_return, self.data_id = dataset.episode_return, fingerprint(dataset.transitions)
         self.data = dataset.transitions.to(device)
         self.task = task.admitting_rewards(self.data.reward)
+        self.oracle = None
+        if config.transition_choice == "oracle":
+            self.oracle = Oracle(self.task, self.data)
         self._models: dict[MorecConfig, Models] = {}
         self._remark(config, device)
 
@@ -63,6 +69,12 @@ class Trainer(loop.Trainer[MorecConfig]):
                 raise BadInput(
                     f"{folder} holds a run on other models than these. Give the --dynamics_from "
                     "and --dynamics_reward_from that it began with, or choose another --output_dir."
+                )
+            if seed.checkpoint.get("student") and not config.distill_dynamics_reward:
+                say(
+                    f"warning: {folder} was trained with --distill_dynamics_reward up to step "
+                    f"{seed.checkpoint['step']:,}, and only later steps are scored exactly. Give "
+                    "that flag to go on as before, or train in a new folder for an exact run."
                 )
             seed.checkpoint = upgraded(seed.checkpoint)
         self._models[config] = models
@@ -80,9 +92,11 @@ class Trainer(loop.Trainer[MorecConfig]):
             say(f"note: {remark}")
         if self.tf32 or inner_dtype(config.precision, device) != torch.float32:
             kind = "TF32" if self.tf32 else "bfloat16"
-            say(f"note: large products run in {kind}. --precision float32 is exact, and slower.")
+            say(f"note: large products run in {kind}, because of --precision {config.precision}.")
         if config.use_dynamics_reward and config.distill_dynamics_reward:
-            say("note: a small network scores rollouts. --no_distill_dynamics_reward is exact.")
+            say("note: --distill_dynamics_reward only approximates the dynamics reward.")
+        if self.oracle:
+            say("note: the oracle asks the real environment, so this run is not offline.")
         if data.terminal.any() and not task.knows_termination:
             say(
                 f"warning: episodes of {task.env_id} can end, but model rollouts have no such rule."
@@ -111,7 +125,9 @@ class Training(loop.Training):
         weight_seeds = [derived_seed(seed, _WEIGHT_STREAM) for seed in seeds]
         self.agent = SAC(task.make_env(), config, data.rows.device, weight_seeds, config.compile)
         self.buffers = [
-            ModelBuffer(own, task, data, models[member], self.agent.actor_of(member).explore)
+            ModelBuffer(
+                own, task, data, models[member], self.agent.actor_of(member).explore, trainer.oracle
+            )
             for member, own in enumerate(configs)
         ]
         self.learner = Learner(config, seeds, self.agent, data, self.buffers)

@@ -15,9 +15,9 @@ class CollectConfig:
 
     task: str
     """A Gymnasium id with continuous actions."""
-    kind: Literal["random", "policy", "medium", "medium-replay"] = "random"
-    """random: uniform actions. policy: --policy. medium: SAC, trained up to --target_return.
-    medium-replay: all that SAC met on its way there."""
+    kind: Literal["random", "policy", "scripted", "medium", "medium-replay"] = "random"
+    """random: uniform actions. policy: --policy. scripted: the environment's own controller.
+    medium: SAC, trained up to --target_return. medium-replay: all that SAC met on its way there."""
     transitions: int | None = None
     """Steps to record. Default: 1,000,000. Not for medium-replay."""
     output: Path | None = None
@@ -41,8 +41,8 @@ class CollectConfig:
         trained = ("medium", "medium-replay")
         for flag, given, kinds in (
             ("policy", self.policy, ("policy",)),
-            ("noise", self.noise, ("policy", "medium")),
-            ("transitions", self.transitions, ("random", "policy", "medium")),
+            ("noise", self.noise, ("policy", "scripted", "medium")),
+            ("transitions", self.transitions, ("random", "policy", "scripted", "medium")),
             ("target_return", self.target_return is not None, trained),
             ("train_steps", self.train_steps, trained),
         ):

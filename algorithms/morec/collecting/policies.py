@@ -2,6 +2,7 @@
 
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -60,5 +61,23 @@ def stochastic(actor: Actor, noise: float = 0.0) -> Policy:
         action = actor.explore(torch.tensor(observation[None], dtype=torch.float32))[0]
         action += noise * actor.radius * torch.randn_like(action)
         return action.clamp(actor.centre - actor.radius, actor.centre + actor.radius).numpy()
+
+    return act
+
+
+def scripted(env: Env, noise: float) -> Policy:
+    """Return the environment's own controller, with Gaussian noise on its actions."""
+    controller = getattr(env.unwrapped, "scripted_action", None)
+    if controller is None:
+        raise BadInput(
+            "--kind scripted needs an environment with a method scripted_action(observation), "
+            "such as WaterTank-v0. Choose another --kind."
+        )
+    bounds: Any = env.action_space
+    radius = (bounds.high - bounds.low) / 2
+
+    def act(observation: Array) -> Array:
+        action = controller(observation) + noise * radius * torch.randn(len(radius)).numpy()
+        return np.asarray(action).clip(bounds.low, bounds.high)
 
     return act

@@ -19,7 +19,7 @@ from ..data.recording import Recorder, check_new_name
 from ..data.tasks import D4RL_SCORES, PUBLISHED, Task, gymnasium_task
 from ..sac import SAC, Actor
 from .config import CollectConfig
-from .policies import load_actor, stochastic
+from .policies import load_actor, scripted, stochastic
 
 _DEFAULT_STEPS = 1_000_000
 _RANDOM_STEPS = 1000
@@ -64,15 +64,18 @@ def _is_from_an_earlier_attempt(path: Path, config: CollectConfig) -> bool:
 
 
 def _record(task: Task, config: CollectConfig) -> Recorder:
-    actor = None
+    policy = None
     if config.policy:
-        actor = load_actor(config.policy.expanduser(), task.make_env())
+        policy = stochastic(load_actor(config.policy.expanduser(), task.make_env()), config.noise)
+    elif config.kind == "scripted":
+        policy = scripted(task.make_env(), config.noise)
     elif config.kind != "random":
         actor, replay = _train_online(task, config)
         if config.kind == "medium-replay":
             return replay
+        policy = stochastic(actor, config.noise)
     recorder = Recorder(task, config.transitions or _DEFAULT_STEPS, config.seed)
-    recorder.fill(stochastic(actor, config.noise) if actor else recorder.random_action)
+    recorder.fill(policy or recorder.random_action)
     return recorder
 
 

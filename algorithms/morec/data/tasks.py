@@ -1,7 +1,8 @@
 """What each task name stands for: its environment, termination rule, score range and file."""
 
+import contextlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from ...common.environments import Env, make_env
 from ...common.exits import BadInput
+from . import tank  # noqa: F401  (importing it registers WaterTank-v0)
 
 D4RL_HOST = "http://rail.eecs.berkeley.edu/datasets/offline_rl/gym_mujoco_v2"
 NEORL_HOST = "http://datasets.polixir.site/v2"
@@ -59,12 +61,8 @@ class Task:
         return self.body in _HEALTHY
 
     def make_env(self) -> Env:
-        # MuJoCo would remark on Gymnasium's model files, and leave a log in the current folder.
-        mujoco.set_mju_user_warning(lambda _message: None)
-        try:
+        with silent_mujoco():
             env = make_env(self.env_id, **self.env_options)
-        finally:
-            mujoco.set_mju_user_warning(None)
         actions = env.action_space
         if not (
             isinstance(actions, gym.spaces.Box) and len(actions.shape) == 1 and actions.is_bounded()
@@ -96,6 +94,19 @@ class Task:
             return None
         low, high = self.score_range
         return 100 * (episode_return - low) / (high - low)
+
+
+@contextlib.contextmanager
+def silent_mujoco() -> Iterator[None]:
+    """Drop MuJoCo's warnings, which it would print and also log in the current folder.
+
+    It remarks on Gymnasium's own model files, and on the impossible states that a model reaches.
+    """
+    mujoco.set_mju_user_warning(lambda _message: None)
+    try:
+        yield
+    finally:
+        mujoco.set_mju_user_warning(None)
 
 
 def body_of(env_id: str) -> str:

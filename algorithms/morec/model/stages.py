@@ -24,7 +24,7 @@ from ..config import (
 )
 from ..precision import inner_dtype
 from .cache import RECORD_NAME, Cache, Origin, Training
-from .calibration import calibrate
+from .calibration import calibrate, shares_below
 from .dynamics import Dynamics, load_dynamics
 from .dynamics_training import DynamicsTraining
 from .reward import FILE_NAME, DynamicsReward, load_reward
@@ -96,7 +96,9 @@ def obtain_models(
 
     metrics |= (reward_cache.record() or {}).get("metrics", {})
     reward = load_reward(reward_cache.folder, config, reward_device)
-    metrics |= calibrate(reward, dynamics, data, config.terminal_dynamics_reward)
+    if config.calibrate_dynamics_reward:
+        calibrate(reward, dynamics, data)
+    metrics |= shares_below(config.terminal_dynamics_reward, reward, dynamics, data)
     return Models(dynamics, reward, metrics, given)
 
 

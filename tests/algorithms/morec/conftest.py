@@ -11,7 +11,7 @@ TINY = """
     --hidden_dims 16 16 --batch_size 40 --rollout_freq 5 --rollout_batch_size 40 --rollout_length 3
     --n_ensemble 3 --n_elites 2 --dynamics_hidden_dims 16 16 --dynamics_max_epochs 3
     --use_dynamics_reward --dynamics_reward_iterations 4 --dynamics_reward_steps 2
-    --ensemble_choosing_interval 1 --reward_infer_batch_num 1 --precision float32
+    --ensemble_choosing_interval 1 --reward_infer_batch_num 1
     --minimal_rollout_length 1
 """
 

@@ -58,6 +58,14 @@ def test_a_stable_baselines_actor_runs_well_and_noise_makes_it_worse(reference_d
     assert collect(f"{flags} --noise 0.8 --output noisy.hdf5").episode_return < 4000
 
 
+def test_a_scripted_controller_is_played_with_the_noise_that_was_asked_for():
+    steps = collect(
+        "--task WaterTank-v0 --kind scripted --noise 0.05 --transitions 2000"
+    ).transitions
+    noise = steps.action - 0.4 * (1 - steps.observation)
+    assert (noise.mean(), noise.std()) == pytest.approx((0, 0.05), abs=0.004)
+
+
 def test_medium_stops_at_its_target_and_medium_replay_is_the_way_there(monkeypatch):
     monkeypatch.setattr(run, "_RANDOM_STEPS", 200)
     monkeypatch.setattr(run, "_EVALUATION_INTERVAL", 50)
@@ -74,6 +82,7 @@ def test_medium_stops_at_its_target_and_medium_replay_is_the_way_there(monkeypat
         ("--task Hopper-v4 --output hopper_medium-v2.hdf5", "named like a published dataset"),
         ("--task hopper-medium-v2", "Its task is Hopper-v4"),
         ("--task Pendulum-v1 --kind medium", "--target_return or --train_steps"),
+        ("--task Pendulum-v1 --kind scripted", "a method scripted_action"),
         ("--task Pendulum-v1 --noise 0.1", "--noise is for"),
         ("--task Pendulum-v1 --output mine.hdf5", "exists already"),
     ],

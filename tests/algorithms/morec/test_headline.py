@@ -52,7 +52,10 @@ def test_the_first_share_trains_in_tmux_and_gives_a_table(lab, on_gpu):
     assert [job["state"] for job in jobs] == ["done"] * 3, logs
     rows = map(json.loads, lab.gen_sweep("report", "exp.py", "--json").stdout.splitlines())
     assert {row["task"]: row["n"] for row in rows if row["n"]} == dict.fromkeys(SHARE, 1)
-    assert all(("TF32" in log) == on_gpu and "could not be captured" not in log for log in logs)
+    assert not any("could not be captured" in log for log in logs)
+    for job in jobs:
+        config = json.loads(Path(job["dir"], "config.json").read_text())
+        assert (config["precision"], config["distill_dynamics_reward"]) == ("float32", False)
     if on_gpu:
         query = ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]
         cards = subprocess.check_output(query, text=True).replace(",", " ").split()

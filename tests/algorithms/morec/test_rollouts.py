@@ -31,10 +31,11 @@ class Drift(Dynamics):
         return mean, logvar
 
 
-def play(score=None, task=UNCLIPPED, start=0.0, graphs=False, **flags):
+def play(score=None, task=UNCLIPPED, start=0.0, graphs=False, oracle=None, **flags):
     torch.manual_seed(0)
     config = MorecConfig(**{"rollout_length": 4, "reward_use_type": "select_elite", **flags})
-    simulator = Simulator(task, Drift(), Actor(task.make_env(), [4]).explore, score, config, graphs)
+    policy = Actor(task.make_env(), [4]).explore
+    simulator = Simulator(task, Drift(), policy, score, config, graphs, oracle)
     return simulator.play(torch.zeros(200, 17) + start)
 
 
@@ -65,6 +66,31 @@ def test_mobile_leaves_rewards_alone():
 
 def test_select_elite_takes_the_best_candidate():
     assert roll_out(prefers_small_steps)[-1].next_observation.unique().tolist() == [4]
+
+
+def test_the_elites_mean_has_no_noise_and_keeps_the_penalty(monkeypatch):
+    def noisy(self, state_action):
+        mean, logvar = exact(self, state_action)
+        logvar[:2, :, 1] = 0
+        return mean, logvar
+
+    exact = Drift.forward
+    monkeypatch.setattr(Drift, "forward", noisy)
+    first = roll_out(transition_choice="mean", penalty_coef=2)[0]
+    assert first.delta.unique().tolist() == [1.5]
+    assert first.reward.tolist() == pytest.approx([94] * 200)
+
+
+@pytest.mark.parametrize("graphs", [False, True])
+def test_the_oracle_takes_the_nearest_candidate_and_ends_no_rollout(monkeypatch, graphs):
+    class TruthIsNear2:
+        def errors(self, _state_action, deltas):
+            return torch.from_numpy(deltas.numpy()[..., 0] - 1.9).abs()
+
+    graph_stand_in.install(monkeypatch)
+    steps = roll_out(oracle=TruthIsNear2(), graphs=graphs, rollout_length=6)
+    assert steps[-1].next_observation.unique().tolist() == [12]
+    assert len(steps[-1]) == 200 and not graph_stand_in.Graph.replays
 
 
 def test_softmax_elite_samples_at_temperature_0_1():

@@ -9,7 +9,8 @@ from support.training import interrupted, read_metrics
 
 from gen_sweep.algorithms.common.config import TrainerConfig
 from gen_sweep.algorithms.common.exits import BadInput, TrainingFailed
-from gen_sweep.algorithms.morec.config import MorecConfig, idle_flags
+from gen_sweep.algorithms.morec import precision
+from gen_sweep.algorithms.morec.config import DynamicsConfig, MorecConfig, RewardConfig, idle_flags
 from gen_sweep.algorithms.morec.learner import Learner
 from gen_sweep.algorithms.morec.model.dynamics_training import DynamicsTraining
 from gen_sweep.algorithms.morec.model.reward_training import RewardTraining
@@ -26,7 +27,8 @@ EFFECTS = {
             *("--dynamics_weight_decay 1 1 1", "--dynamics_max_epochs 1"),
             *("--dynamics_reward_iterations 2", "--dynamics_reward_steps 1"),
             *("--dynamics_reward_seed 1", "--max_retain_num 2", "--ensemble_choosing_interval 2"),
-            *("--d_clip 0.5", "--load_min_max", "--no_distill_dynamics_reward"),
+            *("--d_clip 0.5", "--load_min_max", "--distill_dynamics_reward"),
+            "--no_calibrate_dynamics_reward",
             *("--reward_use_type select_elite", "--resample_num_in_transition 2"),
             *("--terminal_dynamics_reward 0", "--penalty_coef 0", "--model_retain_epochs 1"),
             *("--rollout_freq 7", "--rollout_batch_size 9", "--rollout_length 1"),
@@ -41,6 +43,9 @@ EFFECTS = {
     "--alpha_lr 0.1": "--auto_alpha",
     "--target_entropy 5": "--auto_alpha",
     "--num_samples 2": "--algo_name mobile",
+    "--transition_choice mean": "--no_use_dynamics_reward",
+    "--transition_choice oracle": "--no_use_dynamics_reward",
+    "--resample_num_in_transition 3": "--no_use_dynamics_reward --transition_choice oracle",
 }
 
 
@@ -69,6 +74,31 @@ def test_no_flag_is_missing_from_that_list():
     paths = {"load_dynamics_path", "dynamics_reward_path"}
     flags = {field.name for field in dataclasses.fields(MorecConfig)}
     assert flags <= listed | common | paths | MorecConfig.FREE_ON_RESUME
+
+
+def test_with_no_flag_scoring_is_exact_and_arithmetic_is_float32(metrics_with, monkeypatch):
+    monkeypatch.setattr(precision, "cpu_has_bfloat16", lambda: True)
+    for config in (MorecConfig(), DynamicsConfig(task="t"), RewardConfig(task="t")):
+        for device in map(torch.device, ("cpu", "cuda")):
+            assert precision.inner_dtype(config.precision, device) == torch.float32
+            assert not precision.uses_tf32(config.precision, device)
+    assert metrics_with() == metrics_with("--precision float32 --no_distill_dynamics_reward")
+
+
+@pytest.mark.parametrize(
+    ("flag", "device", "dtype", "tf32"),
+    [
+        ("auto", "cpu", torch.bfloat16, False),
+        ("auto", "cuda", torch.float32, True),
+        ("tf32", "cpu", torch.float32, False),
+        ("tf32", "cuda", torch.float32, True),
+        ("bfloat16", "cuda", torch.bfloat16, False),
+    ],
+)
+def test_faster_arithmetic_is_given_on_request(monkeypatch, flag, device, dtype, tf32):
+    monkeypatch.setattr(precision, "cpu_has_bfloat16", lambda: True)
+    assert precision.inner_dtype(flag, torch.device(device)) == dtype
+    assert precision.uses_tf32(flag, torch.device(device)) == tf32
 
 
 def test_flags_that_others_switch_off_are_named():
@@ -124,6 +154,7 @@ def test_resuming_in_any_stage_gives_the_uninterrupted_result(
     [
         ("--terminal_dynamics_reward 2", "ends 100.0% of rollouts.*100% of real steps score below"),
         ("--terminal_dynamics_reward 0", "ends 0.0% of rollouts.*0.0 is likely too low"),
+        ("--terminal_dynamics_reward 2 --no_calibrate_dynamics_reward", "ends 100.0%.*Remove that"),
         ("--minimal_rollout_length 3", "ends 0.0% of rollouts.*--minimal_rollout_length below"),
     ],
 )
@@ -135,10 +166,11 @@ def test_a_reward_that_ends_all_rollouts_or_none_gets_one_warning(
     assert len(re.findall(warning, capsys.readouterr().err)) == 1
 
 
-def test_a_finished_run_is_left_as_it_is_and_can_be_extended(tiny, tmp_path):
+def test_a_finished_run_is_left_as_it_is_and_can_be_extended(tiny, tmp_path, capsys):
     for flags, steps in (("", [0, 10, 20]), ("", [0, 10, 20]), ("--epoch 3", [0, 10, 20, 30])):
         train(tiny(tmp_path, flags))
         assert [row["step"] for row in read_metrics(tmp_path)] == steps
+        assert ("this is not one longer run" in capsys.readouterr().err) == bool(flags)
 
 
 def test_a_run_does_not_resume_on_other_data(tiny, tmp_path):
@@ -172,6 +204,7 @@ def test_diverged_dynamics_are_not_cached(tiny, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
+        ("--transition_choice mean", "would both choose each rollout step"),
         ("--n_elites 9", "at most --n_ensemble"),
         ("--dynamics_weight_decay 1", "needs 3 values"),
         ("--dynamics_reward_device cuda:99", "--dynamics_reward_device is cuda:99"),

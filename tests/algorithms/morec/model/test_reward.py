@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from gen_sweep.algorithms.common.buffers import Transitions
 from gen_sweep.algorithms.morec.config import MorecConfig
-from gen_sweep.algorithms.morec.model.calibration import calibrate, levels_for
+from gen_sweep.algorithms.morec.model.calibration import calibrate, levels_for, shares_below
 from gen_sweep.algorithms.morec.model.distillation import DistilledReward
 from gen_sweep.algorithms.morec.model.dynamics import Dynamics
 from gen_sweep.algorithms.morec.model.reward import Features, load_reward, reward_of_logits
@@ -103,7 +103,8 @@ def test_a_calibrated_reward_passes_real_steps_and_fails_far_ones_whatever_the_e
 ):
     torch.manual_seed(0)
     reward, seen, unseen = learned(), pendulum[:1500], pendulum[1500:]
-    shares = calibrate(reward, OffBy(seen, size), seen, 0.6)
+    calibrate(reward, OffBy(seen, size), seen)
+    shares = shares_below(0.6, reward, OffBy(seen, size), seen)
     assert shares["dynamics_reward/real_below"] < 0.03
     assert least <= shares["dynamics_reward/model_below"] <= most
     below = (reward(unseen.state_action, candidates(unseen, [0, 3])) < 0.6).float().mean(dim=0)
