@@ -20,7 +20,7 @@ def config_of(folder: Path, **changes: Any) -> MorecConfig:
     for name, value in settings.items():
         if isinstance(value, list):
             settings[name] = tuple(value)
-        elif value and (name == "dataset" or name.endswith("_path")):
+        elif value and (name == "dataset" or name.endswith(("_path", "_from"))):
             settings[name] = Path(value)
     return MorecConfig(**settings)
 
