@@ -19,7 +19,8 @@ from .reward import Features, Snapshots, join_snapshots, make_discriminators, sa
 
 _BATCH_SIZE = 256
 _LR = 1e-3
-_GRADIENT_PENALTY = 0.3
+# A larger penalty blurs the score, and the candidate that it picks is then further from the truth.
+_GRADIENT_PENALTY = 0.01
 _ADVERSARIAL_WEIGHT = 0.05
 _ENTROPY_WEIGHT = 1e-3
 _OPPONENTS = 2
