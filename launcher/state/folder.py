@@ -8,7 +8,8 @@ from pathlib import Path
 from ..errors import SweepError
 from . import files
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has the same files, but its first readers would take a tuned plan for a plain one."""
 
 
 class RunFolder:
@@ -36,7 +37,7 @@ class RunFolder:
         """The plans that could not be read to their end, so far."""
         self._marker = f"{self.path}/gen-sweep.json"
         if self.exists():
-            self._check_format()
+            self._stored_format()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RunFolder) and other.path == self.path
@@ -56,9 +57,10 @@ class RunFolder:
         return os.path.exists(self._marker)
 
     def create(self) -> None:
+        """Make the folder ready for writing. That raises the format of an older one."""
         for folder in (self.plans, self.attempts, self.workers, self.stops):
             os.makedirs(folder, exist_ok=True)
-        if not self.exists():
+        if not self.exists() or self._stored_format() < FORMAT:
             files.replace(self._marker, [json.dumps({"format": FORMAT}), "\n"], durable=True)
 
     def job_dir(self, job_id: str) -> str:
@@ -83,7 +85,8 @@ class RunFolder:
         pattern = f"{glob.escape(self.earlier)}/{job_id}.*/{os.path.basename(log)}"
         return next(glob.iglob(pattern), log)
 
-    def _check_format(self) -> None:
+    def _stored_format(self) -> int:
+        """Return the folder's format, or raise SweepError if we cannot read that format."""
         found = (files.read_record(self._marker) or {}).get("format")
         if not isinstance(found, int):
             raise SweepError(f'{self._marker} is damaged. It should read {{"format": {FORMAT}}}.')
@@ -92,3 +95,4 @@ class RunFolder:
                 f"{self.path} has format {found}, and this gen-sweep reads up to {FORMAT}. "
                 "Upgrade gen-sweep."
             )
+        return found

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -81,25 +80,6 @@ def test_a_tmuxp_file_and_its_worker_script_start_their_plan(lab):
     (lab.directory / "run_all.json").write_text(relocated(lab, (HERE / "run_all.json").read_text()))
     lab.load()
     wait_until(lambda: "2 done, 1 failed." in lab.screen())
-
-
-def test_the_agent_serves_the_requests_of_an_old_launcher(lab):
-    (lab.directory / "job.sh").write_text("exit 0")
-    lab.env["GEN_SWEEP_HOST"] = "a.lab"
-    for line in relocated(lab, (HERE / "agent.jsonl").read_text()).splitlines():
-        request, keys = json.loads(line).values()
-        said = subprocess.check_output(
-            [sys.executable, "-m", "gen_sweep.launcher.backends.ssh.agent"],
-            input=json.dumps(request).encode(),
-            env=lab.env,
-        )
-        assert json.loads(said.partition(b"gen-sweep-reply ")[2]).keys() >= set(keys)
-        wait_until(lambda: {job["state"] for job in lab_jobs(lab)} <= {"done"})
-    assert [job["attempts"] for job in lab_jobs(lab)] == [1, 2, 1]
-
-
-def lab_jobs(lab):
-    return records(lab, "status", "runs/study") if (lab.directory / "runs").exists() else []
 
 
 def test_a_gpu_lease_of_an_old_worker_counts(lab):

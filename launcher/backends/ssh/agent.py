@@ -53,6 +53,7 @@ def main() -> None:
         reply = _serve(request)
     except (SweepError, ActionFailed, OSError) as error:
         reply = {"error": str(error)}
+    reply["protocol"] = PROTOCOL
     print(f"\n{REPLY}{json.dumps(reply)}")
 
 

@@ -16,9 +16,10 @@ from ...errors import ActionFailed
 from ...launch.environment import KNOWN_SAFE, carried
 from ...launch.visibility import GPU_LISTS
 from ...planning.hosts import Host
+from ...runtime import version
 from ..protocol import patience
 
-PROTOCOL = 1
+PROTOCOL = 2
 REPLY = "gen-sweep-reply "
 """Starts the one line that is ours, among whatever the host's start-up files print."""
 
@@ -63,6 +64,9 @@ def ask(host: Host, request: Mapping[str, Any], extra_seconds: float = 0) -> dic
             raise HostFailed(f"no gen-sweep ({said}). Install it there, or set the host's python.")
         raise HostFailed(f"gen-sweep failed there: {said}")
     reply: dict[str, Any] = json.loads(line.partition("\n")[0])
+    if reply.get("protocol") != PROTOCOL:
+        # An agent of any release refuses another's request, and names its own version.
+        raise HostFailed(f"{reply.get('error')} This machine has gen-sweep {version()}.")
     if "error" in reply:
         raise HostFailed(reply["error"])
     return reply

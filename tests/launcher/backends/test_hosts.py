@@ -12,6 +12,8 @@ from support.lab import BIN, wait_until
 from support.tuning import tuned, winners
 from support.values import AWKWARD
 
+from gen_sweep.launcher.runtime import version
+
 
 def run(fleet, *flags, hosts=None, **options):
     hosts = hosts or fleet.hosts_file()
@@ -105,6 +107,20 @@ def test_a_host_with_another_version_is_refused(lab, fleet):
     lab.experiment()
     file = fleet.hosts_file(a={"env": {"PYTHONPATH": str(host.home)}})
     assert "its gen-sweep is 9.9" in run(fleet, "--sync", hosts=file, code=1).stderr
+
+
+def test_a_host_with_an_earlier_protocol_is_refused_with_both_versions(lab, fleet):
+    host = fleet.add("a")
+    (host.home / "sitecustomize.py").write_text(
+        "import importlib.metadata\n"
+        "from gen_sweep.launcher.backends.ssh import connection\n"
+        "connection.PROTOCOL, importlib.metadata.version = 1, lambda _: '0.1.0'\n"
+    )
+    tuned(lab, budget=3)
+    file = fleet.hosts_file(a={"env": {"PYTHONPATH": str(host.home)}})
+    said = run(fleet, "--sync", hosts=file, code=1).stderr
+    assert "its gen-sweep is 0.1.0" in said and f"This machine has gen-sweep {version()}" in said
+    assert not (host.directory / "runs").exists()
 
 
 def test_a_jump_host_just_works(lab, fleet):

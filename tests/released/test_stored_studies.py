@@ -1,0 +1,61 @@
+"""Tuned and staged run folders of format 1. Each study_*.json also has what commands then said."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support.lab import REPOSITORY
+
+import gen_sweep.launcher as gs
+from gen_sweep.launcher.cli.main import main
+
+
+def unpack(lab, monkeypatch, name):
+    text = Path(__file__).with_name(f"study_{name}.json").read_text()
+    text = text.replace("/usr/bin/python3", sys.executable).replace("/project", str(lab.directory))
+    stored = json.loads(text)
+    for path, content in stored["files"].items():
+        file = lab.directory / "runs" / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(content)
+    (lab.directory / "exp.py").write_text(stored["exp.py"])
+    for script in ("learner.py", "maker.py"):
+        shutil.copy(REPOSITORY / "tests/support" / script, lab.directory)
+    monkeypatch.setenv("GEN_SWEEP_HOST", "node1")
+    return stored
+
+
+def formats(lab):
+    markers = lab.directory.glob("runs/*/gen-sweep.json")
+    return {path.parent.name: json.loads(path.read_text())["format"] for path in markers}
+
+
+@pytest.mark.parametrize("name", ["tuned", "staged"])
+def test_commands_say_what_they_said_and_leave_the_format_alone(here, monkeypatch, capfd, name):
+    for command, lines in unpack(here, monkeypatch, name)["commands"].items():
+        assert main(command.split()) == 0
+        today = capfd.readouterr().out.splitlines()
+        assert lines
+        for old, new in zip(lines, today, strict=True):
+            assert json.loads(new).items() >= json.loads(old).items()
+    assert set(formats(here).values()) == {1}
+
+
+def test_a_finished_search_and_the_stage_after_it_do_not_run_again(here, monkeypatch):
+    unpack(here, monkeypatch, "tuned")
+    assert gs.run("exp.py", tmux=False).ok
+    assert not (here.directory / "ran").exists()
+
+
+def test_a_launch_runs_only_what_is_unfinished_and_raises_the_format(here, monkeypatch):
+    unpack(here, monkeypatch, "staged")
+    assert gs.run("exp.py", tmux=False).ok
+    started = [job for job in gs.status("exp.py") if Path(job.dir, "starts.jsonl").exists()]
+    assert sorted((job.stage, job.params["task"]) for job in started) == [
+        ("model", "c"),  # it had failed
+        ("policy", "b"),  # it was stale
+        ("policy", "c"),
+    ]
+    assert formats(here) == {"model": 2, "policy": 2}
