@@ -15,7 +15,8 @@ _LAZY = {
     "api.logs": ("Chunk", "Logs", "logs"),
     "api.control": ("Stopped", "attach_command", "pull", "stop"),
     "api.steering": ("steer",),
-    "api.upkeep": ("clean", "debug", "doctor"),
+    "api.cleaning": ("clean",),
+    "api.upkeep": ("debug", "doctor"),
     "api.reports": ("best", "curves", "report"),
     "api.outcomes": ("Curves", "Point", "Report", "Winner", "Winners"),
     "results.searches": ("Search",),
@@ -69,6 +70,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from .api.cleaning import clean
     from .api.control import Stopped, attach_command, pull, stop
     from .api.launches import plan, rerun, run
     from .api.listing import Job, jobs
@@ -78,7 +80,7 @@ if TYPE_CHECKING:
     from .api.starting import Launch
     from .api.statuses import Overview, Status, status, sweeps, watch
     from .api.steering import steer
-    from .api.upkeep import clean, debug, doctor
+    from .api.upkeep import debug, doctor
     from .backends.protocol import Finding, HostsChecked, Leftover, Started, Waiting
     from .results.explanations import Explanation
     from .results.formats.records import Group

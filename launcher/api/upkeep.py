@@ -1,16 +1,15 @@
-"""`debug`, `clean` and `doctor`."""
+"""`debug` and `doctor`."""
 
-import functools
 import os
 import shutil
 import signal
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from ..backends.protocol import Finding, Leftover, Options
-from ..backends.registry import BACKENDS, LOCAL, open_backend, remote_backends
+from ..backends.protocol import Finding, Options
+from ..backends.registry import BACKENDS, open_backend
 from ..errors import ActionFailed, SweepError
 from ..launch.devices import usable_devices
 from ..launch.drafts import Draft, from_request, from_statuses
@@ -27,17 +26,14 @@ from ..planning.selection import matches, read_conditions
 from ..runtime import log
 from ..state.folder import RunFolder
 from ..state.overview import read_overview, read_overviews
-from ..state.plans import Plan, PlannedJob, read_plans
+from ..state.plans import Plan, PlannedJob
 from ..state.settings import plan_in_force
 from ..text import count, near_path, short_id
 from ..worker.attempts import prepared
 from ..worker.packs import write_parameters
 from .arguments import public
 from .launches import Gpus
-from .selection import Selection, current_statuses, find_folder, ids_starting_with
-from .statuses import sweeps
-
-_SCRATCH = (".debug", ".dry-run")
+from .selection import Selection, find_folder, ids_starting_with
 
 
 @public
@@ -116,51 +112,6 @@ def _one_job(source: Source, prefix: str, choice: Choice) -> tuple[RunFolder, Pl
             f"that job ran on {found[0][1].host}, in a folder that is not here. Debug it there."
         )
     return found[0]
-
-
-@public
-def clean(source: Source | None = None, *, remove: bool = False) -> list[Leftover]:
-    """What a sweep, or every sweep here, no longer needs on this machine. `remove` removes it.
-
-    That is finished tmux sessions, snapshots that no unfinished job runs from, the output of
-    withdrawn and pruned jobs, and scratch folders. Each `Leftover` also has its own `remove()`.
-    """
-    folders = [one.folder for one in sweeps()] if source is None else Selection(source).folders
-    # Stages share a session.
-    found = list(dict.fromkeys(leftover for folder in folders for leftover in _leftovers(folder)))
-    for leftover in found if remove else ():
-        leftover.remove()
-    return found
-
-
-def _leftovers(folder: RunFolder) -> Iterator[Leftover]:
-    statuses = current_statuses(folder, remote_backends(folder, ssh=False).values())
-    yield from open_backend(LOCAL, folder).leftovers()
-    paths = [
-        ("scratch folder", f"{os.path.dirname(folder.path)}/{n}/{folder.name}") for n in _SCRATCH
-    ]
-    plans = read_plans(folder)
-    withdrawn = {job_id for plan in plans for job_id in plan.withdrawn}
-    unfinished = []
-    for status in statuses:
-        is_withdrawn = status.job.id in withdrawn and not (status.last_grant or status.is_remote)
-        if status.state == "pruned" or (is_withdrawn and status.last.needs_attempt):
-            kind = "pruned" if status.state == "pruned" else "withdrawn"
-            paths.append((f"{kind} job folder", folder.job_dir(status.job.id)))
-        elif status.state != "done":
-            unfinished.append(status)
-    needing = {id(p): p for s in unfinished for p in (s.plan, s.last_grant) if p}.values()
-    running = {s.last.claim.plan for s in statuses if s.state == "running" and s.last.claim}
-    kept = [*needing, *plans[-1:], *(plan for plan in plans if plan.id in running)]
-    made, needed = (
-        {p.program.snapshot["name"] for p in own if p.program.snapshot} for own in (plans, kept)
-    )
-    paths += [("snapshot", f"{folder.snapshots}/{name}") for name in sorted(made - needed)]
-    for kind, path in paths if not folder.damaged else ():  # or what is needed would be unknown
-        if os.path.isdir(path) and not os.path.islink(path):
-            inside = (f"{parent}/{name}" for parent, _, names in os.walk(path) for name in names)
-            size = sum(os.lstat(own).st_size for own in inside)
-            yield Leftover(kind, path, size, functools.partial(shutil.rmtree, path))
 
 
 @public

@@ -3,8 +3,9 @@
 import sys
 from argparse import Namespace
 
-from ...api import upkeep
+from ...api import cleaning, upkeep
 from ...runtime import log
+from ...text import count
 from ..views.upkeep import show_findings, show_leftovers
 from .calls import call, take
 
@@ -17,16 +18,21 @@ def debug(arguments: Namespace) -> int:
 
 def clean(arguments: Namespace) -> int:
     is_confirmed = take(arguments, "yes")
-    if not (found := call(upkeep.clean, arguments, take(arguments, "experiment"))):
+    if not (found := call(cleaning.clean, arguments, take(arguments, "experiment"))):
         log.info("There is nothing to remove.")
         return 0
     show_leftovers(found)
     if not is_confirmed:
         print("Remove these? [y/N] ", end="", file=sys.stderr, flush=True)
         is_confirmed = sys.stdin.readline().strip().lower() in ("y", "yes")
-    for leftover in found if is_confirmed else ():
-        leftover.remove()
-    log.info("Removed." if is_confirmed else "Nothing was removed. --yes removes without asking.")
+    if not is_confirmed:
+        log.info("Nothing was removed. --yes removes without asking.")
+        return 0
+    kept = [leftover for leftover in found if not leftover.remove()]
+    if kept:
+        log.info("Kept %s that a launch has since needed.", count(len(kept), "item"))
+    if len(kept) < len(found):
+        log.info("Removed.")
     return 0
 
 
