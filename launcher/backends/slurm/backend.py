@@ -40,6 +40,12 @@ class SlurmBackend(Backend):
     def check(self, draft: Draft) -> None:
         if self.options.gpus is not None:
             raise SweepError("Slurm chooses the GPUs, so drop --gpus. Ask with slurm={'gpus': 1}.")
+        clusters = os.environ.get("SLURM_CLUSTERS", "")
+        if "," in clusters or clusters == "all":
+            raise SweepError(
+                f"SLURM_CLUSTERS is {clusters}, and scontrol can reach only one cluster. "
+                "Set it to the name of one."
+            )
         if draft.request:
             has_setup = _settings(draft, draft.plan).setup  # which may be what provides the program
             if not has_setup and (problem := missing_program(draft.plan)):

@@ -30,9 +30,12 @@ def steered(draft: Draft) -> Draft:
     if plan.is_urgent:
         behind = [s for s in every if s.job.id not in job_ids and s.is_queued]
         for statuses, nice in ((behind, _BEHIND), ([s for s in kept if s.is_queued], 0)):
-            for plan_id, alike in _by_array(statuses).items():
+            # A new nice value would lift a task's hold, so paused and held tasks keep theirs.
+            unpaused = [status for status in statuses if not status.plan.is_paused]
+            for plan_id, alike in _by_array(unpaused).items():
                 array = read_array(draft.folder, plan_id)
-                waiting = (i for i, task in _tasks(array, alike).items() if task.state == "PENDING")
+                tasks = _tasks(array, alike).items()
+                waiting = (i for i, task in tasks if task.state == "PENDING" and not _is_held(task))
                 control(array, waiting, "update", "JobId={}", f"Nice={nice}")
     # A search that is queued as it stands needs no second array.
     queued = {s.plan.searches.get(s.job.role.search) for s in kept if s.job.role and s.is_queued}
@@ -61,12 +64,11 @@ def _change(folder: RunFolder, plan_id: str, statuses: Sequence[JobStatus], plan
         running = (i for i, task in tasks.items() if task.state == "RUNNING" and plan.evicts)
         control(array, running, "requeuehold", "{}")
     elif not plan.needs and any(status.plan.is_paused or status.trial for status in statuses):
-        control(
-            array,
-            (i for i, task in tasks.items() if "held" in task.reason.lower()),
-            "release",
-            "{}",
-        )
+        control(array, (i for i, task in tasks.items() if _is_held(task)), "release", "{}")
+
+
+def _is_held(task: ArrayTask) -> bool:
+    return "held" in task.reason.lower()
 
 
 def _by_array(statuses: Sequence[JobStatus]) -> dict[str, list[JobStatus]]:

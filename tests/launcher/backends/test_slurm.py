@@ -256,6 +256,24 @@ def test_a_throttle_and_an_order_change_in_place(lab, slurm):
     assert submitted(lab) == 1 and "arrays of up to 4" in lab.gen_sweep("doctor", "exp.py").stdout
 
 
+def test_putting_a_task_first_leaves_a_paused_one_held(lab, slurm):
+    lab.experiment(base=WAITING, exclusive={"seed": range(4)}, parallel=1, shuffle_seed=None)
+    submit(lab)
+    lab.wait_for_starts(1)
+    lab.gen_sweep("steer", "exp.py", "--pause", "--where", "seed=1")
+    lab.gen_sweep("steer", "exp.py", "--first", "--where", "seed=3")
+    listed = slurm.call("squeue", "--noheader", "--array", "--format=%K %r %y")
+    tasks = {index: rest for index, *rest in map(str.split, listed.splitlines())}
+    assert tasks["1"] == ["JobHeldUser", "0"] and tasks["2"][1] == "100"
+
+
+@pytest.mark.parametrize("clusters", ["a,b", "all"])
+def test_several_clusters_are_refused(lab, slurm, clusters):
+    lab.experiment()
+    said = submit(lab, env={"SLURM_CLUSTERS": clusters}, code=2).stderr
+    assert "Set it to the name of one" in said and not submitted(lab)
+
+
 def test_dry_run_shows_a_script_that_sbatch_takes(lab, slurm):
     lab.experiment(exclusive={"seed": range(3)}, slurm={"gpus": 1, "options": ["--exclusive"]})
     script = submit(lab, "--dry-run").stdout
