@@ -52,3 +52,8 @@ def near_path(path: str) -> str:
     """Relative if it lies under the current folder."""
     relative = os.path.relpath(path)
     return printable(path if relative.startswith("..") else relative)
+
+
+def as_utf8(text: str) -> bytes:
+    """Encode a report in any locale. Bytes that were not UTF-8 stay as they were."""
+    return text.encode(errors="surrogateescape")

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -105,6 +106,8 @@ def parts_of(
 def launch(parts: Sequence[Part], options: Options, wait: bool = False) -> Launch:
     """Each stage comes after those that it needs. Every backend checks before any starts."""
     last, starts = parts[-1].draft, []
+    if sys.platform != "linux" and not options.dry_run:
+        raise SweepError(f"a launch needs Linux, and this machine is {sys.platform}.")
     if options.output and all(part.backend != LOCAL for part in parts):
         raise SweepError("these jobs run elsewhere, so there is no tmuxp file. Drop -o.")
 

@@ -2,6 +2,7 @@
 
 import glob
 import importlib
+import io
 import os
 import sys
 from argparse import Namespace
@@ -13,6 +14,8 @@ from .parsers import COMMANDS, command_parser, plan_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # tables are not ASCII
     return reporting_errors(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
 
 

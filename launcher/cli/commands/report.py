@@ -1,6 +1,5 @@
 """`gen-sweep report` and `best`."""
 
-import os
 import re
 import sys
 from argparse import Namespace
@@ -8,6 +7,7 @@ from argparse import Namespace
 from ...api import reports
 from ...errors import SweepError
 from ...runtime import log
+from ...text import as_utf8
 from .calls import call, print_json, take
 
 
@@ -25,7 +25,7 @@ def report(arguments: Namespace) -> int:
 
         show_explanations(found.explain())
     elif as_json or form:
-        sys.stdout.buffer.write(os.fsencode(found.text(form or "json")))
+        sys.stdout.buffer.write(as_utf8(found.text(form or "json")))
     else:
         from ..views.report import show_table
 

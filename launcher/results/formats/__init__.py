@@ -1,8 +1,8 @@
 """The forms of a report, a file each."""
 
-import os
 from collections.abc import Callable
 
+from ...text import as_utf8
 from ..table import Table, Tables
 from .latex import as_latex
 from .markdown import as_markdown
@@ -29,10 +29,10 @@ NAMES = {"markdown": ".md", "latex": ".tex", "csv": ".csv", "json": ".jsonl"}
 
 
 def render(tables: Tables, ending: str) -> bytes:
-    return os.fsencode(TEXTS[ending](tables)) if ending in TEXTS else as_image(tables, ending[1:])
+    return as_utf8(TEXTS[ending](tables)) if ending in TEXTS else as_image(tables, ending[1:])
 
 
 def render_profiles(tables: Tables, ending: str) -> bytes:
     if ending == ".csv":
-        return os.fsencode(profiles_as_csv(tables))
+        return as_utf8(profiles_as_csv(tables))
     return profiles_as_image(tables, ending[1:])
