@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ..errors import SweepError
 from ..planning.jobs import Job
 from ..scheduling.order import packs_of
+from ..state import files
 from ..state.attempts import Attempt
 from ..state.folder import RunFolder
 from ..state.plans import Plan, PlannedJob, new_plan_id, write_plan
@@ -53,6 +54,11 @@ def grant_attempts(draft: Draft, size: Sizer) -> Granted:
             raise SweepError(
                 "these jobs' snapshot is gone. Launch the experiment file, and then rerun."
             )
+    if files.lacks_hard_links(_nearest_folder(folder.path)):
+        raise SweepError(
+            f"the filesystem of {folder.path} has no hard links, which workers need to claim jobs. "
+            "Make runs/ a symbolic link to a folder on another disk, or set directory."
+        )
     if not folder.exists() and (stale := writing_under(folder.path)):
         end_processes(
             lambda: writing_under(folder.path), grace=0
@@ -77,6 +83,13 @@ def grant_attempts(draft: Draft, size: Sizer) -> Granted:
     folder.create()
     plans = [_write(folder, batch, before, size) for batch in draft.batches]
     return Granted(plans[0], before, [*notes, *_silent_hosts(before.values())])
+
+
+def _nearest_folder(path: str) -> str:
+    """Return this folder, or the nearest one above it that exists."""
+    while not os.path.isdir(path):
+        path = os.path.dirname(path)
+    return path
 
 
 def _last_attempts(draft: Draft, notes: list[str]) -> dict[str, LastAttempt]:

@@ -47,5 +47,6 @@ def record_code(folder: RunFolder, directory: str, environment: Mapping[str, str
             diff = diff.replace(value, f"<{name}>")
     name = f"{hashlib.sha256(os.fsencode(diff)).hexdigest()[:16]}.patch"
     if not os.path.exists(f"{folder.diffs}/{name}"):
-        files.replace(f"{folder.diffs}/{name}", [diff])
+        # The changed files may be ones that only their owner can read.
+        files.replace(f"{folder.diffs}/{name}", [diff], private=True)
     return Code(commit.strip(), name)

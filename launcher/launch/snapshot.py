@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import shutil
+import stat
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -71,7 +72,7 @@ def take_snapshot(
             f"{_MOST_BYTES // 10**6} MB. Have git ignore what is not yours, or set directory."
         )
     staging = Path(folder.snapshots, f".{os.urandom(8).hex()}.tmp")
-    staging.mkdir(parents=True)
+    staging.mkdir(mode=0o700, parents=True)
     digest = hashlib.sha256()
     for path in code:
         (staging / path).parent.mkdir(parents=True, exist_ok=True)
@@ -84,6 +85,10 @@ def take_snapshot(
     if trainers and not os.path.lexists(staging / "gen_sweep"):
         (staging / "gen_sweep").mkdir()
         (staging / "gen_sweep/algorithms").symlink_to(f"../{trainers}")
+
+    for copy in {parent for path in code for parent in Path(path).parents}:
+        # We keep the right to write, so that `clean` can remove the copy.
+        (staging / copy).chmod(stat.S_IMODE(Path(directory, copy).stat().st_mode) | stat.S_IRWXU)
 
     name = digest.hexdigest()[:16]
     try:

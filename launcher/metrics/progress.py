@@ -37,7 +37,7 @@ class Latest(NamedTuple):
 
 def output_of(folder: RunFolder, status: JobStatus) -> Output:
     last, is_done = status.last, status.state == "done"
-    began = last.claim.started if last.claim else 0.0
+    began = last.claim.first_file_time if last.claim else 0.0
     return Output(folder.job_dir(status.job.id), is_done, max(last.number, 1), began)
 
 

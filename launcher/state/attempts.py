@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from . import files
+from .clock import disk_time
 from .files import from_json, json_line, to_json
 from .folder import RunFolder
 from .processes import Process
@@ -45,6 +46,13 @@ class Claim:
     made_from: MadeFrom | None = None
     given: dict[str, Any] | None = None
     """The parameters that an upstream search's winner has settled."""
+    started_on_disk: float | None = None
+    """This is `started` by the disk's clock. Claims of format 1 do not have it."""
+
+    @property
+    def first_file_time(self) -> float:
+        """A file with this time or a later one was written by this attempt or a later one."""
+        return self.started_on_disk or self.started
 
     @property
     def worker(self) -> Process:
@@ -99,8 +107,9 @@ class Attempt:
         with contextlib.suppress(OSError):  # a file server's hiccup must not end the job
             os.utime(f"{self._stem}.claim")
 
-    def last_beat(self) -> float:
-        return os.stat(f"{self._stem}.claim").st_mtime
+    def seconds_since_beat(self) -> float:
+        last_beat = os.stat(f"{self._stem}.claim").st_mtime
+        return max(0.0, disk_time(self._folder.path) - last_beat)
 
     def write_child(self, child: Process) -> None:
         files.replace(f"{self._stem}.child", [json_line(child._asdict())])

@@ -60,9 +60,14 @@ def note_halt(folder: RunFolder, plan_id: str) -> None:
     files.replace(f"{folder.events}/{plan_id}.halted", [])
 
 
+def lacks_metric(folder: RunFolder, plan: Plan) -> bool:
+    """Say whether tuning has halted because the script does not log the metric."""
+    return bool(plan.tuning) and os.path.exists(f"{folder.events}/{plan.id}.halted")
+
+
 def is_halted(folder: RunFolder, plan: Plan) -> bool:
     """Whether it has reached `max_failures`, or is tuning a script that lacks the metric."""
-    if plan.tuning and os.path.exists(f"{folder.events}/{plan.id}.halted"):
+    if lacks_metric(folder, plan):
         return True
     if plan.policy.max_failures is None:
         return False

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import json
 import math
 import os
@@ -11,6 +12,7 @@ from typing import Any, BinaryIO, TypeVar
 Record = TypeVar("Record")
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_HARD_LINKS = (errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP)
 
 _STORED_INDEX = "task"  # format 1's name for `array_index`. In code, a task is an RL environment
 
@@ -23,11 +25,30 @@ def create_once(path: str, content: str) -> bool:
         except FileExistsError:
             # NFS repeats a request whose reply was lost, and then reports our own link.
             return os.stat(temporary).st_nlink == 2
+        except PermissionError:
+            if not os.path.lexists(path):
+                raise
+            return False  # sshfs gives this error for a name that is taken
         return True
 
 
-def replace(path: str, pieces: Iterable[str | bytes], durable: bool = False) -> None:
-    with _filled_beside(path, pieces, durable) as temporary:
+def lacks_hard_links(folder: str) -> bool:
+    """Say whether this folder's filesystem refuses the hard links that `create_once` needs."""
+    with _filled_beside(f"{folder}/probe", [], durable=False) as temporary:
+        link = f"{temporary}.tmp"
+        try:
+            os.link(temporary, link)
+        except OSError as error:
+            return error.errno in _NO_HARD_LINKS
+        os.unlink(link)
+        return False
+
+
+def replace(
+    path: str, pieces: Iterable[str | bytes], durable: bool = False, private: bool = False
+) -> None:
+    """Write a whole file in one step. Only its owner can read a `private` one."""
+    with _filled_beside(path, pieces, durable, private) as temporary:
         os.replace(temporary, path)
 
 
@@ -57,21 +78,24 @@ def read_record(path: str) -> dict[str, Any] | None:
     return record if isinstance(record, dict) else None
 
 
-def _create(path: str) -> BinaryIO:
+def _create(path: str, private: bool) -> BinaryIO:
     """A run folder gets each of its rarer subfolders when that is first needed."""
+    opener = functools.partial(os.open, mode=0o600 if private else 0o666)
     try:
-        return open(path, "xb")
+        return open(path, "xb", opener=opener)
     except FileNotFoundError:
         with contextlib.suppress(FileExistsError):
             os.mkdir(os.path.dirname(path))
-        return open(path, "xb")
+        return open(path, "xb", opener=opener)
 
 
 @contextlib.contextmanager
-def _filled_beside(path: str, pieces: Iterable[str | bytes], durable: bool) -> Iterator[str]:
+def _filled_beside(
+    path: str, pieces: Iterable[str | bytes], durable: bool, private: bool = False
+) -> Iterator[str]:
     temporary = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.tmp")
     try:
-        with _create(temporary) as file:
+        with _create(temporary, private) as file:
             file.writelines(map(os.fsencode, pieces))
             if durable:
                 file.flush()

@@ -10,7 +10,7 @@ from ..planning.needs import SEARCH
 from ..text import count, duration, short_id
 from . import files
 from .cards import own_cards
-from .events import is_halted, on_finish_failure
+from .events import is_halted, lacks_metric, on_finish_failure
 from .files import json_line
 from .folder import RunFolder
 from .hosts import HostFiles, known_hosts
@@ -32,10 +32,10 @@ def note_waiting(folder: RunFolder, worker: Process, why: str) -> None:
             os.unlink(path)
 
 
-def why_halted(plan: Plan) -> str:
-    most = plan.policy.max_failures
-    why = f"Reached max_failures={most}" if most else "There is no metric to tune by"
-    return f"{why}: no more jobs start."
+def why_halted(folder: RunFolder, plan: Plan) -> str:
+    if lacks_metric(folder, plan):
+        return "There is no metric to tune by: no more jobs start."
+    return f"Reached max_failures={plan.policy.max_failures}: no more jobs start."
 
 
 def reasons(folder: RunFolder, statuses: Sequence[JobStatus]) -> list[str]:
@@ -90,7 +90,7 @@ def _of_plans(folder: RunFolder, waiting: Sequence[JobStatus]) -> Iterator[str]:
         if any(status.plan.is_paused for status in own):
             yield PAUSED
         elif is_halted(folder, plan):
-            yield why_halted(plan)
+            yield why_halted(folder, plan)
         elif plan.host == this_host() and not plan.array:
             unattended += len(own) * (not Slots(folder, slot_group(plan)).anyone_alive())
     if unattended:

@@ -4,7 +4,8 @@ import contextlib
 import itertools
 import os
 import re
-import time
+
+from .clock import disk_time
 
 _TAIL_BYTES = 32 * 1024
 ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
@@ -29,9 +30,10 @@ def last_error(log: str) -> str | None:
 
 def silence(log: str, least: float) -> float | None:
     """The seconds since a job last printed or wrote in its folder, if they are at least so many."""
-    walk = os.walk(os.path.dirname(log))
+    job_dir = os.path.dirname(log)
+    walk = os.walk(job_dir)
     paths = (f"{folder}/{name}" for folder, _, names in walk for name in names)
-    now, newest = time.time(), None
+    now, newest = disk_time(os.path.dirname(job_dir)), None
     for path in itertools.chain([log], paths):
         with contextlib.suppress(OSError):
             if now - (newest := max(newest or 0, os.stat(path).st_mtime)) < least:

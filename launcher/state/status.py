@@ -174,7 +174,7 @@ class Inspector:
         if claim and not claim.worker.is_local:
             if attempt.is_marked_lost() or self._array_task_has_ended(claim):
                 return LastAttempt(number, "lost", claim)
-            age = max(0.0, time.time() - attempt.last_beat())
+            age = attempt.seconds_since_beat()
             index = claim.array_index
             is_frozen = index is not None and self.arrays.task(claim.plan, index).is_suspended
             state: State = "running" if age < SILENT_UNTIL_LOST or is_frozen else "lost"

@@ -13,6 +13,7 @@ from ..launch.nvidia_smi import Gpu
 from ..launch.provenance import Code
 from ..planning.checks import MAX_WORKERS
 from ..state.attempts import Attempt, Claim, Outcome
+from ..state.clock import disk_time
 from ..state.events import (
     TAKES_NO_PACKS,
     is_halted,
@@ -127,7 +128,7 @@ class Worker:
             else:
                 self._wait("Waiting for the workers that share this pane.", is_news=False)
         if is_halted(self._folder, self._plan):
-            self._pane.warn(why_halted(self._plan))
+            self._pane.warn(why_halted(self._folder, self._plan))
         self._pane.leaving(self._tally, signals.stop_worker)
         if not signals.stop_worker:
             self._finish()
@@ -229,6 +230,7 @@ class Worker:
             *self._place_in_array,
             *(grant.inputs[1:] if grant.inputs else ()),
         )
+        claim = dataclasses.replace(claim, started_on_disk=disk_time(self._folder.path))
         companions = self._queue.companions(grant)  # first, so that no worker comes between
         if not grant.attempt.try_claim(claim):
             self._pool.release()  # before another worker can count the lease
@@ -257,7 +259,7 @@ class Worker:
                     self._slots.leave()
 
         env = {**command.env, **self._when_there_is_room(pack.prepare)}
-        watch = self._queue.watch(first, claim.started)
+        watch = self._queue.watch(first, claim.first_file_time)
         hooks = Hooks(
             lambda: self._look(pack, claim, gpus), give_notice, self._added.running, watch
         )
@@ -340,7 +342,7 @@ class Worker:
     def _record(self, pack: Pack, grant: Grant, claim: Claim, outcome: Outcome) -> None:
         plan, job, attempt, *_ = grant
         if tuner := self._queue.tuner_of(plan):
-            outcome = tuner.checked(job.id, attempt.number, claim.started, outcome)
+            outcome = tuner.checked(job.id, attempt.number, claim.first_file_time, outcome)
         seconds = outcome.ended - claim.started
         durable = seconds > _WORTH_AN_FSYNC_SECONDS
         self._when_there_is_room(lambda: attempt.write_outcome(outcome, durable))

@@ -276,7 +276,8 @@ class Tuner:
             return
         reading = None
         with contextlib.suppress(SweepError, ActionFailed):
-            reading = self.read(job_id, last.number, claim.started if claim else 0, state == "done")
+            began = claim.first_file_time if claim else 0
+            reading = self.read(job_id, last.number, began, state == "done")
         self.record(job_id, last.number, state, reading, outcome.first_step if outcome else None)
 
     def _failures(self, job_id: str, last: int) -> int:

@@ -18,7 +18,7 @@ class Watch:
         self._attempt, self._began = attempt, began
         self._before = self.first_step = tuner.step_before(job_id, attempt)
         self._step = self._recorded = self._took = 0.0
-        self.due = time.monotonic()
+        self._watched_since = self.due = time.monotonic()
         """When to look next: often at first, and never for over a twentieth of the time."""
 
     def should_pause(self) -> bool:
@@ -28,7 +28,7 @@ class Watch:
         # A file that is half written, or a file server's hiccup, must not end the job.
         with contextlib.suppress(SweepError, ActionFailed, OSError):
             pause = self._look()
-        gap = min(max((time.time() - self._began) / 200, _SOONEST_SECONDS), _LATEST_SECONDS)
+        gap = min(max((now - self._watched_since) / 200, _SOONEST_SECONDS), _LATEST_SECONDS)
         before, self._took = self._took, time.monotonic() - now
         self.due = now + max(gap, 20 * min(before, self._took))  # one look may be slow by chance
         return pause

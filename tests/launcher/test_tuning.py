@@ -193,6 +193,14 @@ def test_jobs_that_fail_before_they_log_are_charged_and_do_not_go_on_without_end
     assert gs.run("exp.py", tmux=False).counts["failed"] in (5, 6)
 
 
+def test_a_misspelt_metric_is_given_as_the_reason_even_with_max_failures(lab):
+    tuned(lab, 4, metric="scor", max_failures=50, env={"NEVER_WAITS": 1})
+    lab.run(code=1)
+    status = lab.gen_sweep("status", "exp.py")
+    said = status.stdout + status.stderr
+    assert "no metric to tune by" in said and "max_failures" not in said
+
+
 def test_a_metric_with_no_steps_is_paused_once_and_scored_rightly(here):
     metric = {"name": "score", "regex": r"score (\S+)"}
     tuned(here, 8, {"steps": 10}, metric=metric, env={"PRINTS": 1})
