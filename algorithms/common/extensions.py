@@ -20,7 +20,7 @@ Lengths = dict[str, list[int]]
 def lengths_so_far(
     config: TrainerConfig, checkpoint: Mapping[str, Any] | None, folder: Path
 ) -> Lengths:
-    """Add this start's lengths to the checkpoint's. Call it before `config.json` is rewritten."""
+    """Add this start's lengths to the checkpoint's."""
     lengths = {}
     for flag in config.schedules():
         values = []

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from .exits import BadInput, TrainingFailed, exit_codes
 from .stopping import immediate_stop
+from .switches import require_switches_as_swept
 
 if TYPE_CHECKING:  # it needs an extra, whose absence `run_trainer` reports
     from .config import TrainerConfig
@@ -35,9 +36,8 @@ class Job(Generic[Config]):
         self.has_ended, self.error = True, error
         if self.outcome_file:
             code = 2 if isinstance(error, BadInput) else 1 if error else 0
-            self.outcome_file.write_text(
-                json.dumps({"exit_code": code, "error": error and str(error)})
-            )
+            one_line = error and " ".join(str(error).split())
+            self.outcome_file.write_text(json.dumps({"exit_code": code, "error": one_line}))
 
 
 def run_trainer(package: str) -> None:
@@ -53,7 +53,10 @@ def read_jobs(parse_flags: Callable[[Sequence[str]], Config]) -> list[Job[Config
     """Those of the launcher's pack file, or else the one of the command line."""
     words = sys.argv[1:]
     if not (path := os.environ.get("GEN_SWEEP_PACK")):
-        return [Job(parse_flags(words))]
+        config = parse_flags(words)
+        if "GEN_SWEEP_JOB_DIR" in os.environ:
+            require_switches_as_swept(config, Path(os.environ["GEN_SWEEP_JOB_DIR"]))
+        return [Job(config)]
     pack = json.loads(Path(path).read_text())
     if pack["format"] > PACK_FORMAT:
         raise BadInput(f"{path} has format {pack['format']}. Upgrade this gen-sweep.")
@@ -69,6 +72,7 @@ def read_jobs(parse_flags: Callable[[Sequence[str]], Config]) -> list[Job[Config
             w.replace(first["dir"], entry["dir"]).replace(first["id"], entry["id"]) for w in words
         ]
         config = parse_flags([*common[:place], *entry["arguments"], *common[place + len(own) :]])
+        require_switches_as_swept(config, Path(entry["dir"]))
         config = dataclasses.replace(config, output_dir=config.output_dir or Path(entry["dir"]))
         jobs.append(Job(config, Path(entry["outcome"])))
     if len({job.config.output_dir for job in jobs}) < len(jobs):

@@ -5,6 +5,7 @@ import hashlib
 import json
 import math
 import os
+import shutil
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,7 +24,7 @@ class Run:
     """Opens the folder and rewinds its metrics to its checkpoint, so that no step appears twice."""
 
     def __init__(self, trainer: str, config: TrainerConfig) -> None:
-        settings = plain_settings(config)
+        self._settings = settings = plain_settings(config)
         self._kind = f"{trainer} checkpoint"
         self._binding = {k: v for k, v in settings.items() if k not in config.FREE_ON_RESUME}
         self._interval = config.checkpoint_seconds
@@ -31,6 +32,7 @@ class Run:
         self.folder = _choose_folder(trainer, config, self._binding)
         self._checkpoint = self.folder / "checkpoint.pt"
         self._metrics = self.folder / "metrics.jsonl"
+        self._config_file = self.folder / "config.json"
 
         self._restored: dict[str, Any] | None = None
         checkpoint, metrics_size = None, 0
@@ -43,14 +45,15 @@ class Run:
                 )
             self._restored = checkpoint["state"] | {"format": checkpoint["format"]}
             metrics_size = checkpoint["metrics_size"]
-        elif self._metrics.exists() and not (self.folder / "config.json").exists():
+        elif self._metrics.exists() and not self._config_file.exists():
             raise BadInput(f"{self._metrics} is another program's. Choose another --output_dir.")
         self._lengths = lengths_so_far(config, checkpoint, self.folder)
         warn_of_changed_lengths(config, self._lengths, self.folder)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with atomic_path(self.folder / "config.json") as partial:
-                partial.write_text(json.dumps(settings, indent=2) + "\n")
+            # A run that is opened and not trained must go on saying how it was trained.
+            if not (checkpoint and self._config_file.exists()):
+                self._write_settings()
             with self._metrics.open("ab") as metrics:
                 metrics.truncate(min(metrics_size, metrics.tell()))
         except OSError as error:
@@ -74,12 +77,29 @@ class Run:
         return time.monotonic() - self._saved_at >= self._interval
 
     def save(self, state: Mapping[str, Any]) -> None:
+        self._record_changed_settings()
         with self._metrics.open("ab") as metrics:
             os.fsync(metrics.fileno())
             content = {"settings": self._binding, "metrics_size": metrics.tell(), "state": state}
         content["lengths"] = self._lengths
         save_versioned(self._checkpoint, self._kind, CHECKPOINT_FORMAT, content)
         self._saved_at = time.monotonic()
+
+    def _write_settings(self) -> None:
+        with atomic_path(self._config_file) as partial:
+            partial.write_text(json.dumps(self._settings, indent=2) + "\n")
+
+    def _record_changed_settings(self) -> None:
+        """If the run has gone on with other flags, keep its earlier config.json beside the new."""
+        stored = {}
+        with contextlib.suppress(OSError, ValueError):
+            stored = json.loads(self._config_file.read_bytes())
+        if stored == self._settings:
+            return
+        if differences(stored, self._settings):
+            number = len(list(self.folder.glob("earlier-*.config.json"))) + 1
+            shutil.copy(self._config_file, self.folder / f"earlier-{number}.config.json")
+        self._write_settings()
 
 
 def require_finite(metrics: Mapping[str, float], when: str) -> None:

@@ -342,11 +342,19 @@ def idle_flags(config: MorecConfig) -> list[str]:
         (config.dataset is not None, "with --dataset", ["dataset_mirror"]),
     ]
     defaults = MorecConfig(**_presets(config))
-    return [
-        f"no effect {reason}: {', '.join(f'--{name}' for name in changed)}"
-        for applies, reason, names in rules
-        if applies and (changed := [n for n in names if getattr(config, n) != getattr(defaults, n)])
-    ]
+    remarks = []
+    for applies, reason, names in rules:
+        changed = [name for name in names if getattr(config, name) != getattr(defaults, name)]
+        if applies and changed:
+            flags = ", ".join(_as_typed(name, getattr(config, name)) for name in changed)
+            remarks.append(f"no effect {reason}: {flags}")
+    return remarks
+
+
+def _as_typed(name: str, value: object) -> str:
+    if value is False:
+        return f"--no_{name}"
+    return f"--{name}"
 
 
 def _presets(config: MorecConfig) -> dict[str, Any]:

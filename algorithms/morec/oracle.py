@@ -3,6 +3,7 @@
 No offline method can do this. It shows how much a perfect choice of transitions would be worth.
 """
 
+import math
 from typing import Any
 
 import mujoco
@@ -20,6 +21,7 @@ from .data.tasks import Task, silent_mujoco
 _RESTORABLE_BODIES = ("HalfCheetah", "Hopper", "Walker2d", "InvertedPendulum")
 # Hopper and Walker2d show no velocity beyond this.
 _SHOWN_SPEED = {"Hopper": 10.0, "Walker2d": 10.0}
+_CHECKED_ROWS = 200
 
 
 class Oracle:
@@ -38,6 +40,7 @@ class Oracle:
         # In raw units, the few largest velocities would decide every choice.
         deviation = data.delta.std(dim=0)
         self._unit = torch.where(deviation > 1e-6, deviation, 1)
+        self._check_against(data[:: math.ceil(len(data) / _CHECKED_ROWS)], task)
 
     def errors(self, state_action: Tensor, deltas: Tensor) -> Tensor:
         """Return the error [B, K] of each candidate for s' - s [B, K, S], given (s, a) [B, S + A].
@@ -57,9 +60,25 @@ class Oracle:
         velocities = observation[:, -self._env.model.nv :]
         return velocities.abs().amax(dim=1) < 0.99 * self._shown_speed
 
+    def _check_against(self, real: Transitions, task: Task) -> None:
+        """Refuse an environment that predicts the data no better than the data's mean step does."""
+        error = self.errors(real.state_action, real.delta.unsqueeze(1)).median().item()
+        if not error < 1:  # which is also true of NaN
+            raise BadInput(
+                f"the oracle cannot judge steps: {task.env_id} misses the data's own next "
+                f"observations by {error:.2g} deviations. Check that the data is this "
+                "environment's, and any next_observations method that it has."
+            )
+
     def _next_observations(self, observations: Array, actions: Array) -> Array:
         if self._has_own_rule:
-            return np.asarray(self._env.next_observations(observations, actions))
+            answer = np.asarray(self._env.next_observations(observations.copy(), actions.copy()))
+            if answer.shape != observations.shape:
+                raise BadInput(
+                    f"next_observations must return a row for each step, in the shape "
+                    f"{observations.shape}, and it returned the shape {answer.shape}."
+                )
+            return answer
         model = self._env.model
         # MuJoCo's state is the time, the positions and the velocities. The physics does not
         # depend on the time or on the x position, so whichever is not observed stays 0.

@@ -73,8 +73,14 @@ class Trainer(loop.Trainer[MorecConfig]):
             if seed.checkpoint.get("student") and not config.distill_dynamics_reward:
                 say(
                     f"warning: {folder} was trained with --distill_dynamics_reward up to step "
-                    f"{seed.checkpoint['step']:,}, and only later steps are scored exactly. Give "
-                    "that flag to go on as before, or train in a new folder for an exact run."
+                    f"{seed.checkpoint['step']:,}, so it is not an exact run. For one, train in "
+                    "a new folder, or use `gen-sweep rerun` on the job."
+                )
+            step, steps = seed.checkpoint["step"], config.epoch * config.step_per_epoch
+            if 0 < step < steps and not len(seed.checkpoint["model_buffer"]["rows"]):
+                say(
+                    f"warning: seed {config.seed} goes on with an empty buffer of model steps, so "
+                    "this is not one longer run. A finished run's checkpoint has no buffer."
                 )
             seed.checkpoint = upgraded(seed.checkpoint)
         self._models[config] = models
@@ -181,7 +187,10 @@ class Training(loop.Training):
 
     def describe(self, evaluations: Sequence[Metrics]) -> str:
         recent = statistics.fmean(own["eval/return_last10"] for own in evaluations)
-        return f"{_describe(self._task, recent)} over the last {_SCORED_EPOCHS} epochs"
+        epochs = min(_SCORED_EPOCHS, max(map(len, self._returns)))
+        if epochs == 1:
+            return _describe(self._task, recent)
+        return f"{_describe(self._task, recent)} over the last {epochs} epochs"
 
     def state_of(self, member: int) -> State:
         if self.step >= self.total:

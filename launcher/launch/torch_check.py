@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..state.plans import Program
+from ..state.status import last_attempts_of
 from .amd import AMD
 from .devices import Devices
+from .drafts import Draft
 from .job_python import imported_modules, python_of
 from .nvidia_smi import read_driver
 from .torch_faults import TorchFault, amd_fault, nvidia_fault
@@ -38,6 +40,16 @@ class TorchCheck(NamedTuple):
             f"the jobs' torch cannot use the GPUs that they would get: {self.fault.cause}. "
             f"To train on the CPU, give --gpus none. Otherwise: {self.fault.fix}"
         )
+
+
+def needs_torch_check(draft: Draft) -> bool:
+    """Return whether this launch would start a torch job that has not asked for the CPU."""
+    jobs = [job for batch in draft.batches for job in batch.jobs]
+    ids = [job.id for job in jobs if "cpu" not in job.params.values()]
+    if not ids or not trains_with_torch(draft.newest.program):
+        return False
+    attempts = last_attempts_of(draft.folder, ids).values()
+    return draft.redo or any(last.needs_attempt for last in attempts)
 
 
 def trains_with_torch(program: Program) -> bool:

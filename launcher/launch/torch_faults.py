@@ -13,6 +13,7 @@ from .nvidia_smi import Driver
 from .torch_probe import TorchReport
 
 _INDEX = "https://download.pytorch.org/whl"
+_RELEASE = "2.13.0"  # each release has its own set of builds
 _LEAST_DRIVER = {11: 450, 12: 525, 13: 580}  # by CUDA's major version
 _MAXWELL, _TURING, _BLACKWELL = 50, 75, 100
 _IS_OCCUPIED = re.compile(r"out of memory|busy or unavailable", re.IGNORECASE)
@@ -84,16 +85,15 @@ def _install_advice(driver: int | None, capabilities: Sequence[int], python: str
     has_new_gpu = any(capability >= _BLACKWELL for capability in capabilities)
     if has_old_gpu and has_new_gpu:
         return "No current torch runs on all of these GPUs. Choose one kind with --gpus."
-    if driver and driver < _LEAST_DRIVER[11]:
-        return f"Update the driver to {_LEAST_DRIVER[13]} or later."
-    if driver and driver < _LEAST_DRIVER[12]:
-        wheel = "cu118"
-    elif driver and driver >= _LEAST_DRIVER[13] and capabilities and not has_old_gpu:
+    if driver and driver >= _LEAST_DRIVER[13] and capabilities and not has_old_gpu:
         wheel = "cu130"
     elif has_new_gpu:
-        wheel = "cu128"
+        wheel = "cu129"
     else:
         wheel = "cu126"
-    # Without --force-reinstall, pip keeps the torch that is there.
+    # Without the build's name in the version, pip would keep the torch that is there.
     pip = f"{shlex.quote(python)} -m pip"
-    return f"{pip} install --force-reinstall torch --index-url {_INDEX}/{wheel}"
+    line = f"{pip} install torch=={_RELEASE}+{wheel} --index-url {_INDEX}/{wheel}"
+    if driver and driver < _LEAST_DRIVER[12]:
+        return f"Update the driver to {_LEAST_DRIVER[12]} or later, and then run: {line}"
+    return line

@@ -77,7 +77,13 @@ def scripted(env: Env, noise: float) -> Policy:
     radius = (bounds.high - bounds.low) / 2
 
     def act(observation: Array) -> Array:
-        action = controller(observation) + noise * radius * torch.randn(len(radius)).numpy()
-        return np.asarray(action).clip(bounds.low, bounds.high)
+        action = np.asarray(controller(observation), dtype=float)
+        if action.shape != bounds.shape or not np.isfinite(action).all():
+            raise BadInput(
+                f"scripted_action must return finite numbers of the shape {bounds.shape}, "
+                f"and it returned {action}."
+            )
+        noisy: Array = action + noise * radius * torch.randn(len(radius)).numpy()
+        return noisy.clip(bounds.low, bounds.high)
 
     return act

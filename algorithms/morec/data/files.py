@@ -65,7 +65,7 @@ def _check_origin(path: Path, file: Any, task: Task) -> None:
     if (version := file[FORMAT_KEY][()]) > FORMAT:
         raise BadInput(f"{path} has format {version}, and this reads {FORMAT}. Upgrade gen-sweep.")
     if body_of(env_id := file[ENV_KEY].asstr()[()]) != task.body:
-        raise BadInput(f"{path} was recorded in {env_id}, but {task.name} is {task.env_id}.")
+        raise BadInput(f"{path} was recorded in {env_id}, but this job's task is {task.env_id}.")
 
 
 def from_arrays(arrays: Mapping[str, Array], task: Task, source: str) -> Dataset:

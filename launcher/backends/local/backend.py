@@ -13,7 +13,7 @@ from ...launch.environment import carried, job_environment
 from ...launch.grants import grant_attempts
 from ...launch.programs import missing_program, missing_script
 from ...launch.stops import await_stop
-from ...launch.torch_check import check_jobs_torch, trains_with_torch
+from ...launch.torch_check import check_jobs_torch, needs_torch_check
 from ...launch.visibility import GPU_LISTS
 from ...runtime import log
 from ...state.folder import RunFolder
@@ -139,7 +139,7 @@ class LocalBackend(Backend):
     def _check_torch(self, draft: Draft) -> None:
         """Refuse jobs that would hold a GPU which their torch cannot use."""
         plan = draft.newest
-        if not trains_with_torch(plan.program):
+        if not needs_torch_check(draft):
             return
         _, devices = self._fitted(draft)
         check = check_jobs_torch(plan.program, devices, job_environment(plan, 1), runs_kernel=False)

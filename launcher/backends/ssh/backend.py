@@ -12,7 +12,7 @@ from ...errors import ActionFailed, SweepError, suggest
 from ...launch.drafts import Draft
 from ...launch.provenance import git
 from ...launch.stops import still_running
-from ...launch.torch_check import trains_with_torch
+from ...launch.torch_check import needs_torch_check
 from ...launch.torch_probe import PROBE_SECONDS
 from ...planning.hosts import Host
 from ...runtime import version
@@ -57,7 +57,7 @@ class SshBackend(Backend):
                 "--hand-over leaves no host to take the jobs. Name another in --hosts."
             )
         hosts = with_defaults(self.folder, hosts)
-        checks_torch = not options.dry_run and trains_with_torch(draft.plan.program)
+        checks_torch = not options.dry_run and needs_torch_check(draft)
         checked = self._ask_for_checks(for_any_host(draft), hosts, checks_torch)
         self._usable = self._without_problems(checked)
         if not options.dry_run:

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -20,6 +21,19 @@ def test_metrics_are_rewound_to_the_checkpoint(tmp_path):
     run.log(2, {"x": 2})
     assert open_run(tmp_path, information="free").take_checkpoint() == {"step": 1, "format": 3}
     assert read_metrics(tmp_path) == [{"step": 1, "x": 1}]
+
+
+def test_config_json_changes_only_once_the_run_goes_on_and_the_earlier_one_is_kept(tmp_path):
+    def devices():
+        paths = sorted(tmp_path.glob("*config.json"))
+        return {path.name: json.loads(path.read_text())["device"] for path in paths}
+
+    open_run(tmp_path, device="cuda").save({"step": 1})
+    resumed = open_run(tmp_path, device="cpu")
+    assert devices() == {"config.json": "cuda"}
+    resumed.save({"step": 2})
+    resumed.save({"step": 3})
+    assert devices() == {"config.json": "cpu", "earlier-1.config.json": "cuda"}
 
 
 def test_a_failed_save_keeps_the_last_checkpoint(tmp_path):

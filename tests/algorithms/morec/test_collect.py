@@ -6,6 +6,7 @@ from gen_sweep.algorithms.common.exits import BadInput
 from gen_sweep.algorithms.morec.collecting import run
 from gen_sweep.algorithms.morec.collecting.config import parse_flags
 from gen_sweep.algorithms.morec.data.files import read_file
+from gen_sweep.algorithms.morec.data.tank import WaterTank
 from gen_sweep.algorithms.morec.data.tasks import gymnasium_task
 from gen_sweep.algorithms.morec.train import train
 
@@ -64,6 +65,14 @@ def test_a_scripted_controller_is_played_with_the_noise_that_was_asked_for():
     ).transitions
     noise = steps.action - 0.4 * (1 - steps.observation)
     assert (noise.mean(), noise.std()) == pytest.approx((0, 0.05), abs=0.004)
+
+
+@pytest.mark.parametrize("action", [[float("nan")], [0.0, 0.0]])
+def test_a_broken_controller_is_named_and_leaves_no_file(monkeypatch, tmp_path, action):
+    monkeypatch.setattr(WaterTank, "scripted_action", lambda *_: action)
+    with pytest.raises(BadInput, match="scripted_action must return"):
+        collect("--task WaterTank-v0 --kind scripted --transitions 50")
+    assert not list(tmp_path.rglob("*.hdf5"))
 
 
 def test_medium_stops_at_its_target_and_medium_replay_is_the_way_there(monkeypatch):

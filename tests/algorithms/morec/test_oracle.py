@@ -3,6 +3,7 @@ import torch
 
 from gen_sweep.algorithms.common.exits import BadInput
 from gen_sweep.algorithms.morec.data.recording import Recorder
+from gen_sweep.algorithms.morec.data.tank import WaterTank
 from gen_sweep.algorithms.morec.data.tasks import PUBLISHED, gymnasium_task
 from gen_sweep.algorithms.morec.oracle import Oracle
 
@@ -47,6 +48,22 @@ def test_impossible_states_leave_no_log_and_spoil_no_other_row(tmp_path, monkeyp
     errors = Oracle(task, data).errors(state_action, data.delta.unsqueeze(1))
     assert errors[1::2].max() < 1e-3
     assert not list(tmp_path.iterdir()) and capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda levels: levels[0], r"in the shape \(200, 1\), and it returned the shape \(1,\)"),
+        (lambda levels: levels * float("nan"), "by nan deviations"),
+        (lambda levels: levels + 1, "misses the data's own next observations"),
+    ],
+)
+def test_an_environment_whose_own_rule_is_wrong_is_refused(monkeypatch, spoil, reason):
+    task, data = recorded("WaterTank-v0")
+    rule = WaterTank.next_observations
+    monkeypatch.setattr(WaterTank, "next_observations", lambda *given: spoil(rule(*given)))
+    with pytest.raises(BadInput, match=reason):
+        Oracle(task, data)
 
 
 @pytest.mark.parametrize("name", ["Pendulum-v1", "Reacher-v5"])

@@ -102,8 +102,9 @@ def test_faster_arithmetic_is_given_on_request(monkeypatch, flag, device, dtype,
 
 
 def test_flags_that_others_switch_off_are_named():
-    assert idle_flags(MorecConfig(d_clip=1.0, auto_alpha=True, alpha=0.1)) == [
-        "no effect without --use_dynamics_reward: --d_clip",
+    config = MorecConfig(d_clip=1.0, auto_alpha=True, alpha=0.1, calibrate_dynamics_reward=False)
+    assert idle_flags(config) == [
+        "no effect without --use_dynamics_reward: --no_calibrate_dynamics_reward, --d_clip",
         "no effect with --auto_alpha: --alpha",
     ]
 
@@ -166,9 +167,10 @@ def test_a_reward_that_ends_all_rollouts_or_none_gets_one_warning(
     assert len(re.findall(warning, capsys.readouterr().err)) == 1
 
 
-def test_a_finished_run_is_left_as_it_is_and_can_be_extended(tiny, tmp_path, capsys):
+@pytest.mark.parametrize("schedule", ["--lr_scheduler", "--no_lr_scheduler"])
+def test_a_finished_run_is_left_as_it_is_and_can_be_extended(tiny, tmp_path, capsys, schedule):
     for flags, steps in (("", [0, 10, 20]), ("", [0, 10, 20]), ("--epoch 3", [0, 10, 20, 30])):
-        train(tiny(tmp_path, flags))
+        train(tiny(tmp_path, f"{schedule} {flags}"))
         assert [row["step"] for row in read_metrics(tmp_path)] == steps
         assert ("this is not one longer run" in capsys.readouterr().err) == bool(flags)
 

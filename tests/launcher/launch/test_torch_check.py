@@ -62,7 +62,7 @@ def torch_finding(*source):
 
 def install_line(wheel, python="python"):
     index = f"https://download.pytorch.org/whl/{wheel}"
-    return f"{python} -m pip install --force-reinstall torch --index-url {index}"
+    return f"{python} -m pip install torch==2.13.0+{wheel} --index-url {index}"
 
 
 def working(cuda, architectures, *capabilities):
@@ -78,8 +78,7 @@ NOT_STARTING = TorchReport("2.13.0", "13.0", None, False, TOO_OLD)
     ("report", "driver", "cause", "wheel"),
     [
         (NOT_STARTING, Driver(550, [80]), "needs driver 580 or later, and this is 550", "cu126"),
-        (NOT_STARTING, Driver(570, [120]), "needs driver 580", "cu128"),
-        (NOT_STARTING, Driver(470, []), "needs driver 580", "cu118"),
+        (NOT_STARTING, Driver(570, [120]), "needs driver 580", "cu129"),
         (NOT_STARTING, Driver(None, []), "too old", "cu126"),
         (working("13.0", CUDA_13, 80, 70), Driver(580, [80, 70]), "capability 7.0", "cu126"),
         (working("12.6", CUDA_12_6, 120), Driver(580, [120]), "capability 12.0", "cu130"),
@@ -104,6 +103,18 @@ def test_each_fault_has_its_cause_and_a_wheel_that_suits_the_machine(report, dri
 )
 def test_a_torch_that_works_is_no_fault_even_on_an_older_driver(report):
     assert nvidia_fault(report, Driver(550, []), "python") is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("driver", [470, 550, 580])
+@pytest.mark.parametrize("capability", [70, 86, 120])
+def test_the_bundled_trainers_advise_the_same_line(driver, capability):
+    from gen_sweep.algorithms.common import cards, torch_builds
+
+    ours = nvidia_fault(CPU_BUILD, Driver(driver, [capability]), "python").fix
+    theirs = torch_builds._nvidia_advice(cards.NvidiaCard(driver, divmod(capability, 10)))
+    assert ours.split(" -m pip ")[1] == theirs.split(" -m pip ")[1]
+    assert ("Update the driver" in ours) == ("Update the driver" in theirs) == (driver < 525)
 
 
 def test_no_wheel_is_advised_where_none_would_help():
@@ -167,6 +178,16 @@ def test_torch_is_not_asked_unless_it_would_be_given_a_gpu(here):
     assert launcher.plan("exp.py").ok
     assert "torch" not in [finding.subject for finding in launcher.doctor("exp.py")]
     assert "probed" not in here.files()
+
+
+def test_torch_is_not_asked_about_jobs_that_are_done_or_that_ask_for_the_cpu(here):
+    machine(here, driver=550, warning=TOO_OLD)
+    assert launcher.run("exp.py", gpus=[], tmux=False).ok
+    assert launcher.run("exp.py", tmux=False).ok
+    assert launcher.plan("exp.py", set={"device": "cpu"}).ok
+    assert "probed" not in here.files()
+    with pytest.raises(launcher.SweepError, match="needs driver 580"):
+        launcher.rerun("exp.py", gpus=[0])
 
 
 def test_a_host_whose_torch_cannot_use_its_gpus_is_refused(lab, fleet):
