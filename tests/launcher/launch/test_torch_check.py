@@ -183,6 +183,7 @@ def test_torch_is_not_asked_unless_it_would_be_given_a_gpu(here):
 def test_torch_is_not_asked_about_jobs_that_are_done_or_that_ask_for_the_cpu(here):
     machine(here, driver=550, warning=TOO_OLD)
     assert launcher.run("exp.py", gpus=[], tmux=False).ok
+    (here.directory / "probed").unlink()  # the job itself has imported torch
     assert launcher.run("exp.py", tmux=False).ok
     assert launcher.plan("exp.py", set={"device": "cpu"}).ok
     assert "probed" not in here.files()
