@@ -79,6 +79,8 @@ def main() -> None:
     if not folders:
         parser.error(f"{arguments.run_folder} has no trained job. Run experiments/morec_tank.py.")
     configs = [config_of(folder, device="cpu") for folder in folders]
+    # MOREC without early ends chooses as MOREC does, so it gets no panel of its own.
+    configs = [config for config in configs if config.terminal_dynamics_reward > 0]
     levels, errors, misses = defaultdict(list), defaultdict(list), defaultdict(list)
     for config in sorted(configs, key=lambda config: (config.information, config.seed)):
         reached, error = roll_out(open_job(config))

@@ -23,7 +23,7 @@ data = Sweep(
     **ON_ONE_CORE,
 )
 
-# Each seed has an ensemble and a reward of its own, and its three methods share them.
+# Each seed has an ensemble and a reward of its own, and all of its methods share them.
 dynamics = Sweep(
     name="tank_dynamics",
     command=f"{MOREC}.dynamics",
@@ -48,14 +48,16 @@ reward = Sweep(
     **ON_ONE_CORE,
 )
 
+WITH_REWARD = {
+    "use_dynamics_reward": True,
+    "dynamics_reward_from": "{needs.tank_reward}",
+    "reward_use_type": "select_elite",
+    "resample_num_in_transition": 2,
+}
 METHODS = {
     "MOPO": {},
-    "MOREC-MOPO": {
-        "use_dynamics_reward": True,
-        "dynamics_reward_from": "{needs.tank_reward}",
-        "reward_use_type": "select_elite",
-        "resample_num_in_transition": 2,
-    },
+    "MOREC-MOPO": WITH_REWARD,
+    "no early ends": {**WITH_REWARD, "terminal_dynamics_reward": 0},
     "oracle": {"transition_choice": "oracle", "resample_num_in_transition": 2},
 }
 
