@@ -26,14 +26,15 @@ from gen_sweep.launcher import Sweep
 from gen_sweep.launcher.launch.drafts import from_request
 from gen_sweep.launcher.launch.grants import planned
 from gen_sweep.launcher.loading.request import Choice, make_request
-from gen_sweep.launcher.planning.tuning import END
-from gen_sweep.launcher.scheduling.rules import in_order, rule_for
-from gen_sweep.launcher.scheduling.sampler import Sampler
-from gen_sweep.launcher.scheduling.standings import Standings
-from gen_sweep.launcher.state.attempts import Claim, Outcome
-from gen_sweep.launcher.state.decisions import Result, Trial, step_of, stored_step
-from gen_sweep.launcher.state.plans import write_plan
-from gen_sweep.launcher.state.processes import identify
+from gen_sweep.launcher.store.attempts import Claim, Outcome
+from gen_sweep.launcher.store.plans import write_plan
+from gen_sweep.launcher.store.processes import identify
+from gen_sweep.launcher.tuning.records import Result, Trial, step_of, stored_step
+from gen_sweep.launcher.tuning.rules import rule_for
+from gen_sweep.launcher.tuning.rules.base import in_order
+from gen_sweep.launcher.tuning.sampler import Sampler
+from gen_sweep.launcher.tuning.settings import END
+from gen_sweep.launcher.tuning.standings import Standings
 from gen_sweep.launcher.worker.tuner import Tuner
 
 
@@ -71,7 +72,7 @@ def ours(table: Table, budget: int, resumes: bool = True, sampler: bool = False)
     count, seeds, _ = table.returns.shape
     columns = tuple(map(tuple, table.points.T.tolist())) if sampler else ()
     plan, jobs = planned_search(count, seeds, budget, int(table.steps[-1]), columns)
-    search, trials = Standings(plan, plan.tuning, jobs), defaultdict(Trial)
+    search, trials = Standings(plan.search_setup, jobs), defaultdict(Trial)
     rule = rule_for(search, Sampler(search) if sampler else in_order)
     steps, measure = table.steps.tolist(), plan.measure_name
 

@@ -9,7 +9,8 @@ from support.lab import REPOSITORY
 
 LAUNCHER_LAYERS = [
     *("errors", "text", "runtime"),
-    *("planning", "loading", "state", "metrics", "scheduling", "launch", "worker", "backends"),
+    *("parameters", "tuning", "planning", "loading", "store", "state", "metrics"),
+    *("launch", "gpus", "worker", "backends"),
     *("results", "api", "cli", "compat"),
 ]
 
@@ -65,7 +66,7 @@ def test_only_the_command_parses_and_draws():
     }
 
 
-@pytest.mark.parametrize("layer", ["planning", "scheduling"])
+@pytest.mark.parametrize("layer", ["parameters", "tuning", "planning"])
 def test_the_pure_layers_touch_no_file_and_start_no_process(layer):
     assert not {name for _, name in names(f"launcher/{layer}")} & {"open", "files", "subprocess"}
 
@@ -88,7 +89,9 @@ def test_nothing_outside_its_backend_asks_whether_it_is_on_slurm():
             assert not re.search("slurm", name, re.I) or module in (
                 *("planning/slurm", "planning/settings", "api/launches", "api/statuses"),
             ), (module, name)
-            assert name not in (".array", ".array_index") or module.startswith("state/"), module
+            assert name not in (".array", ".array_index") or module.startswith(
+                ("store/", "state/")
+            ), module
 
 
 def test_trainers_import_common_but_not_each_other():

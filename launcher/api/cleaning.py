@@ -11,10 +11,10 @@ from ..backends.protocol import Leftover
 from ..backends.registry import LOCAL, open_backend, remote_backends
 from ..errors import SweepError
 from ..loading.sources import Source, folder_named, load_experiment
-from ..state.folder import RunFolder
-from ..state.hosts import HostFiles, known_hosts
-from ..state.plans import Plan, plan_ids, read_plans
 from ..state.status import JobStatus
+from ..store.folder import RunFolder
+from ..store.hosts import HostFiles, known_hosts
+from ..store.plans import Plan, plan_ids, read_plans
 from .arguments import public
 from .selection import Selection, as_last_searched, current_statuses
 from .statuses import sweeps

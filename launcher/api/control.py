@@ -9,10 +9,10 @@ from ..errors import ActionFailed, SweepError
 from ..launch.stops import still_running
 from ..loading.hosts import read_hosts
 from ..loading.sources import Source
+from ..parameters.overrides import Assignments
 from ..planning.hosts import Host
-from ..planning.overrides import Assignments
 from ..runtime import log
-from ..state.hosts import known_hosts
+from ..store.hosts import known_hosts
 from ..text import count
 from .arguments import public
 from .selection import Names, Selection

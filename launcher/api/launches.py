@@ -9,19 +9,19 @@ from ..backends.protocol import Options, Progress
 from ..backends.registry import LOCAL, remote_backends
 from ..errors import SweepError
 from ..launch.drafts import from_request
+from ..launch.needs import brought_along
 from ..loading.hosts import read_hosts
 from ..loading.request import Choice, make_request
 from ..loading.sources import Source, folder_named
-from ..planning.checks import gpu_names, worker_count
-from ..planning.overrides import Assignments
+from ..parameters.checks import gpu_names, worker_count
+from ..parameters.overrides import Assignments
 from ..runtime import log
-from ..scheduling.needs import brought_along
-from ..scheduling.sampler import check_sampler
 from ..state.idleness import why_stale
 from ..state.overview import read_overviews
 from ..state.settings import plan_in_force
 from ..state.status import JobStatus
 from ..text import split_names
+from ..tuning.sampler import check_sampler
 from .arguments import public
 from .selection import Names, Selection, current_stages
 from .starting import Launch, Part, launch, parts_of

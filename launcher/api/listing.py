@@ -6,12 +6,13 @@ from typing import Any
 
 from ..loading.request import Choice, Request, make_request
 from ..loading.sources import Source, folder_named
-from ..planning.jobs import program_words, with_job_dir
+from ..parameters.jobs import with_job_dir
+from ..parameters.overrides import Assignments
 from ..planning.needs import needs_as_lists
-from ..planning.overrides import Assignments
+from ..planning.sweep import program_words
 from ..runtime import gc_paused
 from ..state.overview import read_overviews
-from ..state.plans import command_of, with_needed
+from ..store.plans import command_of, with_needed
 from .arguments import public
 from .selection import Selection
 

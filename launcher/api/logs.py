@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from ..backends.registry import fetch, remote_backends
 from ..errors import SweepError
 from ..loading.sources import Source
-from ..planning.overrides import Assignments
+from ..parameters.overrides import Assignments
 from ..runtime import log
-from ..state.folder import RunFolder
 from ..state.overview import Stages
 from ..state.status import JobStatus
+from ..store.folder import RunFolder
 from ..text import describe
 from .arguments import public
 from .selection import Names, Selection

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from ..errors import SweepError
 from ..loading.sources import Source
-from ..planning.metric import Declared
-from ..planning.overrides import Assignments
+from ..parameters.metric import Declared
+from ..parameters.overrides import Assignments
 from ..results import formats
 from ..results.normalization import OWN_SCALE, Normalize, normalized
 from ..results.table import Table
 from ..results.winners import find_common_verdicts, find_verdicts
 from ..runtime import log
-from ..state import files
-from ..state.files import from_json
+from ..store import files
+from ..store.files import from_json
 from .arguments import public
 from .outcomes import FIRST_LINE, WRITERS, Curves, Report, Winners
 from .selection import Names

@@ -7,16 +7,16 @@ from ..backends.registry import refresh, remote_backends
 from ..errors import SweepError, suggest
 from ..loading.experiment import Experiment
 from ..loading.sources import Source, folder_named, load_experiment, load_study, stage_of
-from ..planning.overrides import Assignments, parse_overrides
-from ..planning.selection import check_keys, matches, nearest_values, read_conditions
+from ..parameters.conditions import check_keys, matches, nearest_values, read_conditions
+from ..parameters.overrides import Assignments, parse_overrides
 from ..planning.stages import EVERY_STAGE
 from ..runtime import gc_paused, log
-from ..state.events import TAKES_NO_PACKS, takes_packs
-from ..state.folder import RunFolder
 from ..state.needs import stage_folders
 from ..state.overview import Stages, read_overviews
-from ..state.plans import Plan, plan_order, read_plans
 from ..state.status import STATES, JobStatus
+from ..store.events import TAKES_NO_PACKS, takes_packs
+from ..store.folder import RunFolder
+from ..store.plans import Plan, plan_order, read_plans
 from ..text import short_id
 
 Names = str | Sequence[str] | None

@@ -19,16 +19,16 @@ from ..launch.stops import void_other_copies, withdraw_on_hosts
 from ..loading.experiment import Experiment
 from ..loading.request import Request
 from ..runtime import gc_paused, log
-from ..state.events import on_finish_failure
-from ..state.folder import RunFolder
 from ..state.idleness import why_held_back
 from ..state.overview import Stages, read_overview, read_overviews
-from ..state.plans import plan_ids, read_plans, session_name
 from ..state.status import FINISHED, JobStatus, State
+from ..store.events import on_finish_failure
+from ..store.folder import RunFolder
+from ..store.plans import plan_ids, read_plans, session_name
 from .waiting import Awaited, wait_for
 
 if TYPE_CHECKING:
-    from ..results.searches import Rung
+    from ..results.searches import RungSummary
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Launch:
         return self._script()
 
     @property
-    def rungs(self) -> "list[Rung]":
+    def rungs(self) -> "list[RungSummary]":
         """With `tune`, what one task's search is expected to run."""
         return expected_rungs(self.request) if self.request else []
 
@@ -64,7 +64,7 @@ class Launch:
         return sum(started.granted for started in self.starts)
 
 
-def expected_rungs(request: Request) -> "list[Rung]":
+def expected_rungs(request: Request) -> "list[RungSummary]":
     if not (request.grid.tuning and request.jobs):
         return []
     from ..results.searches import forecast

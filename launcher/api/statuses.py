@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import SweepError
 from ..loading.sources import Source
-from ..metrics.progress import Latest, Progress
+from ..metrics.progress import Latest, ProgressReader
+from ..parameters.overrides import Assignments
 from ..planning.needs import needs_as_lists
-from ..planning.overrides import Assignments
 from ..runtime import gc_paused, log
-from ..state.arrays import Arrays
-from ..state.folder import RunFolder
-from ..state.hosts import host_troubles
 from ..state.idleness import reasons
 from ..state.overview import Stages, read_overview
 from ..state.status import JobStatus, State, array_task_name, seconds_silent
+from ..store.arrays import Arrays
+from ..store.folder import RunFolder
+from ..store.hosts import host_troubles
 from .arguments import public
 from .selection import Names, Selection, current_stages
 from .waiting import follow
@@ -106,7 +106,7 @@ class Overview:
         for earlier in self.earlier:
             yield from earlier
         arrays, troubled = Arrays(self.folder), host_troubles(self.folder)
-        progress = Progress(self.folder, self.everything)
+        progress = ProgressReader(self.folder, self.everything)
         for status in self.chosen:
             latest = progress.of(status) if status.state == "running" else None
             yield _status(self.folder, status, arrays, troubled, latest)

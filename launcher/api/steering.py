@@ -6,15 +6,15 @@ from typing import Any
 
 from ..backends.protocol import Options, Progress
 from ..errors import SweepError, suggest
-from ..launch.nvidia_smi import Gpu
+from ..gpus.nvidia_smi import Gpu
 from ..loading.sources import Source
-from ..planning import checks
-from ..planning.overrides import Assignments, as_assignments, read_value, split_assignment
+from ..parameters import checks
+from ..parameters.overrides import Assignments, as_assignments, read_value, split_assignment
+from ..parameters.values import as_number
 from ..planning.settings import Policy, Resources, check_settings
-from ..planning.values import as_number
-from ..state.plans import Plan
 from ..state.settings import plan_in_force
 from ..state.status import JobStatus
+from ..store.plans import Plan
 from .arguments import public
 from .launches import Gpus
 from .selection import Names, Selection

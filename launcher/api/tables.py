@@ -13,9 +13,7 @@ from ..loading.experiment import Experiment
 from ..loading.sources import Source, folder_named, load_experiment
 from ..metrics.reading import list_metrics
 from ..metrics.scores import Scoring
-from ..planning.metric import Declared, Metric, checked, read_metrics
-from ..planning.overrides import Assignments, parse_overrides
-from ..planning.selection import (
+from ..parameters.conditions import (
     Condition,
     check_keys,
     conditions_text,
@@ -23,6 +21,8 @@ from ..planning.selection import (
     nearest_values,
     read_conditions,
 )
+from ..parameters.metric import Declared, Metric, checked, read_metrics
+from ..parameters.overrides import Assignments, parse_overrides
 from ..planning.stages import EVERY_STAGE
 from ..results.cells import found_metrics, score_groups
 from ..results.groups import FLATTERING, Pooling, SeedGroup, make_groups, winning_groups
@@ -31,9 +31,9 @@ from ..results.searches import why_no_winner
 from ..results.sweeps import IN_RESERVE, NOT_LAUNCHED, ReportSweep, from_folder, from_grid
 from ..results.table import Layout, Table
 from ..runtime import gc_paused, log
-from ..state.folder import RunFolder
-from ..state.plans import plan_order
 from ..state.status import JobStatus
+from ..store.folder import RunFolder
+from ..store.plans import plan_order
 from ..text import count, split_names
 from .selection import SET_NEEDS_THE_FILE, Names, as_last_searched, current_statuses, find_folder
 

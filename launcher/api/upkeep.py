@@ -11,23 +11,23 @@ from pathlib import Path
 from ..backends.protocol import Finding, Options
 from ..backends.registry import BACKENDS, open_backend
 from ..errors import ActionFailed, SweepError
-from ..launch.devices import usable_devices
+from ..gpus.devices import usable_devices
 from ..launch.drafts import Draft, from_request, from_statuses
 from ..launch.environment import job_environment
 from ..launch.grants import planned
-from ..launch.inputs import Supply
 from ..launch.programs import missing_program
 from ..loading.hosts import read_hosts
 from ..loading.request import Choice, make_request
 from ..loading.sources import Source, folder_named, load_experiment
-from ..planning.checks import gpu_names
-from ..planning.overrides import Assignments
-from ..planning.selection import matches, read_conditions
+from ..parameters.checks import gpu_names
+from ..parameters.conditions import matches, read_conditions
+from ..parameters.overrides import Assignments
 from ..runtime import log
-from ..state.folder import RunFolder
+from ..state.inputs import Supply
 from ..state.overview import read_overview, read_overviews
-from ..state.plans import Plan, PlannedJob
 from ..state.settings import plan_in_force
+from ..store.folder import RunFolder
+from ..store.plans import Plan, PlannedJob
 from ..text import count, near_path, short_id
 from ..worker.attempts import prepared
 from ..worker.packs import write_parameters

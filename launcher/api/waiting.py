@@ -9,9 +9,9 @@ from typing import NamedTuple
 from ..backends.protocol import Backend, Progress, Waiting
 from ..backends.registry import fetch, refresh
 from ..runtime import log
-from ..state.folder import RunFolder
 from ..state.overview import Stages, read_overviews
 from ..state.status import JobStatus
+from ..store.folder import RunFolder
 
 _FIRST_GAP, LONGEST_GAP = 2.0, 30.0
 _PAUSE_SECONDS = 0.2

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from ..errors import SweepError
 from ..planning.hosts import Host
 from ..runtime import log
-from ..state.folder import RunFolder
 from ..state.status import JobStatus, LastAttempt, State
+from ..store.folder import RunFolder
 
 if TYPE_CHECKING:
     from ..launch.drafts import Draft  # which `status` has no use for

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import ActionFailed, SweepError
 from ..runtime import log
-from ..state import files
-from ..state.files import json_line
-from ..state.folder import RunFolder
-from ..state.hosts import known_hosts
-from ..state.plans import Plan
-from ..state.processes import this_host
 from ..state.settings import plan_in_force
 from ..state.status import JobStatus
-from ..state.stops import request_stop
+from ..store import files
+from ..store.files import json_line
+from ..store.folder import RunFolder
+from ..store.hosts import known_hosts
+from ..store.plans import Plan
+from ..store.processes import this_host
+from ..store.stops import request_stop
 
 if TYPE_CHECKING:
     from .protocol import Backend, Options  # which a worker has no use for

@@ -10,17 +10,18 @@ from typing import Any, NamedTuple
 
 from ..errors import SweepError
 from ..loading.request import Request
-from ..planning.jobs import Job, program_words
-from ..planning.overrides import parse_overrides
-from ..planning.selection import EVERY_SHARE
+from ..parameters.jobs import Job
+from ..parameters.overrides import parse_overrides
+from ..parameters.values import AsTyped
 from ..planning.settings import Measure, Policy, Resources, Session
+from ..planning.shares import EVERY_SHARE
 from ..planning.stages import Unit, needed_by
-from ..planning.values import AsTyped
-from ..state.files import from_json
-from ..state.folder import RunFolder
-from ..state.plans import Origin, Plan, PlannedJob, Program, plan_order, read_jobs, read_plans
-from ..state.processes import this_host
+from ..planning.sweep import program_words
 from ..state.status import FINISHED, JobStatus
+from ..store.files import from_json
+from ..store.folder import RunFolder
+from ..store.plans import Origin, Plan, PlannedJob, Program, plan_order, read_jobs, read_plans
+from ..store.processes import this_host
 from ..text import count
 from .environment import KNOWN_SAFE, carried, carried_to_this_host
 from .scripts import aids_for

@@ -5,10 +5,10 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from ..planning.checks import looks_secret
-from ..state.plans import Plan
-from ..state.processes import this_host
-from .visibility import GPU_LISTS
+from ..gpus.visibility import GPU_LISTS
+from ..parameters.checks import looks_secret
+from ..store.plans import Plan
+from ..store.processes import this_host
 
 # A tmux server keeps the environment it was started in, so without these a job would lose the
 # caller's virtualenv, conda environment or loaded modules.

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from ..errors import SweepError
-from ..planning.jobs import Job
-from ..scheduling.order import packs_of
-from ..state import files
-from ..state.attempts import Attempt
-from ..state.folder import RunFolder
-from ..state.plans import Plan, PlannedJob, new_plan_id, write_plan
-from ..state.processes import end_processes, writing_under
+from ..parameters.jobs import Job
 from ..state.status import JobStatus, LastAttempt, last_attempts_of
+from ..store import files
+from ..store.attempts import Attempt
+from ..store.folder import RunFolder
+from ..store.plans import Plan, PlannedJob, new_plan_id, write_plan
+from ..store.processes import end_processes, writing_under
 from ..text import count, duration
 from .drafts import Batch, Draft
+from .order import packs_of
 from .programs import missing_script
 from .snapshot import take_snapshot
 from .stops import end_orphans

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import near_match
 from ..planning.needs import OPENING
-from ..state.plans import Plan
+from ..store.plans import Plan
 
 _FIX_PATH = "Fix the path, or set directory."
 

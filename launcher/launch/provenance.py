@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ..planning.checks import looks_secret
-from ..state import files
-from ..state.folder import RunFolder
+from ..parameters.checks import looks_secret
+from ..store import files
+from ..store.folder import RunFolder
 
 _GIT_SECONDS = 20
 _SHORTEST_SECRET = 6  # masking a shorter value, such as 1, would mangle the diff

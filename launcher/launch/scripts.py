@@ -10,12 +10,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..planning.jobs import Job, with_job_dir
-from ..planning.shell import is_script
-from ..planning.styles import read_style
+from ..parameters.jobs import Job, with_job_dir
+from ..parameters.shell import is_script
+from ..parameters.styles import read_style
+from ..parameters.values import AsTyped, as_number
 from ..planning.sweep import Sweep
-from ..planning.values import AsTyped, as_number
-from ..state.plans import Program
+from ..store.plans import Program
 
 _WANDB_FILE = ".wandb-config.yaml"
 _HYDRA_PLUGIN = str(Path(__file__).with_name("hydra"))

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import SweepError
-from ..state.folder import RunFolder
+from ..store.folder import RunFolder
 from .provenance import git, record_code
 
 _CODE_SUFFIXES = (".py", ".sh", ".so", ".yaml", ".yml", ".toml", ".gin", ".cfg", ".ini")

@@ -4,15 +4,15 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ..state.attempts import Attempt, Outcome
-from ..state.folder import RunFolder
-from ..state.hosts import HostFiles, known_hosts
 from ..state.overview import read_every_copy
-from ..state.plans import read_plans
-from ..state.processes import Process, ProcessTable, end_processes
 from ..state.settings import longest_grace
 from ..state.status import JobStatus, LastAttempt, last_attempts_of
-from ..state.stops import Stops, request_stop
+from ..store.attempts import Attempt, Outcome
+from ..store.folder import RunFolder
+from ..store.hosts import HostFiles, known_hosts
+from ..store.plans import read_plans
+from ..store.processes import Process, ProcessTable, end_processes
+from ..store.stops import Stops, request_stop
 from ..text import short_id
 from .drafts import Draft
 

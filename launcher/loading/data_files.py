@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SweepError, suggest
+from ..parameters.values import AsTyped
 from ..planning.settings import alternatives
 from ..planning.sweep import Sweep
-from ..planning.values import AsTyped
 from .documents import DocumentError, Entries, read_document
 from .experiment import Experiment, main_sweep, make_experiment
 from .wandb import from_wandb, is_wandb

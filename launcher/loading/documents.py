@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from ..errors import SweepError
-from ..planning.overrides import double_quoted, read_plain
+from ..parameters.overrides import double_quoted, read_plain
 
 MOST_BYTES = 1 << 20
 MOST_VALUES = 1_000_000

@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SweepError
+from ..parameters.overrides import Assignments, Overrides
 from ..planning.grid import Grid, expand
 from ..planning.needs import Upstream
-from ..planning.overrides import Assignments, Overrides
-from ..planning.search import read_search
-from ..planning.selection import Share
+from ..planning.shares import Share
 from ..planning.stages import is_name, keys_by_stage, last_stages
 from ..planning.sweep import Sweep
+from ..tuning.draws import read_search
 
 _running = threading.RLock()  # sys.argv and sys.path belong to the whole process
 

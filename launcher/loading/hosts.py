@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SweepError, suggest
-from ..planning import checks
+from ..parameters import checks
 from ..planning.hosts import Host
 from ..text import split_names
 

@@ -8,30 +8,29 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..errors import SweepError
-from ..planning.grid import Grid
-from ..planning.jobs import Job
-from ..planning.overrides import (
-    Assignments,
-    Overrides,
-    as_assignments,
-    parse_overrides,
-    split_assignment,
-)
-from ..planning.search import read_search
-from ..planning.selection import (
-    EVERY_SHARE,
+from ..parameters.conditions import (
     Condition,
-    Share,
     check_keys,
     conditions_text,
     matches,
     nearest_values,
     read_conditions,
 )
+from ..parameters.jobs import Job
+from ..parameters.overrides import (
+    Assignments,
+    Overrides,
+    as_assignments,
+    parse_overrides,
+    split_assignment,
+)
+from ..planning.grid import Grid
+from ..planning.shares import EVERY_SHARE, Share
 from ..planning.stages import Stage, dealt, families, uneven, with_only_needed
-from ..planning.tuning import read_tune
 from ..runtime import gc_paused, log
 from ..text import count
+from ..tuning.draws import read_search
+from ..tuning.settings import read_tune
 from .experiment import Experiment
 from .sources import Source, load_experiment
 

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SweepError
-from ..planning.checks import looks_secret
+from ..parameters.checks import looks_secret
+from ..parameters.overrides import Overrides
+from ..parameters.shell import ARGUMENTS
+from ..parameters.styles import read_style
 from ..planning.grid import Grid, expand
 from ..planning.needs import Upstream
-from ..planning.overrides import Overrides
-from ..planning.selection import Share
-from ..planning.shell import ARGUMENTS
-from ..planning.styles import read_style
+from ..planning.shares import Share
 from ..planning.sweep import Sweep
 from .experiment import Experiment, make_experiment
 

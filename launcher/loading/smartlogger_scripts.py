@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SweepError
-from ..planning.selection import Share
+from ..planning.shares import Share
 from .experiment import Experiment, running_user_code
 from .smartlogger import make_cmd_array, to_experiment
 

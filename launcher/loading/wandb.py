@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..errors import SweepError, near_match, suggest
-from ..planning.checks import looks_secret
-from ..planning.ranges import range_values
-from ..planning.search import DISTRIBUTIONS, quantiles
-from ..planning.seeds import named_like_seeds
-from ..planning.shell import ARGUMENTS
-from ..planning.tuning import read_tune
-from ..planning.values import AsTyped, as_number, python_text
+from ..parameters.checks import looks_secret
+from ..parameters.ranges import range_values
+from ..parameters.seeds import named_like_seeds
+from ..parameters.shell import ARGUMENTS
+from ..parameters.values import AsTyped, as_number, python_text
+from ..tuning.draws import DISTRIBUTIONS, quantiles
+from ..tuning.settings import read_tune
 from .documents import DocumentError, Entries
 
 JSON_FILE = ".wandb-args.json"

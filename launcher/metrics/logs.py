@@ -2,9 +2,9 @@
 
 import re
 
-from ..planning.metric import compile_pattern
-from ..state import files
-from ..state.output import ESCAPES
+from ..parameters.metric import compile_pattern
+from ..store import files
+from ..store.output import ESCAPES
 from .series import Series, as_number
 
 _LONGEST_LINE = 1 << 16

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..errors import ActionFailed, SweepError
-from ..planning.metric import Metric, read_metrics
-from ..state.folder import RunFolder
-from ..state.output import last_lines
+from ..parameters.metric import Metric, read_metrics
 from ..state.status import JobStatus
+from ..store.folder import RunFolder
+from ..store.output import last_lines
 from .reading import Output, metric_names, read_metric
 
 _OWN = ("eval/normalized_score", "eval/win_rate", "eval/return")
@@ -41,7 +41,7 @@ def output_of(folder: RunFolder, status: JobStatus) -> Output:
     return Output(folder.job_dir(status.job.id), is_done, max(last.number, 1), began)
 
 
-class Progress:
+class ProgressReader:
     def __init__(self, folder: RunFolder, every_job: Sequence[JobStatus]) -> None:
         self._folder, self._every_job = folder, every_job
         self._last_steps: dict[tuple[str, str], float | None] = {}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..errors import SweepError, near_match
-from ..planning.metric import Metric
+from ..parameters.metric import Metric
 from ..text import count, near_path
 from . import logs
 from .curves import Curve, make_curve

@@ -3,8 +3,8 @@
 import bisect
 from collections.abc import Iterator
 
-from ..planning.metric import Metric
-from ..planning.tuning import END, Tuning
+from ..parameters.metric import Metric
+from ..tuning.settings import END, Tuning
 from .curves import Curve, mean_and_std
 from .reading import Reading
 from .scores import Scoring

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..planning.metric import Metric
+from ..parameters.metric import Metric
 from ..text import number_text
 from .curves import Curve, mean_and_std
 

@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import SweepError
-from .checks import MAX_JOBS, check_axes_fit
-from .jobs import Parameter, Renderer
-from .overrides import Overrides
-from .search import draws
-from .seeds import SEED, seed_keys
+from ..parameters.checks import MAX_JOBS, check_axes_fit
+from ..parameters.jobs import Parameter, Renderer
+from ..parameters.overrides import Overrides
+from ..parameters.seeds import SEED, seed_keys
+from ..tuning.draws import draws
+from ..tuning.roles import fresh_seeds
+from ..tuning.settings import Tuning, read_tune
 from .sweep import Sweep
-from .tuning import Tuning, fresh_seeds, read_tune
 
 Point = tuple[Parameter, ...]
 Axis = list[Point]  # at each position, one parameter, or all the aligned ones

@@ -9,20 +9,21 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from ..errors import SweepError, near_match, suggest
+from ..parameters.checks import MAX_JOBS
+from ..parameters.jobs import Job, Renderer, id_function
+from ..parameters.metric import read_metrics
+from ..parameters.overrides import Overrides
+from ..parameters.seeds import seed_keys
+from ..parameters.shell import ARGUMENTS, split_command
+from ..parameters.styles import read_style
+from ..parameters.values import Value
 from ..text import count, describe
+from ..tuning.roles import Keys, search_ids, tuned
+from ..tuning.settings import Tuning, read_tune
 from .axes import Point, make_axes, points, random_points, size_of, varying_axes
-from .checks import MAX_JOBS
-from .jobs import Job, Renderer, id_function
-from .metric import read_metrics
 from .needs import OPENING, Binder, Upstream
-from .overrides import Overrides
 from .rules import Exclusions, GoodConfig, Refiner, Templates
-from .seeds import seed_keys
-from .shell import ARGUMENTS, split_command
-from .styles import read_style
 from .sweep import Sweep
-from .tuning import Keys, Tuning, read_tune, search_ids, tuned
-from .values import Value
 
 _SHELL_WORDS = ("&&", "||", "|", ";", ">", ">>", "2>&1", ARGUMENTS)
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from ..errors import SweepError
-from . import checks
+from ..parameters import checks
 
 # No leading dash, colon or slash, so that neither ssh nor rsync can take a name for anything else.
 _NAME = re.compile(r"(\w[\w.-]{0,60}@)?\w[\w.-]{0,150}", re.ASCII)

@@ -7,16 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import SweepError, suggest
+from ..parameters.jobs import Job, Needs, Parameter, Parameters, Renderer
+from ..parameters.shell import is_script
+from ..parameters.values import Value, as_number
 from ..text import describe, value_text
-from .jobs import Job, Needs, Parameter, Parameters, Renderer
-from .shell import is_script
 from .sweep import Sweep
-from .values import Value, as_number
 
 OPENING = "{needs."
 PLACEHOLDER = re.compile(r"\{needs\.([^{}]*)\}")
-SEARCH = "search-"
-"""Starts the id of a whole search, which a job needs in place of a winner that is not yet known."""
 MOST_LINKS = 5_000_000
 
 Lookup = Callable[[str], Sequence[Value] | None]

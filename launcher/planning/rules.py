@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import SweepError, near_match, suggest
+from ..parameters.jobs import JOB_DIR, JOB_ID, Parameters, Renderer
+from ..parameters.values import Value, as_number, plain_value
 from ..text import describe, value_text
 from .axes import Point
-from .jobs import JOB_DIR, JOB_ID, Parameters, Renderer
 from .needs import OPENING
 from .settings import Refine
 from .sweep import Sweep
-from .values import Value, as_number, plain_value
 
 
 class GoodConfig:

@@ -11,15 +11,12 @@ import os
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
-from . import checks
-from .metric import Declared, read_metrics
+from ..parameters import checks
+from ..parameters.metric import Declared, read_metrics
+from ..parameters.styles import read_style
 from .slurm import read_slurm
-from .styles import read_style
-
-if TYPE_CHECKING:
-    from .sweep import Sweep
 
 Refine = Callable[[dict[str, Any]], Mapping[str, Any] | bool | None]
 
@@ -27,7 +24,7 @@ DEFAULT_MONITORS = ("htop", "watch -n 1 nvidia-smi")
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class Invocation:
+class CommandLine:
     """What a job runs."""
 
     name: Annotated[str, checks.folder_name]
@@ -87,14 +84,6 @@ class Choosing:
     """How many draws. Each is crossed with the grid. `sample_seed` seeds them."""
     tune: Annotated[Mapping[str, Any] | None, checks.mapping] = None
     """Find each task's best candidate within a `budget` of runs, pausing those that lag."""
-
-
-@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
-class Stages:
-    """What has to run first. See docs/stages.md."""
-
-    needs: "Sequence[Sweep | str | os.PathLike[str]]" = ()
-    """Upstream stages: each a `Sweep`, the name of one in the same file, or an experiment file."""
 
 
 @dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ..errors import SweepError, suggest
-from . import checks
+from ..parameters import checks
 
 SbatchOptions = dict[str, str | None]  # by the long name; None for one that takes no value
 

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import SweepError, suggest
+from ..parameters.jobs import Job
+from ..parameters.overrides import Overrides
+from ..parameters.values import plain_value
 from ..text import count
-from .jobs import Job
 from .needs import comparable
-from .overrides import Overrides
 from .sweep import Sweep
-from .values import plain_value
 
 Unit = tuple[str, str]
 """What can be needed: a stage's name, and the id of a job or of a whole search."""

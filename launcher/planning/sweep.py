@@ -2,34 +2,54 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..errors import SweepError, suggest
-from . import checks
-from .ranges import is_range, range_values
+from ..parameters import checks
+from ..parameters.ranges import is_range, range_values
+from ..parameters.shell import shell_program, split_command
+from ..tuning.draws import quantiles
+from ..tuning.settings import read_tune
 from .settings import (
     Choosing,
+    CommandLine,
     Environment,
-    Invocation,
     Measure,
     Modes,
     Policy,
     Resources,
     Session,
     Space,
-    Stages,
     check_settings,
 )
 
 _PARTS = ("base", "exclusive", "aligned")
 
 
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
+class Dependencies:
+    """What has to run before this sweep. See docs/stages.md."""
+
+    needs: "Sequence[Sweep | str | os.PathLike[str]]" = ()
+    """Upstream stages: each a `Sweep`, the name of one in the same file, or an experiment file."""
+
+
 # A dataclass takes its bases' fields last to first, and that order is the signature's.
 @dataclass(frozen=True)
 class Sweep(
-    Stages, Choosing, Measure, Session, Modes, Policy, Resources, Environment, Space, Invocation
+    Dependencies,
+    Choosing,
+    Measure,
+    Session,
+    Modes,
+    Policy,
+    Resources,
+    Environment,
+    Space,
+    CommandLine,
 ):
     """A grid of jobs and how to run it. docs/experiments.md describes every setting.
 
@@ -71,9 +91,6 @@ class Sweep(
             self._check_choosing()
 
     def _check_choosing(self) -> None:
-        from .search import quantiles  # which most sweeps have no use for
-        from .tuning import read_tune
-
         search = {k: list(v) if isinstance(v, Iterator) else v for k, v in self.search.items()}
         object.__setattr__(self, "search", search)
         axes = (own for grid in self.grids for own in grid.values())
@@ -101,3 +118,9 @@ def _read_grid(grid: Mapping[str, Any]) -> dict[str, Any]:
         }
     checks.check_axes_fit(read["exclusive"], read["aligned"])
     return read
+
+
+def program_words(sweep: Sweep, python: str = sys.executable) -> list[str]:
+    if sweep.shell:
+        return shell_program(sweep.command, python)
+    return [word.replace("{python}", python) for word in split_command(sweep.command)]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from ..planning.seeds import SEED, follows_seed, named_like_seeds, seed_keys, without
-from ..planning.selection import varying_keys
+from ..parameters.conditions import varying_keys
+from ..parameters.seeds import SEED, follows_seed, named_like_seeds, seed_keys, without
 from ..text import printable
 from .inputs import COMMAND
 from .searches import Search

@@ -5,8 +5,8 @@ import os
 from typing import Any
 
 from ..planning.needs import is_needed_path, values_of
-from ..state.folder import RunFolder
-from ..state.plans import Plan, PlannedJob, read_jobs, read_plans
+from ..store.folder import RunFolder
+from ..store.plans import Plan, PlannedJob, read_jobs, read_plans
 
 COMMAND = "(command)"
 """Among a group's settings, where launches ran different programs."""
@@ -18,10 +18,10 @@ def command_text(plan: Plan) -> str:
     return " ".join("python" if "python" in os.path.basename(w)[:6] else w for w in words)
 
 
-class Inputs:
+class UpstreamSettings:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self._upstream: dict[str, Inputs] = {}
+        self._upstream: dict[str, UpstreamSettings] = {}
         self._settings: dict[str, dict[str, Any]] = {}
 
     def of(self, plan: Plan, job: PlannedJob) -> dict[str, Any]:
@@ -29,7 +29,7 @@ class Inputs:
         found: dict[str, Any] = {}
         for name, ids in (job.needs or {}).items():
             if (place := plan.needs[name]) not in self._upstream:
-                self._upstream[place] = Inputs(self._folder.beside(place))
+                self._upstream[place] = UpstreamSettings(self._folder.beside(place))
             rows = [self._upstream[place]._settings_of(name, job_id) for job_id in ids]
             for key in dict.fromkeys(key for row in rows for key in row):
                 values = values_of(key, rows)

@@ -8,21 +8,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from ..parameters.conditions import sort_key, varying_keys
 from ..planning.grid import Grid
-from ..planning.selection import sort_key, varying_keys
-from ..planning.tuning import Tuning
-from ..scheduling.rules import rule_for
-from ..scheduling.standings import Standings
-from ..state.decisions import step_of, stored_step
-from ..state.plans import Plan, PlannedJob, plan_order
 from ..state.status import JobStatus
+from ..store.plans import Plan, PlannedJob, plan_order
 from ..text import number_text, printable
+from ..tuning.records import step_of, stored_step
+from ..tuning.rules import rule_for
+from ..tuning.settings import Tuning
+from ..tuning.standings import Standings
 
 _MOST_BINS = 8
 
 
 @dataclass(frozen=True)
-class Rung:
+class RungSummary:
     name: str
     step: float | None
     """None at full length."""
@@ -72,7 +72,7 @@ class Search:
     spent: float
     """In full-length runs for each task."""
     is_over: bool
-    rungs: list[Rung]
+    rungs: list[RungSummary]
     candidates: list[Candidate]
     """Those with a score, the leader first."""
     lost: int
@@ -139,23 +139,25 @@ def searches_of_grid(grid: Grid, statuses: Iterable[JobStatus]) -> list[Search]:
     return found
 
 
-def forecast(plan: Plan, jobs: Sequence[PlannedJob]) -> list[Rung]:
+def forecast(plan: Plan, jobs: Sequence[PlannedJob]) -> list[RungSummary]:
     """For the first of the searches, from nothing, if its script resumes and no job fails."""
     assert plan.tuning
     name, tuning = jobs[0].role and jobs[0].role.search, plan.tuning
-    search = Standings(plan, tuning, (job for job in jobs if job.role and job.role.search == name))
+    search = Standings(
+        plan.search_setup, (job for job in jobs if job.role and job.role.search == name)
+    )
     rungs = [
-        Rung(tuning.rung_name(rung), stored_step(rung.step), rung.seeds, *(known or (None,)))
+        RungSummary(tuning.rung_name(rung), stored_step(rung.step), rung.seeds, *(known or (None,)))
         for rung, known in zip(tuning.rungs, rule_for(search).forecast(), strict=True)
     ]
     fresh = len(search.fresh_jobs(next(iter(search.candidates)))) // search.tasks
-    return rungs + [Rung(f"confirm on {fresh} fresh", None, fresh, 1, fresh)] * bool(fresh)
+    return rungs + [RungSummary(f"confirm on {fresh} fresh", None, fresh, 1, fresh)] * bool(fresh)
 
 
 def _search(name: str, statuses: Sequence[JobStatus]) -> Search:
     plan, trials = statuses[0].plan, {s.job.id: s.trial for s in statuses if s.trial}
     assert plan.tuning
-    search = Standings(plan, plan.tuning, (status.job for status in statuses))
+    search = Standings(plan.search_setup, (status.job for status in statuses))
     search.update(trials, (job_id for job_id, trial in trials.items() if trial.asked))
     results = sorted((r for t in trials.values() for r in t.results.values()), key=lambda r: r.time)
     times = [result.time for result in results]
@@ -175,7 +177,7 @@ def _search(name: str, statuses: Sequence[JobStatus]) -> Search:
         )
         return costs[bisect.bisect_right(times, when) - 1]
 
-    def rung_of(number: int) -> Rung:
+    def rung_of(number: int) -> RungSummary:
         points = sorted((cost_at(candidate, number), s) for candidate, s in scores[number].items())
         records: list[tuple[float, float]] = []
         for cost, score in points:
@@ -184,7 +186,7 @@ def _search(name: str, statuses: Sequence[JobStatus]) -> Search:
         waiting = search.sent[number] - scores[number].keys()
         waiting -= search.sent[number + 1] if number + 1 < len(scores) else set()
         rung = search.rungs[number]
-        return Rung(
+        return RungSummary(
             search.tuning.rung_name(rung),
             stored_step(rung.step),
             rung.seeds,
@@ -235,7 +237,7 @@ def _settings(search: Standings, plan: Plan) -> dict[int, dict[str, Any]]:
     found = {}
     for candidate, job_ids in search.candidates.items():
         job = search.jobs[job_ids[0]]
-        values = job.coordinates | origin.good_config.get(search.roles[job.id].search, {})
+        values = {**job.coordinates, **origin.good_config.get(search.roles[job.id].search, {})}
         found[candidate] = {key: values[key] for key in keys if key in job.coordinates}
     return found
 

@@ -7,13 +7,14 @@ from typing import Any
 from ..loading.experiment import Experiment
 from ..metrics.progress import output_of
 from ..metrics.reading import Output
+from ..parameters.jobs import Job, with_job_dir
 from ..planning.grid import Grid
-from ..planning.jobs import Job, program_words, with_job_dir
 from ..planning.settings import Measure
-from ..state.folder import RunFolder
-from ..state.plans import PlannedJob, command_of, plan_order, with_needed
+from ..planning.sweep import program_words
 from ..state.status import JobStatus
-from .inputs import Inputs, command_text
+from ..store.folder import RunFolder
+from ..store.plans import PlannedJob, command_of, plan_order, with_needed
+from .inputs import UpstreamSettings, command_text
 from .searches import Search, searches_of, searches_of_grid
 
 NOT_LAUNCHED, IN_RESERVE, STALE = "not launched", "in reserve", "stale"
@@ -71,7 +72,7 @@ def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus])
 def from_folder(folder: RunFolder, statuses: Sequence[JobStatus]) -> ReportSweep:
     plans = sorted({s.plan.id: s.plan for s in statuses}.values(), key=lambda p: plan_order(p.id))
     rank = {plan.origin.grid_digest: number for number, plan in enumerate(plans)}
-    jobs, inputs = [], Inputs(folder)
+    jobs, inputs = [], UpstreamSettings(folder)
     for s in sorted(statuses, key=lambda s: (rank[s.plan.origin.grid_digest], s.job.position)):
         job = _launched(folder, s, s.job, s.plan.origin.grid_digest)
         is_unclear = s.job.needs and len(rank) > 1

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from ..errors import SweepError, suggest
 from ..metrics.scores import Scoring
+from ..parameters.conditions import Condition, matches, sort_key
 from ..planning.needs import in_short
-from ..planning.selection import Condition, matches, sort_key
 from ..text import count, describe, printable, short_id, value_text
 from .cells import Cell
 from .searches import Search

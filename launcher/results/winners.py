@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import SweepError
-from ..state.files import finite
+from ..store.files import finite
 from ..text import describe, printable, value_text
 from .cells import Cell
 from .inputs import COMMAND

@@ -1,1 +1,1 @@
-"""The run folder: plans, claims and outcomes, and the states that follow from them."""
+"""What is true of each job. `facts` reads the run folders, and `resolve` says what follows."""

@@ -6,18 +6,18 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ..planning.needs import SEARCH
+from ..gpus.cards import own_cards
+from ..parameters.jobs import SEARCH
+from ..store import files
+from ..store.events import is_halted, lacks_metric, on_finish_failure
+from ..store.files import json_line
+from ..store.folder import RunFolder
+from ..store.hosts import HostFiles, known_hosts
+from ..store.plans import Plan, plan_ids
+from ..store.processes import Process, this_host
+from ..store.workers import Slots, slot_group
 from ..text import count, duration, short_id
-from . import files
-from .cards import own_cards
-from .events import is_halted, lacks_metric, on_finish_failure
-from .files import json_line
-from .folder import RunFolder
-from .hosts import HostFiles, known_hosts
-from .plans import Plan, plan_ids
-from .processes import Process, this_host
 from .status import JobStatus
-from .workers import Slots, slot_group
 
 PAUSED = "Paused. `steer --continue` goes on."
 

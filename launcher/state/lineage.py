@@ -2,11 +2,12 @@
 
 import functools
 
-from ..planning.needs import SEARCH
-from .attempts import Attempt, MadeFrom, last_attempts
-from .decisions import Close, Decisions
-from .folder import RunFolder
-from .plans import read_plans
+from ..parameters.jobs import SEARCH
+from ..store.attempts import Attempt, MadeFrom, last_attempts
+from ..store.decisions import Decisions
+from ..store.folder import RunFolder
+from ..store.plans import read_plans
+from ..tuning.records import Close
 
 
 class Lineage:

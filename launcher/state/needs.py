@@ -7,17 +7,16 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..planning.jobs import Needs
-from ..planning.needs import SEARCH
-from .arrays import Arrays
-from .events import is_halted
-from .folder import RunFolder
+from ..parameters.jobs import SEARCH, Needs
+from ..store.arrays import Arrays
+from ..store.events import is_halted
+from ..store.folder import RunFolder
+from ..store.plans import Plan, PlannedJob, read_plans
+from ..store.processes import this_host
+from ..store.stops import Stops
+from ..store.workers import SHELL_START_SECONDS, Slots, registered_workers, slot_group
 from .lineage import Lineage
-from .plans import Plan, PlannedJob, read_plans
-from .processes import this_host
 from .status import JobStatus, Wait, read_statuses
-from .stops import Stops
-from .workers import SHELL_START_SECONDS, Slots, registered_workers, slot_group
 
 NOT_LAUNCHED, HELD_BACK = "not launched", "held back"
 

@@ -4,14 +4,14 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .attempts import Claim, Outcome
-from .decisions import Trial
-from .files import from_json, to_json
-from .folder import RunFolder
-from .hosts import HostFiles, KnownHost, known_hosts
+from ..store.attempts import Claim, Outcome
+from ..store.files import from_json, to_json
+from ..store.folder import RunFolder
+from ..store.hosts import HostFiles, KnownHost, known_hosts
+from ..store.plans import Plan, PlannedJob
+from ..store.processes import this_host
+from ..tuning.records import Result, Trial, step_of, stored_step
 from .needs import Outlook
-from .plans import Plan, PlannedJob
-from .processes import this_host
 from .status import JobStatus, LastAttempt, Wait
 
 Stages = dict[RunFolder, list[JobStatus]]
@@ -89,7 +89,11 @@ def to_listing(statuses: Iterable[JobStatus]) -> dict[str, Any]:
                 "granted_by": granter and granter.id,
                 "task": status.array_index,
                 "progress": status.progress,
-                "trial": status.trial and status.trial.to_json(),
+                "trial": status.trial
+                and {
+                    "asked": stored_step(status.trial.asked),
+                    "results": list(map(vars, status.trial.results.values())),
+                },
                 "is_decided": status.is_decided,
                 "silence": status.silence,
                 "is_deleted": last.is_deleted,
@@ -123,7 +127,11 @@ def from_listing(listing: Mapping[str, Any], **extra: Any) -> list[JobStatus]:
             plans.get(entry["granted_by"]),
             array_index=entry["task"],
             progress=entry.get("progress"),
-            trial=entry.get("trial") and Trial.from_json(entry["trial"]),
+            trial=entry.get("trial")
+            and Trial(
+                step_of(entry["trial"]["asked"]),
+                {one["attempt"]: from_json(Result, one) for one in entry["trial"]["results"]},
+            ),
             silence=entry.get("silence"),
             is_decided=entry.get("is_decided", False),
             waits=[from_json(Wait, wait) for wait in entry.get("waits", ())],

@@ -1,9 +1,9 @@
 """The settings now in force. Plans never change, so these follow from all of a folder's plans."""
 
-from .folder import RunFolder
-from .hosts import HostFiles
-from .plans import Plan, read_plans
-from .processes import this_host
+from ..store.folder import RunFolder
+from ..store.hosts import HostFiles
+from ..store.plans import Plan, read_plans
+from ..store.processes import this_host
 from .status import JobStatus
 
 

@@ -8,16 +8,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from . import files
-from .arrays import FORGOTTEN, Arrays
-from .attempts import HEARTBEAT_SECONDS, Attempt, Claim, Outcome, last_attempts
-from .decisions import Close, Decisions, Trial
-from .folder import RunFolder
+from ..store import files
+from ..store.arrays import FORGOTTEN, Arrays
+from ..store.attempts import HEARTBEAT_SECONDS, Attempt, Claim, Outcome, last_attempts
+from ..store.decisions import Decisions
+from ..store.folder import RunFolder
+from ..store.output import silence
+from ..store.plans import Plan, PlannedJob, read_jobs, read_plans
+from ..store.processes import Process, ProcessTable, this_boot
+from ..store.stops import Stops
+from ..tuning.records import Close, Trial
 from .lineage import Lineage
-from .output import silence
-from .plans import Plan, PlannedJob, read_jobs, read_plans
-from .processes import Process, ProcessTable, this_boot
-from .stops import Stops
 
 State = Literal["pending", "running", "done", "failed", "stopped", "lost", "pruned", "stale"]
 STATES: tuple[State, ...] = get_args(State)

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from ..state.folder import RunFolder
+from ..store.folder import RunFolder
 
 
 class AddedWorkers:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ..state.folder import RunFolder
+from ..store.folder import RunFolder
 
 
 class Anchor:

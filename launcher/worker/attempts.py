@@ -11,15 +11,15 @@ from ..launch.provenance import Code, record_code
 from ..launch.scripts import Invocation, invocation
 from ..launch.snapshot import Snapshot
 from ..planning.needs import variables_with
-from ..state.attempts import Outcome
-from ..state.events import PACK_VARIABLE, claim_ending, is_halted, note_on_finish_failure
-from ..state.files import from_json
-from ..state.folder import RunFolder
-from ..state.output import last_error
-from ..state.plans import Plan, PlannedJob, command_of, needed_folders, plan_ids, read_plans
-from ..state.processes import MARKER_VARIABLE, this_host
 from ..state.status import STATES, read_statuses
-from ..state.workers import Slots, slot_group
+from ..store.attempts import Outcome
+from ..store.events import PACK_VARIABLE, claim_ending, is_halted, note_on_finish_failure
+from ..store.files import from_json
+from ..store.folder import RunFolder
+from ..store.output import last_error
+from ..store.plans import Plan, PlannedJob, command_of, needed_folders, plan_ids, read_plans
+from ..store.processes import MARKER_VARIABLE, this_host
+from ..store.workers import Slots, slot_group
 from ..text import duration
 from .child import Command, Exit
 from .packs import PackResult

@@ -15,10 +15,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from ..state.attempts import HEARTBEAT_SECONDS
-from ..state.files import is_gone
-from ..state.output import silence
-from ..state.processes import MARKER_VARIABLE, Process, ProcessTable, end_processes, identify
+from ..store.attempts import HEARTBEAT_SECONDS
+from ..store.files import is_gone
+from ..store.output import silence
+from ..store.processes import MARKER_VARIABLE, Process, ProcessTable, end_processes, identify
 from .leftovers import adopted, oom_kills, sent_to_background, ticks_since_boot
 from .packs import Pack
 from .pane import Pane

@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Collection, Iterable
 
-from ..state.processes import Process, identify, read_stat
+from ..store.processes import Process, identify, read_stat
 
 _SET_CHILD_SUBREAPER = 36
 _LAST_MOMENT_SECONDS = 0.25

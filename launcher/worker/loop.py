@@ -8,13 +8,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn, TypeVar
 
+from ..gpus.nvidia_smi import Gpu
+from ..gpus.pool import FixedGpus, GpuPool
 from ..launch.environment import job_environment
-from ..launch.nvidia_smi import Gpu
 from ..launch.provenance import Code
-from ..planning.checks import MAX_WORKERS
-from ..state.attempts import Attempt, Claim, Outcome
-from ..state.clock import disk_time
-from ..state.events import (
+from ..parameters.checks import MAX_WORKERS
+from ..state.idleness import PAUSED, note_waiting, why_halted
+from ..store.attempts import Attempt, Claim, Outcome
+from ..store.clock import disk_time
+from ..store.events import (
     TAKES_NO_PACKS,
     is_halted,
     note_failure,
@@ -22,19 +24,17 @@ from ..state.events import (
     note_seconds,
     takes_packs,
 )
-from ..state.files import NO_ROOM
-from ..state.folder import RunFolder
-from ..state.idleness import PAUSED, note_waiting, why_halted
-from ..state.plans import Plan, command_of
-from ..state.processes import MARKER_VARIABLE, identify, this_host
-from ..state.stops import request_stop
-from ..state.workers import Slots, register_worker, slot_group
+from ..store.files import NO_ROOM
+from ..store.folder import RunFolder
+from ..store.plans import Plan, command_of
+from ..store.processes import MARKER_VARIABLE, identify, this_host
+from ..store.stops import request_stop
+from ..store.workers import Slots, register_worker, slot_group
 from ..text import describe, duration, short_id
 from .added import AddedWorkers
 from .anchor import Anchor
 from .attempts import code_of, finish_if_last, make_command, outcome_of_process, outcome_of_result
 from .child import Cause, Command, Exit, Hooks, run_child
-from .gpus import FixedGpus, GpuPool
 from .leftovers import adopt_orphans
 from .packs import Pack
 from .pane import Pane

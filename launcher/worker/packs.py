@@ -6,15 +6,15 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..launch.inputs import set_aside_if_stale
 from ..launch.scripts import wandb_files
-from ..planning.jobs import with_job_dir
-from ..state import files
-from ..state.events import PACK_VARIABLE
-from ..state.files import json_line
-from ..state.folder import RunFolder
-from ..state.plans import Plan, PlannedJob
-from ..state.processes import Process
+from ..parameters.jobs import with_job_dir
+from ..state.inputs import set_aside_if_stale
+from ..store import files
+from ..store.events import PACK_VARIABLE
+from ..store.files import json_line
+from ..store.folder import RunFolder
+from ..store.plans import Plan, PlannedJob
+from ..store.processes import Process
 from .queue import Grant
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import termios
 from collections import Counter
 from collections.abc import Iterator
 
-from ..state.attempts import Outcome
-from ..state.output import last_lines
+from ..store.attempts import Outcome
+from ..store.output import last_lines
 from ..text import duration, printable
 
 _STDOUT, _STDERR = 1, 2

@@ -10,17 +10,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..launch.inputs import Inputs
-from ..launch.nvidia_smi import Gpu
-from ..planning.jobs import Needs
-from ..scheduling.order import longest_first
-from ..state.attempts import Attempt
-from ..state.events import is_halted, known_seconds, takes_packs
-from ..state.folder import RunFolder
-from ..state.plans import Plan, PlannedJob, plan_ids, plan_order, read_jobs, read_plans
-from ..state.processes import this_host
-from ..state.stops import Stops
-from ..state.workers import slot_group
+from ..gpus.nvidia_smi import Gpu
+from ..launch.order import longest_first
+from ..parameters.jobs import Needs
+from ..state.inputs import Inputs
+from ..store.attempts import Attempt
+from ..store.events import is_halted, known_seconds, takes_packs
+from ..store.folder import RunFolder
+from ..store.plans import Plan, PlannedJob, plan_ids, plan_order, read_jobs, read_plans
+from ..store.processes import this_host
+from ..store.stops import Stops
+from ..store.workers import slot_group
 from .waitlist import Waitlist
 
 if TYPE_CHECKING:

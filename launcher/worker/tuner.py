@@ -15,18 +15,20 @@ from ..errors import ActionFailed, SweepError
 from ..launch.stops import end_orphans
 from ..metrics.reading import Output, Reading, metric_names, no_such_metric, read_metric
 from ..metrics.rungs import last_step, rung_scores
-from ..planning.jobs import Needs
-from ..planning.tuning import END
-from ..scheduling.rules import Rule, in_order, rule_for
-from ..scheduling.sampler import Sampler
-from ..scheduling.standings import Standings
-from ..state.attempts import Attempt, Outcome
-from ..state.decisions import Ask, Close, Decisions, Result, stored_step
-from ..state.events import is_halted, note_halt
-from ..state.folder import RunFolder
+from ..parameters.jobs import Needs
 from ..state.needs import joined_needs
-from ..state.plans import Plan, PlannedJob, read_jobs, read_plans
 from ..state.status import Inspector, LastAttempt
+from ..store.attempts import Attempt, Outcome
+from ..store.decisions import Decisions
+from ..store.events import is_halted, note_halt
+from ..store.folder import RunFolder
+from ..store.plans import Plan, PlannedJob, read_jobs, read_plans
+from ..tuning.records import Ask, Close, Result, stored_step
+from ..tuning.rules import rule_for
+from ..tuning.rules.base import Rule, in_order
+from ..tuning.sampler import Sampler
+from ..tuning.settings import END
+from ..tuning.standings import Standings
 
 
 class Next(NamedTuple):
@@ -43,11 +45,12 @@ class Tuner:
         self._decisions = Decisions(folder)
         self._decisions.forget(self._void)
         by_search = defaultdict(list)
-        for job in read_jobs(folder, plan.id):
+        self._jobs = {job.id: job for job in read_jobs(folder, plan.id)}
+        for job in self._jobs.values():
             by_search[job.role and job.role.search].append(job)
         self._rules: dict[str, Rule] = {}
         for name, jobs in by_search.items():
-            search = Standings(plan, plan.tuning, jobs)
+            search = Standings(plan.search_setup, jobs)
             search.update(self._decisions.trials, list(self._decisions.trials))
             choose = Sampler(search) if plan.tuning.sampler else in_order
             self._rules[name or ""] = rule_for(search, choose)
@@ -59,7 +62,10 @@ class Tuner:
         """Whether, when `take` last had nothing, a running job or a retry might yet bring more."""
 
     def needs(self) -> dict[str, Needs]:
-        return {name: joined_needs(rule.search.jobs.values()) for name, rule in self._rules.items()}
+        return {
+            name: joined_needs(self._jobs[job] for job in rule.search.jobs)
+            for name, rule in self._rules.items()
+        }
 
     def has_search(self, name: str) -> bool:
         return name in self._rules
@@ -253,7 +259,7 @@ class Tuner:
                 self.is_waiting = True
             else:
                 following = Attempt(self._folder, job_id, last.number + 1)
-                yield Next(search.jobs[job_id], following, self._failures(job_id, last.number))
+                yield Next(self._jobs[job_id], following, self._failures(job_id, last.number))
 
     def _last_attempt(self, job_id: str, inspector: Inspector) -> LastAttempt:
         """With no listing of the folder, which grows with the search."""

@@ -5,11 +5,11 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
-from ..launch.inputs import Need, Supply
-from ..planning.jobs import Needs
-from ..state.folder import RunFolder
+from ..parameters.jobs import Needs
+from ..state.inputs import Need, Supply
 from ..state.needs import Outlook
-from ..state.plans import Plan
+from ..store.folder import RunFolder
+from ..store.plans import Plan
 
 Item = TypeVar("Item")
 

@@ -5,7 +5,7 @@ import time
 
 from ..errors import ActionFailed, SweepError
 from ..metrics.rungs import last_pause, last_step
-from ..planning.tuning import END
+from ..tuning.settings import END
 from .tuner import Tuner
 
 _SOONEST_SECONDS, _LATEST_SECONDS = 0.02, 5

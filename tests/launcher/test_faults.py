@@ -12,7 +12,7 @@ from support.campaign import Campaign
 from support.lab import is_running, wait_until
 from support.training import read_metrics
 
-from gen_sweep.launcher.state.attempts import read_process
+from gen_sweep.launcher.store.attempts import read_process
 
 
 @pytest.mark.parametrize(("is_tuned", "is_staged"), [(False, True), (True, False)])

@@ -10,7 +10,7 @@ import pytest
 from support.lab import wait_until
 from support.results import report, scored_sweep
 
-from gen_sweep.launcher.state.processes import identify
+from gen_sweep.launcher.store.processes import identify
 
 HERE = Path(__file__).parent
 

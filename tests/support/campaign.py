@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 import gen_sweep.launcher as gs
-from gen_sweep.launcher.state.attempts import read_process
+from gen_sweep.launcher.store.attempts import read_process
 
 from .lab import wait_until
 

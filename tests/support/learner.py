@@ -4,7 +4,7 @@ It appends each step that it runs to `ran`, beside the run folders. MODE says ho
 attempt: it resumes, overwrites its file, or appends to it from the start.
 
 It waits at its rung for the worker's verdict, so that what a search costs does not depend on how
-busy the machine is. Late pauses are tested in scheduling/test_rules.py.
+busy the machine is. Late pauses are tested in tuning/test_rules.py.
 """
 
 import glob

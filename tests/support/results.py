@@ -3,7 +3,7 @@
 import json
 
 from gen_sweep.launcher.metrics.reading import Output, read_metric
-from gen_sweep.launcher.planning.metric import Metric
+from gen_sweep.launcher.parameters.metric import Metric
 
 # Its curve rises to `score`, plus a tenth of the seed. It fails, after writing, for seed 13.
 SCORER = """

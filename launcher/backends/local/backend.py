@@ -7,20 +7,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...errors import ActionFailed, SweepError
-from ...launch.devices import Devices, as_cards, parallel_here, usable_devices
+from ...gpus.devices import Devices, as_cards, parallel_here, usable_devices
+from ...gpus.torch_check import check_jobs_torch
+from ...gpus.visibility import GPU_LISTS
 from ...launch.drafts import Draft
 from ...launch.environment import carried, job_environment
 from ...launch.grants import grant_attempts
 from ...launch.programs import missing_program, missing_script
 from ...launch.stops import await_stop
-from ...launch.torch_check import check_jobs_torch, needs_torch_check
-from ...launch.visibility import GPU_LISTS
+from ...launch.torch_jobs import needs_torch_check
 from ...runtime import log
-from ...state.folder import RunFolder
-from ...state.plans import Plan, read_jobs, tmux_session
 from ...state.settings import own_plans
 from ...state.status import JobStatus
-from ...state.workers import SHELL_START_SECONDS, Slots, registered_workers, slot_group
+from ...store.folder import RunFolder
+from ...store.plans import Plan, read_jobs, tmux_session
+from ...store.workers import SHELL_START_SECONDS, Slots, registered_workers, slot_group
 from ...text import count
 from ..protocol import Backend, Finding, Leftover, Options, Started
 from .foreground import Foreground

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ...errors import SweepError
-from ...launch.amd import AMD
-from ...launch.devices import Devices, find_gpus, usable_devices
+from ...gpus.amd import AMD
+from ...gpus.blame import is_full
+from ...gpus.cards import read_card
+from ...gpus.devices import Devices, find_gpus, usable_devices
+from ...gpus.torch_check import check_jobs_torch, check_torch
 from ...launch.drafts import Draft
 from ...launch.programs import missing_program, missing_script
-from ...launch.torch_check import check_jobs_torch, check_torch
-from ...state.cards import read_card
-from ...state.folder import RunFolder
-from ...worker.blame import is_full
+from ...store.folder import RunFolder
 from ..protocol import Finding
 from .workspace import destroys_unattached, tmux_problem
 

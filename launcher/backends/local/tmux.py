@@ -15,10 +15,10 @@ from tmuxp.workspace import loader
 from tmuxp.workspace.builder import WorkspaceBuilder
 
 from ...errors import ActionFailed
-from ...state.folder import RunFolder
-from ...state.plans import read_plans, tmux_session
 from ...state.status import JobStatus
-from ...state.workers import registered_workers
+from ...store.folder import RunFolder
+from ...store.plans import read_plans, tmux_session
+from ...store.workers import registered_workers
 from ..protocol import Leftover
 from .workspace import Workspace
 

@@ -2,9 +2,9 @@
 
 import os
 
-from ...state.folder import RunFolder
-from ...state.plans import Plan
 from ...state.settings import plan_for_this_host
+from ...store.folder import RunFolder
+from ...store.plans import Plan
 from ...worker.loop import Worker
 from ...worker.pane import Pane
 from ..registry import wake_later_stages

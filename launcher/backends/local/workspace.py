@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...errors import SweepError
-from ...state import files
-from ...state.folder import RunFolder
-from ...state.plans import Plan, tmux_session
+from ...store import files
+from ...store.folder import RunFolder
+from ...store.plans import Plan, tmux_session
 
 Workspace = dict[str, Any]
 

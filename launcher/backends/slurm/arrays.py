@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from ...errors import ActionFailed, SweepError
-from ...state import files
-from ...state.arrays import FORGOTTEN, ArrayState, ArrayTask, read_array, write_array
-from ...state.folder import RunFolder
-from ...state.plans import Plan, discard_plan, read_plans, session_name
 from ...state.status import read_statuses
+from ...store import files
+from ...store.arrays import FORGOTTEN, ArrayState, ArrayTask, read_array, write_array
+from ...store.folder import RunFolder
+from ...store.plans import Plan, discard_plan, read_plans, session_name
 from .commands import call, on, squeue
 from .script import batch_script, slurm_settings
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from ...errors import ActionFailed, SweepError
 from ...launch.drafts import Batch, Draft
 from ...launch.grants import grant_attempts
+from ...launch.order import packs_of
 from ...launch.programs import missing_program
 from ...launch.stops import await_stop
 from ...planning.slurm import Slurm, read_slurm
-from ...scheduling.order import packs_of
-from ...state.folder import RunFolder
-from ...state.plans import JobArray, Plan
 from ...state.status import JobStatus
+from ...store.folder import RunFolder
+from ...store.plans import JobArray, Plan
 from ...text import count
 from ..protocol import Backend, Finding, Options, Silence, Started
 from ..registry import ask_to_be_woken

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ...errors import ActionFailed
-from ...state import files
-from ...state.folder import RunFolder
 from ...state.needs import Outlook
-from ...state.plans import Plan
 from ...state.status import JobStatus
+from ...store import files
+from ...store.folder import RunFolder
+from ...store.plans import Plan
 from .arrays import ask_slurm, control, live_arrays
 from .commands import call, on
 

@@ -6,10 +6,10 @@ import shlex
 import sys
 
 from ...errors import SweepError
-from ...launch.visibility import GPU_LISTS
+from ...gpus.visibility import GPU_LISTS
 from ...planning.slurm import SbatchOptions, Slurm, read_slurm
-from ...state.folder import RunFolder
-from ...state.plans import Plan, session_name
+from ...store.folder import RunFolder
+from ...store.plans import Plan, session_name
 
 _RECORDING_SECONDS = 5  # after the job has saved: to write its outcome, and to requeue
 _LONGEST_WARNING = 65_535

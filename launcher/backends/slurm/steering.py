@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ...launch.drafts import Draft, without_searches
-from ...state.arrays import ArrayState, ArrayTask, read_array
-from ...state.folder import RunFolder
-from ...state.plans import Plan
 from ...state.status import JobStatus, read_statuses
+from ...store.arrays import ArrayState, ArrayTask, read_array
+from ...store.folder import RunFolder
+from ...store.plans import Plan
 from .arrays import control
 
 _BEHIND = 100  # Slurm's nice, for the tasks that others are to go before

@@ -9,16 +9,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ...errors import ActionFailed, SweepError
-from ...launch.devices import Devices
-from ...launch.nvidia_smi import Gpu
+from ...gpus.devices import Devices
+from ...gpus.nvidia_smi import Gpu
+from ...gpus.pool import FixedGpus
+from ...gpus.visibility import GPU_LISTS, VISIBLE
 from ...launch.stops import end_orphans
-from ...launch.visibility import GPU_LISTS, VISIBLE
 from ...planning.slurm import seconds_of
-from ...state.attempts import Attempt, Outcome
-from ...state.folder import RunFolder
-from ...state.plans import Plan, PlannedJob, read_jobs
+from ...store.attempts import Attempt, Outcome
+from ...store.folder import RunFolder
+from ...store.plans import Plan, PlannedJob, read_jobs
 from ...text import count
-from ...worker.gpus import FixedGpus
 from ...worker.loop import Worker
 from ...worker.pane import Pane
 from ...worker.queue import Grant, Queue

@@ -15,28 +15,28 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import ActionFailed, SweepError
-from ...launch.devices import Devices, parallel_here, usable_devices
+from ...gpus.devices import Devices, parallel_here, usable_devices
+from ...gpus.torch_check import check_jobs_torch
 from ...launch.drafts import Batch, Draft, from_statuses
 from ...launch.environment import carried
 from ...launch.programs import missing_program, missing_script
 from ...launch.provenance import git
 from ...launch.stops import void_jobs
-from ...launch.torch_check import check_jobs_torch
-from ...metrics.progress import Progress
+from ...metrics.progress import ProgressReader
 from ...runtime import version
-from ...scheduling.sampler import check_sampler
-from ...state import files
-from ...state.attempts import Attempt
-from ...state.files import from_json
-from ...state.folder import RunFolder
 from ...state.idleness import own_reasons
 from ...state.needs import Outlook
 from ...state.overview import from_listing, to_listing
-from ...state.plans import Plan, PlannedJob
-from ...state.processes import this_host
 from ...state.settings import own_plans
 from ...state.status import JobStatus, LastAttempt, read_statuses, seconds_silent
-from ...state.workers import SHELL_START_SECONDS, Slots, registered_workers, slot_group
+from ...store import files
+from ...store.attempts import Attempt
+from ...store.files import from_json
+from ...store.folder import RunFolder
+from ...store.plans import Plan, PlannedJob
+from ...store.processes import this_host
+from ...store.workers import SHELL_START_SECONDS, Slots, registered_workers, slot_group
+from ...tuning.sampler import check_sampler
 from ..local.backend import LocalBackend
 from ..local.workspace import check_typeable, tmux_problem
 from ..protocol import Options
@@ -109,7 +109,7 @@ def _state(folder: RunFolder, shared: bool) -> Message:
             silence=seconds_silent(folder, status),
         )
         for status, latest in zip(
-            statuses, map(Progress(folder, statuses).of, statuses), strict=True
+            statuses, map(ProgressReader(folder, statuses).of, statuses), strict=True
         )
     )
     return {**facts, "report": to_listing(listed)}

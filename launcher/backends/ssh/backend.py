@@ -9,19 +9,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import ActionFailed, SweepError, suggest
+from ...gpus.torch_probe import PROBE_SECONDS
 from ...launch.drafts import Draft
 from ...launch.provenance import git
 from ...launch.stops import still_running
-from ...launch.torch_check import needs_torch_check
-from ...launch.torch_probe import PROBE_SECONDS
+from ...launch.torch_jobs import needs_torch_check
 from ...planning.hosts import Host
 from ...runtime import version
-from ...state.folder import RunFolder
-from ...state.hosts import Action, HostFiles, host_troubles, known_hosts
 from ...state.overview import read_every_copy, to_listing
-from ...state.plans import Plan
 from ...state.settings import longest_grace
 from ...state.status import JobStatus
+from ...store.folder import RunFolder
+from ...store.hosts import Action, HostFiles, host_troubles, known_hosts
+from ...store.plans import Plan
 from ...text import count, duration
 from ..local.workspace import typeable
 from ..protocol import Backend, Finding, HostsChecked, Options, Silence, Started

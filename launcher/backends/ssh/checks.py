@@ -9,9 +9,9 @@ from typing import Any
 
 from ...errors import SweepError
 from ...planning.hosts import Host
-from ...state.folder import RunFolder
-from ...state.hosts import HostFiles, KnownHost, known_hosts
-from ...state.processes import this_host
+from ...store.folder import RunFolder
+from ...store.hosts import HostFiles, KnownHost, known_hosts
+from ...store.processes import this_host
 from ..protocol import HostCheck
 from .connection import HostFailed, on_each
 from .contact import contact, exchange, keep, reachable_from_here

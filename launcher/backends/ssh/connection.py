@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ...errors import ActionFailed
+from ...gpus.visibility import GPU_LISTS
 from ...launch.environment import KNOWN_SAFE, carried
-from ...launch.visibility import GPU_LISTS
 from ...planning.hosts import Host
 from ...runtime import version
 from ..protocol import patience

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...planning.hosts import Host
-from ...state.folder import RunFolder
-from ...state.hosts import HostFiles, KnownHost, known_hosts
-from ...state.processes import this_host
 from ...state.settings import longest_grace
+from ...store.folder import RunFolder
+from ...store.hosts import HostFiles, KnownHost, known_hosts
+from ...store.processes import this_host
 from .connection import HostFailed, ask, on_each
 
 _ENDING_SECONDS = 30  # beyond the grace period

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from ...errors import ActionFailed
 from ...planning.hosts import Host
 from ...runtime import log
-from ...state import files
-from ...state.folder import RunFolder
-from ...state.hosts import HostFiles
 from ...state.overview import Stages, read_overviews
 from ...state.status import JobStatus
+from ...store import files
+from ...store.folder import RunFolder
+from ...store.hosts import HostFiles
 from ...text import count, near_path
 from .checks import Checked, check_hosts, remember, with_defaults
 from .rsync import pull_outputs

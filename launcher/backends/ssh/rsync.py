@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...errors import ActionFailed
 from ...launch.snapshot import in_environment
-from ...state import files
-from ...state.folder import RunFolder
-from ...state.hosts import KnownHost, host_troubles, known_hosts
 from ...state.status import Inspector, JobStatus
+from ...store import files
+from ...store.folder import RunFolder
+from ...store.hosts import KnownHost, host_troubles, known_hosts
 from ..protocol import patience
 from .connection import HostFailed, Unreachable, last_words, on_each, run_unattended, ssh_words
 

@@ -9,20 +9,21 @@ from ...launch.drafts import Draft
 from ...launch.environment import KNOWN_SAFE, carried
 from ...launch.grants import planned
 from ...launch.stops import void_jobs
-from ...planning.jobs import Job, program_words
-from ...planning.paths import Mover
+from ...parameters.jobs import Job
+from ...parameters.paths import Mover
 from ...planning.stages import Stage
+from ...planning.sweep import program_words
 from ...runtime import log
-from ...scheduling.shares import Shares, share_out, share_stages
-from ...state.decisions import Trial
-from ...state.files import to_json
-from ...state.folder import RunFolder
-from ...state.hosts import SENT, HostFiles, KnownHost, host_troubles, known_hosts
 from ...state.overview import read_overview, to_listing
-from ...state.plans import Plan, PlannedJob
 from ...state.status import JobStatus, LastAttempt, last_attempts_of
+from ...store.files import to_json
+from ...store.folder import RunFolder
+from ...store.hosts import SENT, HostFiles, KnownHost, host_troubles, known_hosts
+from ...store.plans import Plan, PlannedJob
 from ...text import count
+from ...tuning.records import Trial
 from ..registry import stop_jobs
+from .allotment import Shares, share_out, share_stages
 from .checks import Checked
 from .connection import HostFailed, on_each
 from .contact import ask_hosts, contact, merged_listing

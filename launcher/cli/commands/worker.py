@@ -4,8 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from ...backends.registry import run_worker
-from ...state.folder import RunFolder
-from ...state.plans import read_plan
+from ...store.folder import RunFolder
+from ...store.plans import read_plan
 
 
 def worker(arguments: Namespace) -> int:

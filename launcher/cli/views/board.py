@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.text import Text
 
 from ...api.statuses import Overview
-from ...metrics.progress import Progress
-from ...planning.needs import SEARCH
-from ...planning.selection import varying_keys
-from ...state.hosts import host_troubles
+from ...metrics.progress import ProgressReader
+from ...parameters.conditions import varying_keys
+from ...parameters.jobs import SEARCH
 from ...state.status import JobStatus, seconds_left, seconds_silent, seconds_taken
+from ...store.hosts import host_troubles
 from ...text import count, duration, near_path, printable, short_id
 from .tables import STATE_STYLES, Cell, make_console, parameter_cells, print_table, state_counts
 
@@ -110,7 +110,7 @@ def _print_jobs(
     console: Console, overview: Overview, statuses: Sequence[JobStatus], keys: list[str]
 ) -> None:
     started = [s.last.claim if s.state != "pending" else None for s in statuses]
-    progress = Progress(overview.folder, overview.everything)
+    progress = ProgressReader(overview.folder, overview.everything)
     metrics = [claim and progress.of(s) for s, claim in zip(statuses, started, strict=True)]
     troubled = host_troubles(overview.folder)
     names = {metric[0] for metric in metrics if metric}

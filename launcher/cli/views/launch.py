@@ -17,10 +17,12 @@ from ...backends.protocol import HostsChecked, Started, Waiting
 from ...backends.registry import LOCAL
 from ...launch.drafts import Draft
 from ...loading.request import Request
-from ...planning.jobs import Job, program_words
-from ...planning.needs import SEARCH, is_needed_path
-from ...planning.selection import EVERY_SHARE, varying_keys
-from ...planning.shell import shell_words
+from ...parameters.conditions import varying_keys
+from ...parameters.jobs import SEARCH, Job
+from ...parameters.shell import shell_words
+from ...planning.needs import is_needed_path
+from ...planning.shares import EVERY_SHARE
+from ...planning.sweep import program_words
 from ...state.status import LastAttempt
 from ...text import count, near_path, printable, short_id
 from .tables import Cell, make_console, parameter_cells, print_table, state_counts

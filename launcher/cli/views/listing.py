@@ -11,11 +11,11 @@ from ...launch.drafts import program_of
 from ...launch.scripts import invocation, wandb_files
 from ...loading.experiment import Experiment
 from ...loading.request import Request
-from ...planning.jobs import JOB_DIR, JOB_ID, Job, with_job_dir
-from ...planning.needs import SEARCH, variables_with, with_folders
-from ...planning.paths import Mover
-from ...planning.shell import DEFINE_NEWLINE, NEWLINE, quote, shell_words
-from ...state.plans import Program, needed_folders
+from ...parameters.jobs import JOB_DIR, JOB_ID, SEARCH, Job, with_job_dir
+from ...parameters.paths import Mover
+from ...parameters.shell import DEFINE_NEWLINE, NEWLINE, quote, shell_words
+from ...planning.needs import variables_with, with_folders
+from ...store.plans import Program, needed_folders
 
 _shell = operator.attrgetter("shell")
 

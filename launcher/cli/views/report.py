@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from ...metrics.curves import band
-from ...planning.selection import varying_keys
+from ...parameters.conditions import varying_keys
 from ...results.explanations import Explanation
 from ...results.table import Entry, Table
 from ...text import describe, number_text, printable, short_id

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from ...results.searches import Effect, Rung, Search
+from ...results.searches import Effect, RungSummary, Search
 from ...text import count, describe, number_text, printable, value_text
 from .tables import bars, print_table
 
 _MOST_RUNGS, _MOST_RECORDS, _MOST_NAMED = 8, 4, 3
 
 
-def print_forecast(console: Console, rungs: Sequence[Rung], searches: int) -> None:
+def print_forecast(console: Console, rungs: Sequence[RungSummary], searches: int) -> None:
     shown = [*rungs[: _MOST_RUNGS - 1], rungs[-1]] if len(rungs) > _MOST_RUNGS else rungs
     rows = [
         [

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...errors import needing_extra
-from ...planning.selection import varying_keys
+from ...parameters.conditions import varying_keys
 from ..table import Table
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from ...state.files import json_line
+from ...store.files import json_line
 from ...text import value_text
 from ..cells import Cell
 from ..stats import Estimate, ProfilePoint

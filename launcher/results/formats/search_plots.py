@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from ...planning.selection import sort_key, varying_keys
+from ...parameters.conditions import sort_key, varying_keys
 from ...text import printable, value_text
 from ..searches import Candidate, Search
 

@@ -22,7 +22,7 @@ from support.values import AWKWARD
 import gen_sweep.launcher as gs
 from gen_sweep.launcher import Sweep, SweepError
 from gen_sweep.launcher.cli.main import main
-from gen_sweep.launcher.planning.overrides import as_assignments, parse_overrides
+from gen_sweep.launcher.parameters.overrides import as_assignments, parse_overrides
 
 
 def sweep(**settings):

@@ -16,7 +16,7 @@ from support.tuning import tuned
 import gen_sweep.launcher as gs
 from gen_sweep.launcher.backends.protocol import Backend
 from gen_sweep.launcher.backends.registry import BACKENDS, open_backend
-from gen_sweep.launcher.state.folder import RunFolder
+from gen_sweep.launcher.store.folder import RunFolder
 
 
 @dataclass

@@ -7,7 +7,7 @@ from support.lab import wait_until
 
 import gen_sweep.launcher as gs
 from gen_sweep.launcher.backends.local.workspace import tmux_problem
-from gen_sweep.launcher.planning.checks import LAYOUTS
+from gen_sweep.launcher.parameters.checks import LAYOUTS
 
 
 def windows(lab):

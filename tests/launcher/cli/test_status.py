@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from support.lab import PROBE, wait_until
 
-from gen_sweep.launcher.state.plans import PlannedJob
 from gen_sweep.launcher.state.status import JobStatus, LastAttempt, seconds_left
+from gen_sweep.launcher.store.plans import PlannedJob
 
 
 def test_json_has_the_promised_keys(lab):

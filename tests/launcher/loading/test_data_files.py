@@ -6,7 +6,7 @@ import pytest
 
 from gen_sweep.launcher import SweepError
 from gen_sweep.launcher.loading.sources import load_experiment
-from gen_sweep.launcher.planning.jobs import program_words
+from gen_sweep.launcher.planning.sweep import program_words
 
 SETTINGS = {
     "name": "étude",

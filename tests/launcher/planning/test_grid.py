@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gen_sweep.launcher import Sweep, SweepError
+from gen_sweep.launcher.parameters.overrides import parse_overrides
 from gen_sweep.launcher.planning.grid import expand
-from gen_sweep.launcher.planning.overrides import parse_overrides
 
 
 def grid(*overrides, directory="/project", **settings):

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gen_sweep.launcher import Sweep, SweepError
+from gen_sweep.launcher.backends.ssh.allotment import spread
 from gen_sweep.launcher.loading.hosts import read_hosts
 from gen_sweep.launcher.planning.hosts import Host
 from gen_sweep.launcher.planning.slurm import read_slurm, seconds_of
-from gen_sweep.launcher.scheduling.shares import spread
 
 
 @given(st.integers(0, 200), st.dictionaries(st.text(min_size=1), st.integers(1, 16), min_size=1))

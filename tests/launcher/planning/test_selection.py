@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gen_sweep.launcher as gs
-from gen_sweep.launcher.planning.selection import Condition, Share
+from gen_sweep.launcher.parameters.conditions import Condition
+from gen_sweep.launcher.planning.shares import Share
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 from support.lab import REPOSITORY
 
 import gen_sweep.launcher as gs
-from gen_sweep.launcher.state.folder import RunFolder
-from gen_sweep.launcher.state.plans import Plan, read_plans
+from gen_sweep.launcher.store.folder import RunFolder
+from gen_sweep.launcher.store.plans import Plan, read_plans
 
 SETTINGS = [setting.name for setting in dataclasses.fields(gs.Sweep)]
 

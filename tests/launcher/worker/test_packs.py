@@ -14,10 +14,10 @@ import pytest
 from support.lab import REPOSITORY, is_running, wait_until
 
 from gen_sweep.launcher.planning.settings import Resources
-from gen_sweep.launcher.state.attempts import Attempt
-from gen_sweep.launcher.state.folder import RunFolder
-from gen_sweep.launcher.state.plans import PlannedJob, Program
-from gen_sweep.launcher.state.processes import identify
+from gen_sweep.launcher.store.attempts import Attempt
+from gen_sweep.launcher.store.folder import RunFolder
+from gen_sweep.launcher.store.plans import PlannedJob, Program
+from gen_sweep.launcher.store.processes import identify
 from gen_sweep.launcher.worker import inotify, packs
 from gen_sweep.launcher.worker.queue import Grant
 

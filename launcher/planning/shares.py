@@ -1,0 +1,35 @@
+"""Cutting a grid into one share for each machine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ..errors import SweepError
+
+Item = TypeVar("Item")
+
+
+EVERY_SHARE = -1
+
+
+@dataclass(frozen=True)
+class Share:
+    index: int = EVERY_SHARE
+    total: int = 8
+
+    def __post_init__(self) -> None:
+        if self.total < 1:
+            raise SweepError(f"-tn is the number of machines: at least 1, not {self.total}.")
+        if not EVERY_SHARE <= self.index < self.total:
+            raise SweepError(
+                f"-idx {self.index} is out of range. With -tn {self.total}, "
+                f"use 0 to {self.total - 1}, or -1 for every job."
+            )
+
+    def cut(self, jobs: Sequence[Item]) -> Sequence[Item]:
+        """Contiguous slices whose sizes differ by at most one, larger ones first."""
+        if self.index == EVERY_SHARE:
+            return jobs
+        size, larger = divmod(len(jobs), self.total)
+        start = self.index * size + min(self.index, larger)
+        return jobs[start : start + size + (self.index < larger)]

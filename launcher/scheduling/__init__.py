@@ -1,1 +1,0 @@
-"""What runs next, with what, and where. Pure: it is given the state, and reads no file."""

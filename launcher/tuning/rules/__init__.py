@@ -1,0 +1,10 @@
+"""The rules that decide what a search runs next. Each rule is one file."""
+
+from ..standings import Standings
+from .base import Choose, Rule, in_order
+from .halving import Halving
+from .hyperband import Hyperband
+
+
+def rule_for(search: Standings, choose: Choose = in_order) -> Rule:
+    return (Hyperband if search.tuning.early_terminate else Halving)(search, choose)
