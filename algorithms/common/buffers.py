@@ -10,7 +10,11 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Transitions:
-    """Each row is observation, action, next observation, reward, terminal. Fields are views."""
+    """A batch of transitions, stored as the rows of one tensor.
+
+    A row holds the observation, action, next observation, reward and terminal flag, in that order.
+    The properties of those names are views of `rows`.
+    """
 
     rows: Tensor
     observation_size: int
@@ -23,6 +27,7 @@ class Transitions:
         reward: Tensor,
         terminal: Tensor,
     ) -> "Transitions":
+        """Copy the fields into float32 rows. `reward` and `terminal` are [B], the rest [B, D]."""
         columns = (observation, action, next_observation, reward[:, None], terminal[:, None])
         rows = torch.cat([column.float() for column in columns], dim=1)
         return Transitions(rows, observation.shape[1])
@@ -45,6 +50,7 @@ class Transitions:
 
     @property
     def state_action(self) -> Tensor:
+        """The observation and the action, side by side."""
         return self.rows[..., : -self.observation_size - 2]
 
     @property
@@ -53,6 +59,7 @@ class Transitions:
 
     @property
     def delta(self) -> Tensor:
+        """The change in the observation, s' - s."""
         return self.next_observation - self.observation
 
     @property
@@ -70,6 +77,7 @@ class Transitions:
         return Transitions(self.rows[index], self.observation_size)
 
     def sample(self, count: int) -> "Transitions":
+        """Draw `count` transitions uniformly, with replacement."""
         return self[torch.randint(len(self), (count,), device=self.rows.device)]
 
     def to(self, device: torch.device) -> "Transitions":
@@ -77,11 +85,11 @@ class Transitions:
 
 
 class Ring:
-    """The newest `capacity` rows of those added."""
+    """A ring buffer that keeps the newest `capacity` rows."""
 
     def __init__(self, capacity: int, row_shape: Sequence[int], device: torch.device) -> None:
         self.storage = torch.empty(capacity, *row_shape, device=device)
-        """What a CUDA graph must index, since `rows` grows."""
+        """All slots, filled or not. A CUDA graph must index this, because `rows` grows."""
         self._added = 0
 
     def __len__(self) -> int:
@@ -89,6 +97,7 @@ class Ring:
 
     @property
     def rows(self) -> Tensor:
+        """A view of the filled slots."""
         return self.storage[: len(self)]
 
     def add(self, rows: Tensor) -> None:

@@ -50,11 +50,12 @@ def find_nvidia_card() -> NvidiaCard | None:
         rows = _query("uuid,driver_version")
     if not rows:
         return None
-    wanted, chosen = _first_device("CUDA_VISIBLE_DEVICES"), rows[0]
+    wanted = _first_device("CUDA_VISIBLE_DEVICES")
+    chosen = rows[0]
     for index, row in enumerate(rows):
         if wanted and (wanted == str(index) or row[0].startswith(wanted)):
             chosen = row
-    _, driver, capability, *_ = *chosen, "", ""
+    _, driver, capability, *_ = *chosen, "", ""  # a field that is missing reads as empty
     return NvidiaCard(_driver_in(driver), _capability_in(capability))
 
 

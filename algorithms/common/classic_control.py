@@ -14,8 +14,10 @@ from .environments import Array, Copies, Step
 
 
 class _ArrayCopies(Copies):
+    """Copies whose states are the columns of one array."""
+
     _start_bound: Array
-    """A first state is uniform within plus and minus this."""
+    """An initial state is drawn uniformly between minus and plus this bound."""
 
     def _reset(self, seeds: Sequence[int]) -> Array:
         self._generators = [np.random.default_rng(seed) for seed in seeds]
@@ -31,7 +33,8 @@ class _ArrayCopies(Copies):
         if not ended.any():
             return step.reached, step
         for copy in ended.nonzero()[0].tolist():
-            self._state[:, copy], self._age[copy] = self._first_state(copy), 0
+            self._state[:, copy] = self._first_state(copy)
+            self._age[copy] = 0
         return self._observe(), step
 
     def _first_state(self, copy: int) -> Array:
@@ -39,13 +42,15 @@ class _ArrayCopies(Copies):
 
     @abstractmethod
     def _move(self, action: Array) -> tuple[Array, Array]:
-        """Advance the state. Returns the rewards, and which copies have terminated."""
+        """Advance the state. Return the rewards, and which copies have terminated."""
 
     @abstractmethod
     def _observe(self) -> Array: ...
 
 
 class Pendulums(_ArrayCopies):
+    """Copies of Pendulum-v1."""
+
     episode_limit = 200
     _start_bound = np.array([math.pi, 1])
 
@@ -64,14 +69,18 @@ class Pendulums(_ArrayCopies):
 
 
 class CartPoles(_ArrayCopies):
-    """A cart of 1 kg, and a pole of 0.1 kg whose middle is 0.5 m from the hinge."""
+    """Copies of CartPole-v1.
+
+    The cart weighs 1 kg. The pole weighs 0.1 kg, and its middle is 0.5 m from the hinge.
+    """
 
     episode_limit = 500
     _start_bound = np.full(4, 0.05)
 
     def _move(self, action: Array) -> tuple[Array, Array]:
         position, velocity, angle, spin = self._state
-        cos, sin = np.cos(angle), np.sin(angle)
+        cos = np.cos(angle)
+        sin = np.sin(angle)
         push = (20.0 * action - 10 + 0.05 * spin**2 * sin) / 1.1
         turning = (9.8 * sin - cos * push) / (0.5 * (4 / 3 - 0.1 * cos**2 / 1.1))
         self._state += 0.02 * np.array([velocity, push - 0.05 * turning * cos / 1.1, spin, turning])

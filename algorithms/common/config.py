@@ -18,6 +18,8 @@ Family = Literal["atari", "minatar", "other"]
 
 @dataclass(frozen=True, kw_only=True)
 class TrainerConfig:
+    """The flags that every trainer takes."""
+
     task: Annotated[str, tyro.conf.arg(aliases=["-t"])]
     """What to train on."""
     seed: Annotated[int, tyro.conf.arg(aliases=["-s"])] = 1
@@ -27,7 +29,7 @@ class TrainerConfig:
     information: str = ""
     """A free label, kept in config.json."""
     output_dir: Path | None = None
-    """For metrics and checkpoints. Default: the job's folder, or else one under outputs/."""
+    """The folder for metrics and checkpoints. Default: the job's, or else one under outputs/."""
     checkpoint_seconds: float = 120.0
     """Save a checkpoint this often. SIGTERM and the end of training also save one."""
     tensorboard: bool = False
@@ -46,7 +48,7 @@ class TrainerConfig:
         require_non_negative(self, "seed", "checkpoint_seconds")
 
     def free_in_a_pack(self) -> set[str]:
-        """The flags that may differ between seeds that train together."""
+        """Return the flags that may differ between seeds that train together."""
         return {"seed", "output_dir", "information"}
 
     def schedules(self) -> dict[str, list[str]]:
@@ -56,7 +58,7 @@ class TrainerConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class OnlineConfig(TrainerConfig):
-    """Of trainers that play Gymnasium tasks."""
+    """The flags of the trainers that play Gymnasium tasks."""
 
     total_steps: int = 1_000_000
     """Environment steps to train for, rounded up to a multiple of num_envs."""
@@ -82,15 +84,17 @@ class OnlineConfig(TrainerConfig):
 
     @property
     def env_id(self) -> str:
+        """The Gymnasium id that --task stands for."""
         return self.task
 
     @property
     def length(self) -> int:
+        """The length of the run, in the unit that its progress is counted in."""
         return self.total_steps
 
     @property
     def copies(self) -> int:
-        """Of the environment, for each seed."""
+        """The number of copies of the environment that each seed trains in."""
         return self.num_envs
 
     @property
@@ -111,13 +115,17 @@ def parse_config(
     def parse(default: Any) -> Config:
         return tyro.cli(config_type, args=argv, prog=prog, default=default, use_underscores=True)
 
-    config: Any = parse(tyro.MISSING_NONPROP)
+    config = parse(tyro.MISSING_NONPROP)
     preset = presets(config)
-    return parse(dataclasses.replace(config, **preset)) if preset else config
+    if not preset:
+        return config
+    # Parse again over the new defaults, so that a flag that was given overrides its preset.
+    defaults: Any = config  # mypy cannot tell that `Config` is a dataclass
+    return parse(dataclasses.replace(defaults, **preset))
 
 
 def plain_settings(config: Any) -> dict[str, Any]:
-    """A config's fields in JSON's types, which `torch.load(weights_only=True)` also accepts."""
+    """Return a config's fields in JSON's types, which a `weights_only` load also accepts."""
     return {name: _plain(value) for name, value in dataclasses.asdict(config).items()}
 
 
@@ -139,14 +147,20 @@ def _plain(value: Any) -> Any:
 
 
 def family(env_id: str) -> Family:
-    """An id may begin with the module that registers it, as in ale_py:Breakout-v4."""
+    """Return the family of tasks that a Gymnasium id belongs to.
+
+    The id may begin with the module that registers it, as in ale_py:Breakout-v4.
+    """
     module, _, name = env_id.rpartition(":")
     if module == "ale_py" or name.startswith("ALE/") or "NoFrameskip-v" in name:
         return "atari"
-    return "minatar" if name.startswith("MinAtar/") else "other"
+    if name.startswith("MinAtar/"):
+        return "minatar"
+    return "other"
 
 
 def file_name(task: str) -> str:
+    """Return the task's name in a form that is safe as part of a file name."""
     return re.sub(r"[^\w.-]+", "_", task)
 
 
@@ -160,7 +174,7 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[st
 
 
 def require_switch(config: object, switch: str, *names: str) -> None:
-    """Refuse flags that would do nothing without it."""
+    """Raise BadInput if a flag in `names` is set while `switch`, which it needs, is off."""
     for name in names:
         if not getattr(config, switch) and getattr(config, name) != getattr(type(config), name):
             raise BadInput(f"--{name} needs --{switch}.")
@@ -181,8 +195,11 @@ def require_fraction(config: object, *names: str) -> None:
 def _require(
     config: object, names: Sequence[str], holds: Callable[[float], bool], rule: str
 ) -> None:
+    """Raise BadInput unless each named setting, or each item of a tuple, is None or valid."""
     for name in names:
         setting = getattr(config, name)
-        for value in setting if isinstance(setting, tuple) else (setting,):
+        if not isinstance(setting, tuple):
+            setting = (setting,)
+        for value in setting:
             if value is not None and not holds(value):
                 raise BadInput(f"--{name} must be {rule}, not {value}.")

@@ -15,7 +15,8 @@ from .torch_builds import why_unusable
 def choose_device(name: str, flag: str = "device", needs_gpu: bool = True) -> torch.device:
     """Return the device that `--flag name` asks for, or raise BadInput if torch cannot use it.
 
-    Without `needs_gpu`, a trip to the GPU for each step would cost more than updates gain.
+    If `needs_gpu` is false, auto means the CPU: for such small networks, a trip to the GPU at each
+    step costs more than the faster updates save.
     """
     if name == "cpu":
         return torch.device("cpu")
@@ -69,7 +70,10 @@ def _has_a_gpu() -> bool:
 
 
 def cpu_has_bfloat16() -> bool:
-    """Any other CPU emulates it, many times slower than float32."""
+    """Return whether the CPU has bfloat16 instructions.
+
+    Any other CPU emulates them, many times slower than float32.
+    """
     return not {"avx512_bf16", "amx_bf16"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
 
 
@@ -80,8 +84,10 @@ def set_for_training(threads: int | None, tf32: bool) -> Iterator[None]:
     With no `threads`, torch keeps the number that OMP_NUM_THREADS gave it. `tf32` applies to
     products and to convolutions, which torch would otherwise run in TF32 on its own.
     """
-    products, convolutions = torch.backends.cuda.matmul, torch.backends.cudnn
-    allowed, had_tf32 = torch.get_num_threads(), (products.allow_tf32, convolutions.allow_tf32)
+    products = torch.backends.cuda.matmul
+    convolutions = torch.backends.cudnn
+    allowed = torch.get_num_threads()
+    had_tf32 = (products.allow_tf32, convolutions.allow_tf32)
     torch.set_num_threads(threads or allowed)
     products.allow_tf32 = convolutions.allow_tf32 = tf32
     torch.set_flush_denormal(True)  # Adam's moments fade into that range, where some CPUs crawl
@@ -94,6 +100,7 @@ def set_for_training(threads: int | None, tf32: bool) -> Iterator[None]:
 
 
 def random_state(device: torch.device) -> dict[str, torch.Tensor]:
+    """Return the state of torch's global generators for the CPU and for this device."""
     state = {"cpu": torch.get_rng_state()}
     if device.type == "cuda":
         state["cuda"] = torch.cuda.get_rng_state(device)

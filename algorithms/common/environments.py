@@ -17,11 +17,14 @@ Env = gym.Env[Any, Any]
 # Evaluation cuts an episode here if the task has no time limit: a greedy policy can loop for ever.
 UNLIMITED_EPISODE_STEPS = 10_000
 LIFE_LOST = "life_lost"
-"""A key of a step's info."""
+"""A step's info has this key if the step cost a life in an Atari game."""
 
 
 def make_env(env_id: str, flat: bool = True, **options: Any) -> Env:
-    """`gymnasium.make`, with errors that say what to do."""
+    """Call `gymnasium.make`, and raise BadInput if the task cannot be made.
+
+    With `flat`, observations are flattened to vectors.
+    """
     try:
         with warnings.catch_warnings():
             # Older versions of a task are chosen on purpose, to match data or published scores.
@@ -29,10 +32,13 @@ def make_env(env_id: str, flat: bool = True, **options: Any) -> Env:
             env = gym.make(env_id, disable_env_checker=True, **options)
     except (gym.error.Error, ImportError) as error:
         raise BadInput(f"cannot make the task {env_id!r}: {error}") from error
-    return flattened(env, env_id) if flat else env
+    if flat:
+        return flattened(env, env_id)
+    return env
 
 
 def flattened(env: Env, env_id: str) -> Env:
+    """Return the environment, wrapped if need be so that its observations are vectors."""
     space = env.observation_space
     if isinstance(space, gym.spaces.Box) and len(space.shape) == 1:
         return env
@@ -42,18 +48,23 @@ def flattened(env: Env, env_id: str) -> Env:
 
 
 def derived_seed(*parts: int) -> int:
-    """Copy i gets the seed + i, so with plain seeds, runs 1 and 2 would overlap."""
+    """Hash several integers into one seed.
+
+    Copy i of an environment gets its seed + i, so with plain seeds, runs 1 and 2 would overlap.
+    """
     return int(np.random.SeedSequence(parts).generate_state(1)[0])
 
 
 class Step(NamedTuple):
+    """The outcome of one step. Each array has a row for each copy of the environment."""
+
     reward: Array
     reached: Array
     """The observation that the action led to, even where the episode then restarted."""
     terminated: Array
-    """Nothing is to be bootstrapped from there. In Atari, that is also so when a life is lost."""
+    """Whether no value is to be bootstrapped from `reached`. In Atari, a lost life counts too."""
     ended: Array
-    """The episode has restarted: it terminated, or ran out of time."""
+    """Whether the episode has restarted, because it terminated or ran out of time."""
 
 
 class Copies(ABC):
@@ -70,13 +81,17 @@ class Copies(ABC):
         self.restart()
 
     def restart(self) -> None:
-        """From the first starts again."""
+        """Reset each copy with its original seed, and forget the returns so far."""
         self._returns = np.zeros(len(self._seeds))
         self._finished: list[tuple[int, float]] = []
         self.observation = self._reset(self._seeds)
 
     def step(self, action: Array, idle: Array | None = None) -> Step:
-        """What `idle` copies give means nothing. They are left alone, where that saves time."""
+        """Step the copies, and update `observation`.
+
+        Copies that the mask `idle` marks may be skipped to save time, so their results mean
+        nothing.
+        """
         self.observation, step = self._step(action, idle)
         self._returns += step.reward
         if np.count_nonzero(step.ended):  # several times as fast as any()
@@ -85,7 +100,10 @@ class Copies(ABC):
         return step
 
     def take_returns(self, groups: int) -> list[list[float]]:
-        """For equal groups of copies, the returns of episodes that ended since the last call."""
+        """Return the returns of the episodes that have ended since the last call.
+
+        The copies are split into `groups` equal groups, and each group gets a list.
+        """
         returns: list[list[float]] = [[] for _ in range(groups)]
         for copy, episode_return in self._finished:
             returns[copy * groups // len(self._seeds)].append(float(episode_return))
@@ -93,13 +111,17 @@ class Copies(ABC):
         return returns
 
     @abstractmethod
-    def _reset(self, seeds: Sequence[int]) -> Array: ...
+    def _reset(self, seeds: Sequence[int]) -> Array:
+        """Reset each copy with its seed, and return the first observations."""
 
     @abstractmethod
-    def _step(self, action: Array, idle: Array | None) -> tuple[Array, Step]: ...
+    def _step(self, action: Array, idle: Array | None) -> tuple[Array, Step]:
+        """Return the observations to act on next, and the outcome of the step."""
 
 
 class GymnasiumCopies(Copies):
+    """Copies of any Gymnasium environment, stepped one after another."""
+
     def __init__(self, make: Callable[[], Env], seeds: Sequence[int]) -> None:
         self._envs = [make() for _ in seeds]
         spec = self._envs[0].spec
@@ -110,16 +132,23 @@ class GymnasiumCopies(Copies):
         return np.stack([env.reset(seed=s)[0] for env, s in zip(self._envs, seeds, strict=True)])
 
     def _step(self, action: Array, idle: Array | None) -> tuple[Array, Step]:
-        count, restarts = len(self._envs), {}
+        count = len(self._envs)
+        restarts = {}
         step = Step(
             np.zeros(count), self.observation.copy(), np.zeros(count, bool), np.zeros(count, bool)
         )
-        for i in range(count) if idle is None else (~idle).nonzero()[0]:
-            step.reached[i], step.reward[i], over, late, info = self._envs[i].step(action[i])
-            step.terminated[i] = over or LIFE_LOST in info
-            if over or late:
-                step.ended[i], restarts[i] = True, self._envs[i].reset()[0]
-        observation = step.reached.copy() if restarts else step.reached
+        active = range(count) if idle is None else (~idle).nonzero()[0]
+        for i in active:
+            step.reached[i], step.reward[i], terminated, truncated, info = self._envs[i].step(
+                action[i]
+            )
+            step.terminated[i] = terminated or LIFE_LOST in info
+            if terminated or truncated:
+                step.ended[i] = True
+                restarts[i] = self._envs[i].reset()[0]
+        if not restarts:
+            return step.reached, step
+        observation = step.reached.copy()
         for i, first in restarts.items():
             observation[i] = first
         return observation, step
@@ -128,7 +157,10 @@ class GymnasiumCopies(Copies):
 def play_episodes(
     copies: Copies, policy: Callable[[Array], Array], groups: int = 1
 ) -> list[dict[str, float]]:
-    """One episode in each copy, from the same starts every time. Returns each group's metrics."""
+    """Play one episode in each copy, from the same starts every time.
+
+    The copies are split into `groups` equal groups, and each group's metrics are returned.
+    """
     copies.restart()
     idle = np.zeros(len(copies.observation), bool)
     returns, lengths = np.zeros((2, len(idle)))
@@ -141,16 +173,18 @@ def play_episodes(
             break
     return [
         {
-            "eval/return": float(own.mean()),
-            "eval/return_std": float(own.std()),
-            "eval/length": float(length.mean()),
+            "eval/return": float(group_returns.mean()),
+            "eval/return_std": float(group_returns.std()),
+            "eval/length": float(group_lengths.mean()),
         }
-        for own, length in zip(np.split(returns, groups), np.split(lengths, groups), strict=True)
+        for group_returns, group_lengths in zip(
+            np.split(returns, groups), np.split(lengths, groups), strict=True
+        )
     ]
 
 
 class Evaluator:
-    """`play_episodes`, for a trainer of one seed."""
+    """Evaluates a single seed's policy with `play_episodes`."""
 
     def __init__(self, make: Callable[[], Env], episodes: int, seed: int) -> None:
         self._copies = GymnasiumCopies(make, range(seed, seed + episodes))

@@ -9,7 +9,11 @@ from .exits import BadInput, missing_extra
 
 
 class EventLog:
-    """Written afresh from `metrics.jsonl` at each start, so that a resume repeats no step."""
+    """Writes a run's metrics as TensorBoard events.
+
+    The events are written afresh from `metrics.jsonl` at each start, so that a resume repeats no
+    step.
+    """
 
     def __init__(self, run_folder: Path, metrics: Path) -> None:
         try:

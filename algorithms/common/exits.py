@@ -1,4 +1,4 @@
-"""How a trainer ends. Needs no extra, so that it can report a missing one."""
+"""How a trainer ends. This module needs no extra, so that it can report a missing one."""
 
 import signal
 import sys
@@ -15,7 +15,10 @@ class TrainingFailed(Exception):
 
 
 class Stopped(BaseException):
-    """A signal asked the trainer to end. Not an Exception, so that no library swallows it."""
+    """A signal asked the trainer to end.
+
+    This is not an Exception, so that no library swallows it.
+    """
 
     def __init__(self, signal_number: int) -> None:
         self.signal_number = signal_number
@@ -23,7 +26,11 @@ class Stopped(BaseException):
 
 @contextmanager
 def exit_codes(extra: str, resumes: bool = True) -> Iterator[None]:
-    """Turn the expected endings into one line and an exit code: 2, 1, or 128 + the signal."""
+    """Turn the expected ways to end into a message and an exit code.
+
+    The code is 2 for bad input or a missing module, 1 for failed training, and 128 + its number for
+    a signal. `extra` is the pip extra to suggest for a missing module.
+    """
     try:
         yield
     except ModuleNotFoundError as error:
@@ -39,6 +46,7 @@ def exit_codes(extra: str, resumes: bool = True) -> Iterator[None]:
 
 
 def missing_extra(error: ModuleNotFoundError, extra: str) -> str:
+    """Return a message that names the missing module and says how to install its extra."""
     install = f'In a clone of gen-sweep, run: pip install ".[{extra}]"'
     return f"the module {error.name} is not installed. {install}"
 

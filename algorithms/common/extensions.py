@@ -20,7 +20,7 @@ Lengths = dict[str, list[int]]
 def lengths_so_far(
     config: TrainerConfig, checkpoint: Mapping[str, Any] | None, folder: Path
 ) -> Lengths:
-    """Add this start's lengths to the checkpoint's."""
+    """Return the lengths that the checkpoint records, followed by any new one in `config`."""
     lengths = {}
     for flag in config.schedules():
         values = []

@@ -27,6 +27,7 @@ warnings.filterwarnings("ignore", "This instance was constructed with capturable
 
 
 def has_graphs(device: torch.device) -> bool:
+    """Return whether updates on this device can be captured as CUDA graphs."""
     return device.type == "cuda"
 
 
@@ -53,7 +54,8 @@ class Graphed:
     """The instances that have a graph."""
 
     def __init__(self, update: Callable[..., Tensors], device: torch.device, wanted: bool) -> None:
-        self._update, self._device = update, device
+        self._update = update
+        self._device = device
         self._wanted = wanted and has_graphs(device)
         self._calls: collections.Counter[Any] = collections.Counter()
         self._recordings: dict[Any, _Recording] = {}
@@ -142,7 +144,10 @@ class Graphed:
 
 @contextlib.contextmanager
 def _no_garbage_collection() -> Iterator[None]:
-    """A destructor that calls CUDA would spoil the capture (pytorch issue 161037)."""
+    """Pause the garbage collector for the block.
+
+    A destructor that calls CUDA would spoil the capture (pytorch issue 161037).
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -153,14 +158,19 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 def adam(weights: Any, lr: float | Tensor, device: torch.device) -> torch.optim.Adam:
-    """One whose step can be captured. A rate that will change must be a tensor on the device."""
+    """Return a fused Adam whose step can be captured in a CUDA graph.
+
+    A learning rate that will change must be a tensor on the device.
+    """
     return torch.optim.Adam(weights, lr, fused=True, capturable=device.type == "cuda")
 
 
 def compiled(losses: Losses, wanted: bool, device: torch.device, unrolled: bool = False) -> Losses:
-    """`--compile`. Code is generated for each shape of inputs, so there must be few.
+    """Return `losses`, compiled by torch.compile if that is `wanted`.
 
-    For a loop over time that takes minutes, which only a GPU repays. A CPU just traces it.
+    Code is generated for each shape of inputs, so there must be few shapes. Set `unrolled` if the
+    function loops over time. Generating its code takes minutes, which only a GPU repays, so on a
+    CPU it is only traced.
     """
     if not wanted:
         return losses

@@ -15,6 +15,7 @@ def _lock(path: Path) -> filelock.BaseFileLock:
 
 
 def is_being_made(path: Path) -> bool:
+    """Return whether another job holds the lock on `path`."""
     try:
         with _lock(path).acquire(blocking=False):
             return False
@@ -24,7 +25,10 @@ def is_being_made(path: Path) -> bool:
 
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
-    """Wait for any other job that is making `path`. The system frees a killed job's lock."""
+    """Hold the lock on `path` for the block, after waiting for any other job that has it.
+
+    The operating system frees the lock of a job that is killed.
+    """
     lock = _lock(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -23,55 +23,71 @@ Metrics = dict[str, float]
 
 
 class Position(NamedTuple):
+    """How far one seed has trained."""
+
     step: int
+    """The step that metrics are logged at."""
     done: int
-    """Steps, or whatever else the run's length is given in."""
+    """The progress towards `Training.total`, in steps or whatever unit that is given in."""
 
 
 class Training(ABC):
-    """A pack's networks and environments. A member is a seed's place in the pack.
+    """The networks and environments of a pack, as the train loop drives them.
 
-    Each list that it returns has an item for every member, asked for or not.
+    A member is a seed's index in the pack. Each list that a method returns has an item for every
+    member, including those that were not asked for.
     """
 
     total: int
     evaluation_interval: int | Fraction
-    """Both count as `Position.done` does."""
+    """This and `total` are in the unit of `Position.done`."""
 
     @abstractmethod
-    def position(self, member: int) -> Position: ...
+    def position(self, member: int) -> Position:
+        """Return how far this member has trained."""
 
     @abstractmethod
     def advance(self, members: Sequence[int], stop: StopRequest) -> list[Metrics]:
-        """Train for a moment. Whatever it returns is logged."""
+        """Train these members for a short while, and return metrics to log."""
 
     @abstractmethod
     def checked_values(self) -> list[Metrics]:
-        """A seed has diverged when one of these is not finite."""
+        """Return the values to check for each member. A seed has diverged if one is not finite."""
 
     @abstractmethod
-    def evaluate(self, members: Sequence[int]) -> list[Metrics]: ...
+    def evaluate(self, members: Sequence[int]) -> list[Metrics]:
+        """Evaluate these members, and return metrics to log."""
 
     @abstractmethod
     def state_of(self, member: int) -> State:
-        """Seeds resume together only if their states agree on the optional key `moment`."""
+        """Return what this member's checkpoint holds.
+
+        Seeds resume together only if their states agree on the optional key `moment`.
+        """
 
     def first_line(self, member: int) -> Metrics:
+        """Return the metrics to log at step 0 of a new run."""
         return {}
 
     def describe(self, evaluations: Sequence[Metrics]) -> str:
-        return f"return {statistics.fmean(own['eval/return'] for own in evaluations):.1f}"
+        """Summarise the members' latest evaluations for the progress bar."""
+        return f"return {statistics.fmean(metrics['eval/return'] for metrics in evaluations):.1f}"
 
 
 @dataclass
 class Seed(Generic[Config]):
+    """One seed of a pack: its job, its run folder, and the checkpoint to resume from, if any."""
+
     job: Job[Config]
     run: Run
     checkpoint: State | None
 
 
 class Trainer(ABC, Generic[Config]):
-    """What the seeds of one setting share. Making it checks the setting, and writes nothing."""
+    """Holds what the seeds of one setting share, and starts their training.
+
+    The constructor checks the setting, and writes nothing.
+    """
 
     name: ClassVar[str]
     threads: int | None = None
@@ -81,17 +97,22 @@ class Trainer(ABC, Generic[Config]):
     def __init__(self, config: Config, seeds: int) -> None: ...
 
     def prepare(self, seed: Seed[Config]) -> None:
-        """Work that comes before training, and that may fail for one seed alone."""
+        """Do the work that comes before training, and that may fail for this seed alone."""
 
     @abstractmethod
-    def start(self, seeds: Sequence[Seed[Config]]) -> Training: ...
+    def start(self, seeds: Sequence[Seed[Config]]) -> Training:
+        """Set up the training of these seeds as one pack, from their checkpoints if any."""
 
     def close(self) -> None:
-        """Only environments with processes of their own have something to do here."""
+        """Release the environments. Only those with processes of their own need this."""
 
 
 def train_jobs(kind: type[Trainer[Config]], jobs: Sequence[Job[Config]]) -> None:
-    """Seeds with the same settings, at the same moment, train together. The others take turns."""
+    """Train all the jobs, and then raise the first error if any of them has failed.
+
+    Seeds train together if they have the same settings and start from the same point of training.
+    The others take turns.
+    """
     alike = defaultdict(list)
     for job in jobs:
         alike[_shared_settings(job.config)].append(job)
@@ -102,8 +123,9 @@ def train_jobs(kind: type[Trainer[Config]], jobs: Sequence[Job[Config]]) -> None
                 for seeds in _by_moment(trainer, group):
                     with _ending_on_error([seed.job for seed in seeds]), _releasing_graphs():
                         _train_pack(trainer, seeds)
-    if errors := [job.error for job in jobs if job.error]:
-        raise errors[0]
+    for job in jobs:
+        if job.error:
+            raise job.error
 
 
 def _shared_settings(config: Config) -> tuple[Any, ...]:
@@ -113,6 +135,7 @@ def _shared_settings(config: Config) -> tuple[Any, ...]:
 
 @contextlib.contextmanager
 def _ending_on_error(jobs: Sequence[Job[Config]]) -> Iterator[None]:
+    """End these jobs with any expected error that the block raises, so that others can go on."""
     try:
         yield
     except (BadInput, TrainingFailed) as error:
@@ -130,18 +153,26 @@ def _releasing_graphs() -> Iterator[None]:
 
 
 def _by_moment(trainer: Trainer[Config], jobs: Sequence[Job[Config]]) -> list[list[Seed[Config]]]:
+    """Open and prepare each job's run, and group the seeds that start from the same point."""
     packs = defaultdict(list)
     for job in jobs:
         with _ending_on_error([job]), _releasing_graphs():
             run = Run(trainer.name, job.config)
             seed = Seed(job, run, run.take_checkpoint())
             trainer.prepare(seed)
-            packs[seed.checkpoint and tuple(seed.checkpoint.get("moment", ()))].append(seed)
+            moment = None
+            if seed.checkpoint:
+                moment = tuple(seed.checkpoint.get("moment", ()))
+            packs[moment].append(seed)
     return list(packs.values())
 
 
 def _train_pack(trainer: Trainer[Config], seeds: Sequence[Seed[Config]]) -> None:
-    """A seed that has ended keeps its place in a stack, where nothing of it reaches the others."""
+    """Train these seeds together until all have ended, or a signal stops them.
+
+    A seed that has ended keeps its place in the stacked networks, where it cannot affect the
+    others.
+    """
     training = trainer.start(seeds)
     if seeds[0].checkpoint:
         say(f"Resuming at step {training.position(0).step:,} from {_folders(seeds)}")
@@ -150,19 +181,24 @@ def _train_pack(trainer: Trainer[Config], seeds: Sequence[Seed[Config]]) -> None
             seed.run.log(0, training.first_line(member))
         seed.checkpoint = None  # frees its memory
 
-    living, total = dict(enumerate(seeds)), training.total
+    living = dict(enumerate(seeds))
+    total = training.total
     evaluations: dict[int, Metrics] = {}
 
     def least_done() -> int:
-        """Also ends the jobs that have come to the end."""
+        """End the jobs that have finished, and return the least progress among the rest."""
         for member in [member for member in living if training.position(member).done >= total]:
             living.pop(member).job.end()
         return min((training.position(member).done for member in living), default=total)
 
     def note() -> str:
-        return training.describe(list(evaluations.values())) if evaluations else ""
+        if not evaluations:
+            return ""
+        return training.describe(list(evaluations.values()))
 
-    label = seeds[0].job.config.task + (f", {len(seeds)} seeds" if seeds[1:] else "")
+    label = seeds[0].job.config.task
+    if len(seeds) > 1:
+        label += f", {len(seeds)} seeds"
     with deferred_stop() as stop, progress(label, total, least_done()) as report:
         stopping = False
         while living and not stopping:
@@ -174,12 +210,12 @@ def _train_pack(trainer: Trainer[Config], seeds: Sequence[Seed[Config]]) -> None
                 if all_save or training.position(member).done >= total:
                     seed.run.save(training.state_of(member))
             report(least_done(), note())
-    if trained := [member for member, seed in enumerate(seeds) if not seed.job.error]:
-        print(
-            f"Trained for {training.position(trained[0]).step:,} steps. "
-            + (f"Final {note()}. " if evaluations else "")
-            + f"Results are in {_folders([seeds[member] for member in trained])}"
-        )
+    trained = [member for member, seed in enumerate(seeds) if not seed.job.error]
+    if trained:
+        summary = f"Trained for {training.position(trained[0]).step:,} steps. "
+        if evaluations:
+            summary += f"Final {note()}. "
+        print(f"{summary}Results are in {_folders([seeds[member] for member in trained])}")
 
 
 def _round(
@@ -190,7 +226,8 @@ def _round(
 ) -> None:
     """Advance, drop the seeds that have diverged, evaluate those that are due, and log."""
     before = {member: training.position(member).done for member in living}
-    metrics, checked = training.advance(list(living), stop), training.checked_values()
+    metrics = training.advance(list(living), stop)
+    checked = training.checked_values()
     due = []
     for member, seed in list(living.items()):
         step, done = training.position(member)
@@ -215,4 +252,6 @@ def _round(
 
 
 def _folders(seeds: Sequence[Seed[Config]]) -> str:
-    return f"{seeds[0].run.folder}" + (f" and {len(seeds) - 1} more" if seeds[1:] else "")
+    if len(seeds) > 1:
+        return f"{seeds[0].run.folder} and {len(seeds) - 1} more"
+    return str(seeds[0].run.folder)

@@ -9,7 +9,7 @@ from .exits import BadInput
 
 
 def available_bytes() -> int:
-    """What the machine has free, within any limit of a container or a Slurm job."""
+    """Return the machine's free memory, capped by any limit of a container or a Slurm job."""
     limits = [psutil.virtual_memory().available]
     group = Path(Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip())
     for ancestor in (group, *group.parents):
@@ -19,8 +19,12 @@ def available_bytes() -> int:
 
 
 def require_replay_room(replay: str, needed: int, item_bytes: int) -> None:
-    """`item_bytes` is what each unit of --buffer_size takes."""
-    if needed > (room := 0.9 * available_bytes()):
+    """Raise BadInput if a replay buffer of `needed` bytes would not fit in memory.
+
+    `replay` names it in the message, and `item_bytes` is what each unit of --buffer_size takes.
+    """
+    room = 0.9 * available_bytes()
+    if needed > room:
         raise BadInput(
             f"{replay} can take {needed / 1e9:.1f} GB, and {room / 1e9:.1f} GB is free. "
             f"--buffer_size {int(room / item_bytes)} fits."

@@ -43,7 +43,7 @@ class StackedGRU(nn.Module):
         self.from_state = StackedLinear(members, units, 3 * units)
 
     def forward(self, x: Tensor, started: Tensor, state: Tensor) -> Tensor:
-        """The states [M, B, T, H] after inputs [M, B, T, in], from `state` [M, B, H].
+        """Return the states [M, B, T, H] after inputs [M, B, T, in], from `state` [M, B, H].
 
         Where `started` [M, B, T], an episode begins, and the state before it is forgotten.
         """
@@ -60,18 +60,21 @@ class StackedGRU(nn.Module):
         __call__ = forward
 
     def step(self, x: Tensor, state: Tensor) -> Tensor:
-        """One step [M, B, H], for inputs [M, B, in] that depend on the state before."""
+        """Return the next state [M, B, H] after one input [M, B, in].
+
+        Use this in place of `forward` when each input depends on the state before it.
+        """
         x_gates, x_new = torch.split(self.from_input.forward(x), 2 * self.units, dim=2)
         return self._gated(x_gates, x_new, state)
 
     def _gated(self, x_gates: Tensor, x_new: Tensor, state: Tensor) -> Tensor:
-        own_gates, own_new = torch.split(self.from_state.forward(state), 2 * self.units, dim=2)
-        reset, update = (x_gates + own_gates).sigmoid().chunk(2, dim=2)
-        return torch.lerp(torch.addcmul(x_new, reset, own_new).tanh(), state, update)
+        state_gates, state_new = torch.split(self.from_state.forward(state), 2 * self.units, dim=2)
+        reset, update = (x_gates + state_gates).sigmoid().chunk(2, dim=2)
+        return torch.lerp(torch.addcmul(x_new, reset, state_new).tanh(), state, update)
 
 
 class StackedConvolutions(nn.Module):
-    """From images [M, B, C, H, W] of bytes to features [M, B, outputs].
+    """Independent convolutional encoders, from bytes [M, B, C, H, W] to features [M, B, outputs].
 
     Large images get the three layers of Mnih et al. (2015), and small ones MinAtar's one.
     """
@@ -80,14 +83,18 @@ class StackedConvolutions(nn.Module):
         super().__init__()
         channels, height, width = shape
         layers = _NATURE_LAYERS if min(height, width) >= _SMALLEST_FOR_NATURE else _MINATAR_LAYERS
-        self._scale, self._strides = 1 / brightest, [stride for *_, stride in layers]
-        self.kernels, self.biases = nn.ParameterList(), nn.ParameterList()
+        self._scale = 1 / brightest
+        self._strides = [stride for *_, stride in layers]
+        self.kernels = nn.ParameterList()
+        self.biases = nn.ParameterList()
         for filters, size, stride in layers:
             bound = 1 / math.sqrt(channels * size * size)  # as torch.nn.Conv2d
             kernel = torch.empty(members, filters, channels, size, size)
             self.kernels.append(kernel.uniform_(-bound, bound))
             self.biases.append(torch.empty(members, filters).uniform_(-bound, bound))
-            channels, height, width = filters, *((n - size) // stride + 1 for n in (height, width))
+            channels = filters
+            height = (height - size) // stride + 1
+            width = (width - size) // stride + 1
         self.outputs = channels * height * width
 
     def forward(self, images: Tensor) -> Tensor:
@@ -103,6 +110,7 @@ class StackedConvolutions(nn.Module):
 
     @torch.no_grad()
     def init_orthogonal(self) -> None:
+        """Make each member's kernels orthogonal with a gain of sqrt(2), and zero the biases."""
         for kernels, bias in zip(self.kernels, self.biases, strict=True):
             for kernel in kernels:
                 nn.init.orthogonal_(kernel, math.sqrt(2))
@@ -110,7 +118,7 @@ class StackedConvolutions(nn.Module):
 
 
 class StackedMLP(nn.Module):
-    """M independent perceptrons. Takes [M, B, in], or [B, in] for all; returns [M, B, out].
+    """M independent perceptrons, from [M, B, in] or a shared [B, in] to [M, B, out].
 
     `inner_dtype` is for the products between hidden layers, where nearly all the work is. Inputs
     and outputs stay float32: bfloat16 would round a value of 1,000 to a multiple of 4.
@@ -135,10 +143,13 @@ class StackedMLP(nn.Module):
             x = x.expand(self.members, -1, -1)
         *hidden, last = self.linears
         for depth, layer in enumerate(hidden):
-            terms = layer.bias, x, layer.weight
+            bias, weight = layer.bias, layer.weight
             if depth and self.inner_dtype != torch.float32:
-                terms = tuple(term.to(self.inner_dtype) for term in terms)  # type: ignore[assignment]
-            x = self.activation(torch.baddbmm(*terms))
+                dtype = self.inner_dtype
+                x = torch.baddbmm(bias.to(dtype), x.to(dtype), weight.to(dtype))
+            else:
+                x = torch.baddbmm(bias, x, weight)
+            x = self.activation(x)
         weight = last.weight
         if weight.shape[2] == 1 and weight.numel() >= _SLOW_COLUMN_PRODUCT:
             return torch.baddbmm(last.bias, weight.reshape(self.members, 1, -1), x.float().mT).mT
@@ -149,6 +160,7 @@ class StackedMLP(nn.Module):
 
     @torch.no_grad()
     def init_orthogonal(self, output_gain: float) -> None:
+        """Make the weights orthogonal and the biases zero. Hidden layers have gain sqrt(2)."""
         for layer in self.linears:
             gain = output_gain if layer is self.linears[-1] else math.sqrt(2)
             for weight in layer.weight:
@@ -157,7 +169,7 @@ class StackedMLP(nn.Module):
 
 
 def in_chunks(network: StackedMLP, rows: Tensor, fewest: int = 1) -> Tensor:
-    """`network(rows)` for many rows [B, in], in at least `fewest` chunks."""
+    """Return `network(rows)` for many rows [B, in], computed in at least `fewest` chunks."""
     size = math.ceil(len(rows) / fewest)
     if rows.device.type == "cpu":
         size = min(size, math.ceil(_CPU_CHUNK_ROWS / network.members))

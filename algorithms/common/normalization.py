@@ -13,19 +13,22 @@ _CLIP = 10.0
 
 
 class Normalizer:
-    """Running moments of each seed's stream. Values are [S, B, ...]."""
+    """Keeps a running mean and variance for each of S seeds. Values are [S, B, ...]."""
 
     def __init__(self, seeds: int, shape: tuple[int, ...] = ()) -> None:
         self._moments: Any = RunningMeanStd(shape=(seeds, 1, *shape))  # type: ignore[no-untyped-call]
 
     def update(self, values: Array) -> None:
-        mean, var = (f(values, axis=1, dtype=float, keepdims=True) for f in (np.mean, np.var))
+        mean = np.mean(values, axis=1, dtype=float, keepdims=True)
+        var = np.var(values, axis=1, dtype=float, keepdims=True)
         self._moments.update_from_moments(mean, var, values.shape[1])
 
     def standardize(self, values: Array) -> Array:
+        """Subtract the running mean, and then `scale`."""
         return self.scale(values - self._moments.mean)
 
     def scale(self, values: Array) -> Array:
+        """Divide by the running standard deviation, and clip the result."""
         scaled: Array = values / np.sqrt(self._moments.var + 1e-8)
         return scaled.clip(-_CLIP, _CLIP)
 

@@ -19,6 +19,8 @@ _FEWEST_WEIGHTS_FOR_A_GPU = 250_000
 
 
 class OnlineTraining(Training):
+    """The training and evaluation environments of a pack whose seeds are all at one step."""
+
     def __init__(
         self,
         config: OnlineConfig,
@@ -27,8 +29,9 @@ class OnlineTraining(Training):
         seeds: list[int],
         states: list[State],
     ) -> None:
-        """`states` are the seeds' checkpoints, if they resume."""
-        self._task, self._seeds = task, seeds
+        """Make the environments. `states` holds the seeds' checkpoints, or is empty if new."""
+        self._task = task
+        self._seeds = seeds
         self.total = config.length
         self.evaluation_interval = Fraction(self.total, config.evaluations)
         self.step = states[0]["step"] if states else 0
@@ -39,22 +42,31 @@ class OnlineTraining(Training):
         return Position(self.step, self.step)
 
     def _mean_returns(self) -> list[Metrics]:
-        """Of the training episodes that have ended since the last call."""
-        returns = self._envs.take_returns(len(self._seeds))
-        return [{"train/return": statistics.fmean(own)} if own else {} for own in returns]
+        """Return each seed's mean return over the episodes that ended since the last call."""
+        metrics: list[Metrics] = []
+        for returns in self._envs.take_returns(len(self._seeds)):
+            if returns:
+                metrics.append({"train/return": statistics.fmean(returns)})
+            else:
+                metrics.append({})
+        return metrics
 
 
 class OnlineTrainer(Trainer[Config]):
+    """Chooses the device and the threads for a Gymnasium task, and starts `training` on it."""
+
     training: ClassVar[type[OnlineTraining]]
 
     def __init__(self, config: Config, seeds: int) -> None:
-        self._config, self.task = config, Task(config)
+        self._config = config
+        self.task = Task(config)
         sizes = itertools.pairwise((self.task.shape[0], *config.widest_layers))
         is_large = sum(a * b for a, b in sizes) >= _FEWEST_WEIGHTS_FOR_A_GPU
         has_pixels = bool(self.task.brightest)
         self.device = choose_device(config.device, needs_gpu=has_pixels or is_large)
         # Without convolutions, threads mostly wait for each other, and on a busy machine for long.
-        self.threads = config.threads or (None if has_pixels else 1)
+        default_threads = None if has_pixels else 1
+        self.threads = config.threads or default_threads
 
     def start(self, seeds: Sequence[Seed[Config]]) -> Training:
         numbers = [seed.job.config.seed for seed in seeds]

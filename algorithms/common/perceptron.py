@@ -30,7 +30,7 @@ class Perceptron(StackedMLP):
         self._weights = list(self.parameters())
 
     def forward(self, x: Tensor, frozen: bool = False) -> Tensor:
-        """`frozen` says that only the input's gradient will be asked for."""
+        """Return the outputs [M, B, out]. Set `frozen` if only the input needs a gradient."""
         if not x.is_cpu or x.shape[-2] < _FEWEST_ROWS or torch.compiler.is_compiling():
             return super().forward(x)
         weights = [weight.detach() for weight in self._weights] if frozen else self._weights
@@ -43,16 +43,22 @@ class Perceptron(StackedMLP):
 
 
 class _Pass(torch.autograd.Function):
-    """A product is slow with few columns and fast with few rows, so narrow ones are transposed."""
+    """The forward and backward pass of a `Perceptron`.
+
+    A matrix product is slow with few columns and fast with few rows, so narrow ones are transposed.
+    """
 
     @staticmethod
     def forward(
         ctx: Any, is_tanh: bool, dtype: torch.dtype, x: Tensor, *parameters: Tensor
     ) -> Tensor:
-        weights, biases, inputs = list(parameters[::2]), parameters[1::2], [x]
+        weights = list(parameters[::2])
+        biases = parameters[1::2]
+        inputs = [x]
         for depth, bias in enumerate(biases[:-1]):
             if depth:
-                weights[depth], bias = weights[depth].to(dtype), bias.to(dtype)
+                weights[depth] = weights[depth].to(dtype)
+                bias = bias.to(dtype)
             terms = bias, inputs[-1], weights[depth]
             if is_tanh:  # tanh(x) = 2 sigmoid(2x) - 1, which on an AMD CPU takes half the time
                 hidden = torch.baddbmm(*terms, beta=2, alpha=2).sigmoid_().mul_(2).sub_(1).to(dtype)
@@ -66,24 +72,33 @@ class _Pass(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor | None, ...]:
-        saved, (slope,) = ctx.saved_tensors, outputs
+        saved = ctx.saved_tensors
+        (slope,) = outputs
         inputs, weights = saved[: len(saved) // 2], saved[len(saved) // 2 :]
         _, _, needs_input, needs_weights, *_ = ctx.needs_input_grad
-        dtype, gradients = inputs[-1].dtype, []
+        dtype = inputs[-1].dtype
+        gradients: list[Tensor | None] = []
         slope = slope.to(dtype).contiguous()
         for depth in reversed(range(len(weights))):
-            x, weight = inputs[depth].to(dtype), weights[depth].to(dtype)
+            x = inputs[depth].to(dtype)
+            weight = weights[depth].to(dtype)
             fan_in, fan_out = weight.shape[1:]
             if needs_weights:
-                is_narrow = fan_out < fan_in
-                by_weight = slope.mT.contiguous().bmm(x).mT if is_narrow else x.mT.bmm(slope)
+                if fan_out < fan_in:
+                    by_weight = slope.mT.contiguous().bmm(x).mT
+                else:
+                    by_weight = x.mT.bmm(slope)
                 gradients += [slope.sum(1, keepdim=True).float(), by_weight.float()]
             if depth:
-                is_column = fan_out == 1
-                slope = slope * weight.reshape(-1, 1, fan_in) if is_column else slope.bmm(weight.mT)
+                if fan_out == 1:
+                    slope = slope * weight.reshape(-1, 1, fan_in)
+                else:
+                    slope = slope.bmm(weight.mT)
                 if ctx.is_tanh:
                     torch.ops.aten.tanh_backward.grad_input(slope, x, grad_input=slope)
                 else:
                     torch.ops.aten.threshold_backward.grad_input(slope, x, 0, grad_input=slope)
-        by_input = weight.bmm(slope.mT).mT.float() if needs_input else None
+        by_input = None
+        if needs_input:
+            by_input = weight.bmm(slope.mT).mT.float()
         return None, None, by_input, *(gradients[::-1] or [None] * len(saved))

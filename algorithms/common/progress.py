@@ -10,8 +10,13 @@ from tqdm import tqdm
 
 
 class Report(Protocol):
+    """The function that `progress` yields, to move the bar with."""
+
     def __call__(self, done: int, note: str, total: int | None = None) -> None:
-        """`total` replaces the first estimate, for work that stops when it stops improving."""
+        """Show that `done` units of work are done, with a note beside the bar.
+
+        `total` replaces the first estimate, for work that stops when it stops improving.
+        """
 
 
 @contextmanager
@@ -42,7 +47,7 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Report]:
 
 
 def passed(before: int, after: int, interval: int | Fraction) -> bool:
-    """Whether a count has reached another multiple of `interval`."""
+    """Return whether a count reached a new multiple of `interval` between `before` and `after`."""
     return after // interval > before // interval
 
 

@@ -21,7 +21,11 @@ CHECKPOINT_FORMAT = 3
 
 
 class Run:
-    """Opens the folder and rewinds its metrics to its checkpoint, so that no step appears twice."""
+    """A run's folder, open for logging metrics and saving checkpoints.
+
+    Opening it rewinds the metrics to the checkpoint, so that no step appears twice. It raises
+    BadInput if the checkpoint is from a run with other settings.
+    """
 
     def __init__(self, trainer: str, config: TrainerConfig) -> None:
         self._settings = settings = plain_settings(config)
@@ -35,10 +39,12 @@ class Run:
         self._config_file = self.folder / "config.json"
 
         self._restored: dict[str, Any] | None = None
-        checkpoint, metrics_size = None, 0
+        checkpoint = None
+        metrics_size = 0
         if self._checkpoint.exists():
             checkpoint = load_versioned(self._checkpoint, self._kind, CHECKPOINT_FORMAT)
-            if changed := _changes(checkpoint["settings"], config, self._binding):
+            changed = _changes(checkpoint["settings"], config, self._binding)
+            if changed:
                 raise BadInput(
                     f"{self._checkpoint} is from a run with other settings: {'; '.join(changed)}. "
                     "Repeat those settings to resume it, or choose another --output_dir."
@@ -58,14 +64,21 @@ class Run:
                 metrics.truncate(min(metrics_size, metrics.tell()))
         except OSError as error:
             raise BadInput(f"cannot write to {self.folder}: {error.strerror}.") from error
-        self._events = EventLog(self.folder, self._metrics) if config.tensorboard else None
+        self._events = None
+        if config.tensorboard:
+            self._events = EventLog(self.folder, self._metrics)
 
     def take_checkpoint(self) -> dict[str, Any] | None:
-        """The state to resume from and its `format`, handed over once so that it can be freed."""
-        state, self._restored = self._restored, None
+        """Return the state to resume from, with its `format`, or None for a new run.
+
+        The state is handed over only once, so that its memory can be freed.
+        """
+        state = self._restored
+        self._restored = None
         return state
 
     def log(self, step: int, metrics: Mapping[str, float]) -> None:
+        """Append a line to metrics.jsonl, unless `metrics` is empty."""
         if not metrics:
             return
         with self._metrics.open("a") as file:
@@ -77,6 +90,7 @@ class Run:
         return time.monotonic() - self._saved_at >= self._interval
 
     def save(self, state: Mapping[str, Any]) -> None:
+        """Write a checkpoint with this state, and with the size to rewind the metrics to."""
         self._record_changed_settings()
         with self._metrics.open("ab") as metrics:
             os.fsync(metrics.fileno())
@@ -103,7 +117,10 @@ class Run:
 
 
 def require_finite(metrics: Mapping[str, float], when: str) -> None:
-    """Call before saving, so that a checkpoint never holds a diverged model."""
+    """Raise TrainingFailed if a value is NaN or infinite.
+
+    Call this before saving, so that a checkpoint never holds a diverged model.
+    """
     for name, value in metrics.items():
         if not math.isfinite(value):
             raise TrainingFailed(
@@ -120,11 +137,14 @@ def _changes(
 
 
 def _choose_folder(trainer: str, config: TrainerConfig, binding: Mapping[str, Any]) -> Path:
-    if folder := config.output_dir or os.environ.get("GEN_SWEEP_JOB_DIR"):
+    """Return the run's folder. `binding` holds the settings that a resume must repeat."""
+    folder = config.output_dir or os.environ.get("GEN_SWEEP_JOB_DIR")
+    if folder:
         return Path(folder).expanduser()
     # Runs started by hand get a folder for each choice of settings, so they too can resume.
     digest = hashlib.sha256(json.dumps(binding, sort_keys=True).encode()).hexdigest()[:6]
-    parent, stem = Path("outputs", trainer), f"{file_name(config.task)}-seed{config.seed}"
+    parent = Path("outputs", trainer)
+    stem = f"{file_name(config.task)}-seed{config.seed}"
     # The digest changes when a release adds a flag or frees one, and an older run must be found.
     for stored in sorted(parent.glob(f"{stem}-*/config.json")):
         with contextlib.suppress(OSError, ValueError):

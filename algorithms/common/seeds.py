@@ -1,4 +1,7 @@
-"""Many seeds in one network, sharing nothing: each has its own start, clipping, Adam and dice."""
+"""Many seeds in one network, which share nothing.
+
+Each seed has its own initial weights, gradient clipping, Adam state and random numbers.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -17,7 +20,10 @@ _DICE = 2  # beside the streams of the training and evaluation environments
 
 @torch.no_grad()
 def stacked(make: Callable[[int], Network], seeds: Sequence[int]) -> Network:
-    """`make` takes a number of seeds. Each starts as it would alone."""
+    """Return one network for all the seeds, each initialised as it would be alone.
+
+    `make(n)` builds a network for n seeds.
+    """
     network = make(len(seeds))
     for member, seed in enumerate(seeds):
         torch.manual_seed(seed)
@@ -27,12 +33,16 @@ def stacked(make: Callable[[int], Network], seeds: Sequence[int]) -> Network:
 
 
 class Dice:
-    """A stream for each seed. It depends only on the seed and the step, so nothing is saved."""
+    """A random generator for each seed of a pack.
+
+    Each depends only on the seed and the step, so a checkpoint need not save it.
+    """
 
     def __init__(self, seeds: Sequence[int], step: int) -> None:
         self._generators = [np.random.default_rng((seed, _DICE, step)) for seed in seeds]
 
     def roll(self, draw: Callable[[np.random.Generator], Array]) -> Array:
+        """Call `draw` with each seed's generator, and stack the results as [S, ...]."""
         return np.array([draw(generator) for generator in self._generators])
 
 
@@ -43,7 +53,9 @@ class SeedAdam:
     """
 
     def __init__(self, network: nn.Module, eps: float, max_grad_norm: float) -> None:
-        self._network, self._eps, self._max_grad_norm = network, eps, max_grad_norm
+        self._network = network
+        self._eps = eps
+        self._max_grad_norm = max_grad_norm
         self._parameters = list(network.parameters())
         self.weights = torch.cat([p.detach().flatten(1) for p in self._parameters], dim=1)
         widths = [parameter[0].numel() for parameter in self._parameters]
@@ -54,17 +66,17 @@ class SeedAdam:
         self._moments = self.weights.new_zeros(2, *self.weights.shape)
         self._steps = self.weights.new_zeros(())
         self.lr = self.weights.new_zeros(())
-        """A tensor, so that a CUDA graph sees it change."""
+        """The learning rate. It is a tensor, so that a CUDA graph sees it change."""
         self._first, self._second = self._moments
 
     def descend(self, loss: Tensor) -> None:
-        """`loss` is the sum of the seeds' losses."""
+        """Take one clipped Adam step on `loss`, which is the sum of the seeds' losses."""
         parts = torch.autograd.grad(loss, self._parameters)
         gradient = torch.cat([part.flatten(1) for part in parts], dim=1)
         if self._max_grad_norm:
             norm = torch.linalg.vector_norm(gradient, dim=1, keepdim=True)
             gradient /= norm.div_(self._max_grad_norm).clamp_(min=1)
-        # The step of torch.optim.Adam, whose bookkeeping would cost more than it.
+        # This is torch.optim.Adam's step without its bookkeeping, which costs more than the step.
         adam(
             *([self.weights], [gradient], [self._first], [self._second], [], [self._steps]),
             fused=True,
@@ -78,6 +90,7 @@ class SeedAdam:
         )
 
     def largest_weights(self) -> list[dict[str, float]]:
+        """Return each seed's largest absolute weight, to check that it has not diverged."""
         return [{"a weight": largest} for largest in self.weights.abs().amax(dim=1).tolist()]
 
     def state_of(self, member: int) -> dict[str, Any]:
@@ -92,17 +105,24 @@ class SeedAdam:
 
 
 def state_of_member(state: Any, member: int, seeds: int) -> Any:
-    """One seed's part of a stacked network's or optimiser's `state_dict`: what it has alone."""
+    """Return one seed's part of the `state_dict` of a stacked network or optimiser.
+
+    The result is a copy on the CPU, and is the state that the seed would have alone.
+    """
     if isinstance(state, dict):
         return {key: state_of_member(value, member, seeds) for key, value in state.items()}
     if isinstance(state, Tensor):
-        return (state.chunk(seeds)[member] if state.dim() else state).to("cpu", copy=True)
+        if state.dim():  # a scalar, such as a count of steps, is shared
+            state = state.chunk(seeds)[member]
+        return state.to("cpu", copy=True)
     return state
 
 
 def joined_states(states: Sequence[Any]) -> Any:
-    """The inverse of `state_of_member`. Counts and options are the first seed's."""
+    """Stack the states that `state_of_member` gave. Counts and options are the first seed's."""
     first = states[0]
     if isinstance(first, dict):
         return {key: joined_states([state[key] for state in states]) for key in first}
-    return torch.cat(list(states)) if isinstance(first, Tensor) and first.dim() else first
+    if isinstance(first, Tensor) and first.dim():
+        return torch.cat(list(states))
+    return first

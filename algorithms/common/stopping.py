@@ -13,7 +13,7 @@ _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 @dataclass
 class StopRequest:
-    """True once a signal has come."""
+    """A request to stop, which is true once a signal has come."""
 
     signal_number: int = 0
 

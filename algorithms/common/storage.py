@@ -16,7 +16,8 @@ from .exits import BadInput
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` once the block has filled it.
 
-    The name is fixed, so what a killed writer left is reused. One writer at a time.
+    The temporary name is fixed, so that a file left by a killed writer is reused. Only one process
+    may therefore write `path` at a time.
     """
     partial = path.with_name(f".partial.{path.name}")
     try:
@@ -29,6 +30,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def load_tensors(path: Path) -> dict[str, Any]:
+    """Load a dictionary of tensors onto the CPU, without running any code from the file."""
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
@@ -44,11 +46,13 @@ def load_tensors(path: Path) -> dict[str, Any]:
 
 
 def save_versioned(path: Path, kind: str, version: int, content: Mapping[str, Any]) -> None:
+    """Save `content` atomically, marked with its kind and the version of its format."""
     with atomic_path(path) as partial, partial.open("wb") as file:
         torch.save({"kind": kind, "format": version, **content}, file)
 
 
 def load_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
+    """Load what `save_versioned` wrote. Raise BadInput for another kind or a newer format."""
     content = load_tensors(path)
     if content.get("kind") != kind:
         raise BadInput(f"{path} is not a {kind} of gen-sweep's. Move it, or use another folder.")
@@ -61,11 +65,12 @@ def load_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
 
 
 def states_of(parts: Mapping[str, Any]) -> dict[str, Any]:
-    """Of networks, optimisers, and whatever else has a `state_dict`."""
+    """Return the `state_dict` of each network, optimiser or other part, by its name."""
     return {name: part.state_dict() for name, part in parts.items()}
 
 
 def load_states(parts: Mapping[str, Any], states: Mapping[str, Any]) -> None:
+    """Load what `states_of` returned into the parts. Optimisers keep their present options."""
     for name, part in parts.items():
         state = states[name]
         if isinstance(part, torch.optim.Optimizer):

@@ -33,20 +33,25 @@ _TRAINING, _EVALUATION = 0, 1
 
 
 class Task:
+    """A Gymnasium task: its spaces, and how to make copies of it to train or evaluate in."""
+
     def __init__(self, config: OnlineConfig) -> None:
         self._env_id = config.env_id
-        self._as_arrays = _AS_ARRAYS.get(self._env_id) if config.stepping == "arrays" else None
+        self._as_arrays = None
+        if config.stepping == "arrays":
+            self._as_arrays = _AS_ARRAYS.get(self._env_id)
         self._is_atari = family(self._env_id) == "atari"
         env = self.make()
         box: Any = env.observation_space
         self.shape: tuple[int, ...] = box.shape
         self.actions = env.action_space
         self.brightest = int(box.high.max()) if len(self.shape) == 3 else None
-        """None unless observations are images."""
+        """The largest value of a pixel, or None if the observations are not images."""
         self.stack = pixels.ATARI_STACK if self._is_atari else 1
         """The frames in an observation, along its first axis."""
 
     def make(self) -> Env:
+        """Make one environment, whose observations are vectors or images [C, H, W]."""
         if self._env_id in WITHOUT_VELOCITIES:
             whole, kept = WITHOUT_VELOCITIES[self._env_id]
             space = gym.spaces.Box(-np.inf, np.inf, (2,))
@@ -61,14 +66,21 @@ class Task:
         return flattened(env, self._env_id)
 
     def for_training(self, seeds: Sequence[int], count: int, step: int) -> Copies:
-        """A simulator's state cannot be saved, so a resumed run starts new episodes."""
+        """Return `count` copies for each seed, seeded by the seed and the step.
+
+        A simulator's state cannot be saved, so a resumed run starts new episodes.
+        """
         return self._copies([derived_seed(seed, _TRAINING, step) for seed in seeds], count)
 
     def for_evaluation(self, seeds: Sequence[int], count: int) -> Copies:
+        """Return `count` copies for each seed, whose starts depend only on the seed."""
         return self._copies([derived_seed(seed, _EVALUATION) for seed in seeds], count)
 
     def learning_reward(self, reward: Array) -> Array:
-        return reward.clip(-1, 1) if self._is_atari else reward
+        """Return the reward to learn from, which in Atari is clipped to between -1 and 1."""
+        if self._is_atari:
+            return reward.clip(-1, 1)
+        return reward
 
     def _copies(self, firsts: Sequence[int], count: int) -> Copies:
         seeds = [first + copy for first in firsts for copy in range(count)]

@@ -32,7 +32,8 @@ def why_unusable(index: int) -> str | None:
 
 
 def _why_unavailable() -> str:
-    name, card = f"torch {torch.__version__}", cards.find_nvidia_card()
+    name = f"torch {torch.__version__}"
+    card = cards.find_nvidia_card()
     is_amd = card is None and cards.has_amd_card()
     advice = _nvidia_advice(card or NvidiaCard())
     if is_amd:
@@ -66,8 +67,12 @@ def _starting_error() -> str:
 
 
 def _why_no_nvidia_kernels(index: int) -> str | None:
-    """Torch calls a card available even if the build has no code for its architecture."""
-    capability, architectures = torch.cuda.get_device_capability(index), torch.cuda.get_arch_list()
+    """Return the cause and the fix if this build has no code for the card's architecture.
+
+    Torch calls such a card available all the same.
+    """
+    capability = torch.cuda.get_device_capability(index)
+    architectures = torch.cuda.get_arch_list()
     if not architectures or any(_runs_on(each, capability) for each in architectures):
         return None
     card = dataclasses.replace(cards.find_nvidia_card() or NvidiaCard(), capability=capability)
@@ -78,7 +83,10 @@ def _why_no_nvidia_kernels(index: int) -> str | None:
 
 
 def _runs_on(architecture: str, capability: tuple[int, int]) -> bool:
-    """Code for sm_80 runs on any 8.x card. The driver compiles compute_80 for any later card."""
+    """Return whether code for `architecture` runs on a card of this compute capability.
+
+    Code for sm_80 runs on any 8.x card. The driver compiles compute_80 for any later card.
+    """
     built_for = divmod(int(re.sub(r"\D", "", architecture)), 10)
     if architecture.startswith("compute_"):
         return built_for <= capability
@@ -86,7 +94,10 @@ def _runs_on(architecture: str, capability: tuple[int, int]) -> bool:
 
 
 def _why_no_amd_kernels(index: int) -> str | None:
-    """One AMD architecture can stand in for another, so only running a kernel tells."""
+    """Return the cause and the fix if this build cannot run a kernel on the card.
+
+    One AMD architecture can stand in for another, so only running a kernel tells.
+    """
     try:
         torch.ones(1, device=torch.device("cuda", index)).item()
     except RuntimeError as error:
