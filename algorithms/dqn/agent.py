@@ -21,7 +21,7 @@ from .replay import Sample
 
 
 class Batch(NamedTuple):
-    """[S, B, ...]"""
+    """The transitions of one update, as [S, B, ...] for S seeds and B rows."""
 
     s_tm1: Tensor
     a_tm1: Tensor
@@ -29,11 +29,11 @@ class Batch(NamedTuple):
     discount_t: Tensor
     s_t: Tensor
     q_t: Tensor
-    """By the target network."""
+    """The target network's action values at `s_t`."""
 
 
 class Figures(NamedTuple):
-    """Of one update, still on the device: [S], [S, B] and [S, B]."""
+    """The loss [S], Q-values [S, B] and targets [S, B] of one update, still on the device."""
 
     loss: Tensor
     q: Tensor
@@ -41,36 +41,52 @@ class Figures(NamedTuple):
 
 
 def discrete_actions(config: DQNConfig, task: Task) -> gym.spaces.Discrete[Any]:
+    """Return the task's action space, or raise BadInput if it is not Discrete."""
     if not isinstance(task.actions, gym.spaces.Discrete):
         raise BadInput(f"DQN takes Discrete actions, but {config.task} has {task.actions}.")
     return task.actions
 
 
 class QNetwork(nn.Module):
+    """A Q-network for each seed: convolutions if the task has images, and then a perceptron."""
+
     def __init__(self, task: Task, config: DQNConfig, seeds: int) -> None:
         super().__init__()
         self._dueling = config.dueling
-        self.eyes = (
-            StackedConvolutions(seeds, task.shape, task.brightest) if task.brightest else None
-        )
-        features = self.eyes.outputs if self.eyes else task.shape[0]
-        outputs = int(discrete_actions(config, task).n) + config.dueling
+        self.eyes = None
+        features = task.shape[0]
+        if task.brightest:
+            self.eyes = StackedConvolutions(seeds, task.shape, task.brightest)
+            features = self.eyes.outputs
+        outputs = int(discrete_actions(config, task).n)
+        if config.dueling:
+            outputs += 1  # for the state's value
         self.layers = StackedMLP(seeds, [features, *config.hidden_dims, outputs], torch.relu_)
 
     def forward(self, observation: Tensor) -> Tensor:
-        """[S, B, ...] to [S, B, A]."""
-        outputs = self.layers.forward(self.eyes(observation) if self.eyes else observation.float())
-        return losses.dueling_q(outputs) if self._dueling else outputs
+        """Return the action values [S, B, A] of observations [S, B, ...]."""
+        if self.eyes:
+            features = self.eyes(observation)
+        else:
+            features = observation.float()
+        outputs = self.layers.forward(features)
+        if self._dueling:
+            return losses.dueling_q(outputs)
+        return outputs
 
     if TYPE_CHECKING:
         __call__ = forward
 
 
 class Agent:
+    """The online and target networks of a pack of S seeds, and their optimiser."""
+
     def __init__(
         self, task: Task, config: DQNConfig, device: torch.device, seeds: Sequence[int]
     ) -> None:
-        self._config, self._device, self._seeds = config, device, len(seeds)
+        self._config = config
+        self._device = device
+        self._seeds = len(seeds)
         self._actions = int(discrete_actions(config, task).n)
         self.online = stacked(lambda members: QNetwork(task, config, members), seeds).to(device)
         self.target = copy.deepcopy(self.online).requires_grad_(False)
@@ -79,9 +95,14 @@ class Agent:
         self._update = Graphed(self._descend, device, config.cuda_graphs)
 
     def act(self, observation: Array, epsilon: float, uniform: Array) -> Array:
-        """For [S * N, ...]. A draw below epsilon, stretched to 0 to 1, also picks the action."""
+        """Return epsilon-greedy actions for observations [S * N, ...].
+
+        `uniform` holds a draw from 0 to 1 for each row. A draw below epsilon explores. Divided by
+        epsilon it is uniform again, and so it also picks the random action.
+        """
         explores = uniform < epsilon
-        if (exploring := np.count_nonzero(explores)) == len(explores):
+        exploring = np.count_nonzero(explores)
+        if exploring == len(explores):
             return (uniform * (self._actions / epsilon)).astype(int).clip(max=self._actions - 1)
         by_seed = observation.reshape(self._seeds, -1, *observation.shape[1:])
         action: Array = (
@@ -92,17 +113,22 @@ class Agent:
         return action
 
     def update(self, sample: Sample, weight: Array | None, lr: float) -> list[Figures]:
-        """An update for each `batch_size` rows."""
+        """Make an update for each `batch_size` rows of the sample, and return their figures.
+
+        `weight` holds the importance weights of prioritised replay.
+        """
         discount = np.float32(self._config.gamma) * ~sample.terminated
-        given = (sample.observation, sample.action, sample.reward, discount, sample.reached)
-        weights = () if weight is None else (weight.astype(np.float32),)
+        arrays = [sample.observation, sample.action, sample.reward, discount, sample.reached]
+        if weight is not None:
+            arrays.append(weight.astype(np.float32))
         self.adam.lr.fill_(lr)
-        loss, q, target = self._update(*map(torch.from_numpy, (*given, *weights)))
-        return [Figures(*own) for own in zip(loss, q, target, strict=True)]
+        loss, q, target = self._update(*map(torch.from_numpy, arrays))
+        return [Figures(*figures) for figures in zip(loss, q, target, strict=True)]
 
     def _descend(self, *rows: Tensor) -> tuple[Tensor, ...]:
-        """The target network sees all the batches in one pass."""
-        fields, weight = rows[:5], rows[5] if self._config.prioritized else None
+        """Make the updates in turn. The target network sees all their batches in one pass."""
+        fields = rows[:5]
+        weight = rows[5] if self._config.prioritized else None
         fields += (self.target(fields[-1]),)
         figures = []
         for part in zip(*(torch.split(x, self._config.batch_size, 1) for x in fields), strict=True):
@@ -112,7 +138,7 @@ class Agent:
         return tuple(torch.stack(column) for column in zip(*figures, strict=True))
 
     def losses(self, batch: Batch, weight: Tensor | None) -> tuple[Tensor, ...]:
-        """What to descend, and then the `Figures`."""
+        """Return the sum of the seeds' losses, followed by the fields of `Figures`."""
         selector = None
         if self._config.double:
             with torch.no_grad():

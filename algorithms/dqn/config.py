@@ -136,15 +136,18 @@ class DQNConfig(OnlineConfig):
         return {"total_steps": names}
 
     def epsilon(self, step: int) -> float:
+        """Return the chance of a random action at this step."""
         if step < self.learning_starts:
             return 1.0
         return max(self.epsilon_end, 1 - (1 - self.epsilon_end) * step / self.exploration_steps)
 
     def beta(self, step: int) -> float:
+        """Return the power of the importance weights at this step."""
         return self.priority_beta + (1 - self.priority_beta) * min(1, step / self.total_steps)
 
 
 def parse_flags(argv: Sequence[str] | None = None) -> DQNConfig:
+    """Parse DQN's flags, over the defaults of the task that they name."""
     return parse_config(
         DQNConfig,
         argv,

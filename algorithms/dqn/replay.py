@@ -17,7 +17,7 @@ _BYTES_BESIDE_A_FRAME = 24  # the action, reward, flags and priority
 
 
 class Sample(NamedTuple):
-    """[S, B, ...]"""
+    """Transitions drawn from the replay buffer, as [S, B, ...] for S seeds and B rows."""
 
     observation: Array
     action: Array
@@ -27,12 +27,15 @@ class Sample(NamedTuple):
 
 
 class Replay:
-    """A ring of T moments by N copies. Slot `moment * N + copy` holds the frame seen there and the
-    step taken from it. A stack is the frames of the moments before, back to the episode's first.
+    """A ring buffer for each seed, of T time steps by N copies of the environment.
+
+    Slot `time * N + copy` holds the frame seen there, and the step taken from it. A stack of frames
+    is rebuilt from the time steps before, going no further back than the episode's first.
     """
 
     def __init__(self, task: Task, config: DQNConfig, seeds: int) -> None:
-        self._stack, self._copies = task.stack, config.num_envs
+        self._stack = task.stack
+        self._copies = config.num_envs
         # More than `buffer_size`, because the oldest moments have lost the frames before them.
         self._moments = math.ceil(config.buffer_size / self._copies) + self._stack
         self._size = self._moments * self._copies
@@ -40,11 +43,14 @@ class Replay:
         shape = seeds, self._size
         self._frames = np.zeros((*shape, *frame), dtype)
         self._age = np.zeros(shape, np.uint8)
-        """The earlier frames of its episode that a stack may use."""
-        self._action, self._reward = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
-        self._terminated, self._cut_off = np.zeros(shape, bool), np.zeros(shape, bool)
+        """For each slot, the number of earlier frames of its episode that a stack may use."""
+        self._action = np.zeros(shape, np.int64)
+        self._reward = np.zeros(shape, np.float32)
+        self._terminated = np.zeros(shape, bool)
+        self._cut_off = np.zeros(shape, bool)
         self._last_frames: dict[tuple[int, int], Array] = {}
-        """Where an episode was cut off, the next slot belongs to another."""
+        """The last frame of each episode that was cut off, since the next slot belongs to
+        another."""
         self._members = np.arange(seeds)[:, None]
         self._added = 0
         self.priorities = None
@@ -55,22 +61,29 @@ class Replay:
         return min(self._added, self._moments - self._stack) * self._copies
 
     def begin(self, observation: Array) -> None:
-        """New episodes start in every copy. Any that were under way are cut off."""
+        """Start a new episode in every copy, and cut off any that were under way."""
         now = self._at(0)
         if self._added:
             before = self._at(-1)
             going_on = ~self._terminated[:, before] & ~self._cut_off[:, before]
             self._note_cut_off(before, going_on, self._frames[:, now])
-        self._frames[:, now], self._age[:, now] = self._newest(observation), 0
+        self._frames[:, now] = self._newest(observation)
+        self._age[:, now] = 0
 
     def add(self, action: Array, step: Step, observation: Array) -> None:
-        """All are [S * N, ...]. `observation` is the next to be acted on."""
-        now, following, shape = self._at(0), self._at(1), (-1, self._copies)
+        """Store one step of every copy.
+
+        All arrays are [S * N, ...], and `observation` is the next to be acted on.
+        """
+        now = self._at(0)
+        following = self._at(1)
+        shape = (-1, self._copies)
         self._action[:, now] = action.reshape(shape)
         self._reward[:, now] = step.reward.reshape(shape)
         self._terminated[:, now] = step.terminated.reshape(shape)
         self._forget_cut_off(now)
-        if np.count_nonzero(cut_off := step.ended > step.terminated):
+        cut_off = step.ended > step.terminated  # ended, but not terminated
+        if np.count_nonzero(cut_off):
             self._note_cut_off(now, cut_off.reshape(shape), self._newest(step.reached))
         self._frames[:, following] = self._newest(observation)
         if self._stack > 1:
@@ -81,6 +94,7 @@ class Replay:
         self._added += 1
 
     def uniform_slots(self, uniform: Array) -> Array:
+        """Turn draws [S, B] from 0 to 1 into slots that are uniform over the stored steps."""
         return (self._at(0).start - 1 - (uniform * len(self)).astype(int)) % self._size  # type: ignore[no-any-return]
 
     def __getitem__(self, slots: Array) -> Sample:
@@ -89,7 +103,8 @@ class Replay:
         for member, row in zip(*self._cut_off[at].nonzero(), strict=True):
             following[member, row] = self._last_frames[member, slots[member, row]]
         if self._stack == 1:
-            observation, reached = self._frames[at], following
+            observation = self._frames[at]
+            reached = following
         else:
             back = np.minimum(np.arange(self._stack)[::-1], self._age[at][..., None])
             earlier = (slots[..., None] - back * self._copies) % self._size
@@ -100,7 +115,7 @@ class Replay:
         )
 
     def state_of(self, member: int) -> dict[str, Any]:
-        """Views, so that saving takes no more memory."""
+        """Return one seed's buffer as views, so that saving it takes no more memory."""
         filled = min((self._added + 1) * self._copies, self._size)
         state: dict[str, Any] = {
             name: torch.from_numpy(array[member, :filled]) for name, array in self._arrays().items()
@@ -126,10 +141,12 @@ class Replay:
         return arrays
 
     def _at(self, offset: int) -> slice:
+        """Return the slots of the time step that is `offset` after the present one."""
         start = (self._added + offset) % self._moments * self._copies
         return slice(start, start + self._copies)
 
     def _newest(self, observation: Array) -> Array:
+        """Return the newest frame of each observation, as [S, N, ...]."""
         frames = observation[:, -1] if self._stack > 1 else observation
         return frames.reshape(-1, self._copies, *frames.shape[1:])
 
@@ -150,7 +167,10 @@ def _frame_type(task: Task) -> tuple[tuple[int, ...], np.dtype[Any]]:
 
 
 def require_room(task: Task, config: DQNConfig, seeds: int) -> None:
+    """Raise BadInput if the seeds' replay buffers would not fit in memory."""
     frame, dtype = _frame_type(task)
     step_bytes = seeds * (math.prod(frame) * dtype.itemsize + _BYTES_BESIDE_A_FRAME)
-    name = f"the replays of this pack's {seeds} seeds" if seeds > 1 else "the replay"
+    name = "the replay"
+    if seeds > 1:
+        name = f"the replays of this pack's {seeds} seeds"
     require_replay_room(name, step_bytes * config.buffer_size, step_bytes)

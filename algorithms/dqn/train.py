@@ -23,14 +23,18 @@ _BATCHES_AT_ONCE = 8
 
 
 def train(config: DQNConfig) -> None:
+    """Train one seed of DQN."""
     train_pack([Job(config)])
 
 
 def train_pack(jobs: Sequence[Job[DQNConfig]]) -> None:
+    """Train these jobs, together where their settings allow it."""
     train_jobs(Trainer, jobs)
 
 
 class Training(OnlineTraining):
+    """The training of a pack of DQN seeds. Each `advance` gives one line of metrics."""
+
     def __init__(
         self,
         config: DQNConfig,
@@ -58,7 +62,8 @@ class Training(OnlineTraining):
         self.replay.begin(self._envs.observation)
 
     def advance(self, members: Sequence[int], stop: StopRequest) -> list[Metrics]:
-        config, dice = self._config, Dice(self._seeds, self.step)
+        config = self._config
+        dice = Dice(self._seeds, self.step)
         line_steps = min(_LINE_STEPS, math.ceil(self.total / config.evaluations))
         end = min(self.total, (self.step // line_steps + 1) * line_steps)
         figures: list[Figures] = []
@@ -73,17 +78,19 @@ class Training(OnlineTraining):
                 break
         self._line_start = self.step
         metrics = self._mean_returns()
-        for own in metrics:
-            own["train/epsilon"] = config.epsilon(self.step)
+        for line in metrics:
+            line["train/epsilon"] = config.epsilon(self.step)
         if figures:
             loss, q, _ = (torch.stack(column).mean(0) for column in zip(*figures, strict=True))
-            for own, *means in zip(metrics, loss.tolist(), q.mean(1).tolist(), strict=True):
-                own["loss/td"], own["train/q"] = means
+            for line, *means in zip(metrics, loss.tolist(), q.mean(1).tolist(), strict=True):
+                line["loss/td"], line["train/q"] = means
         return metrics
 
     @torch.inference_mode()
     def _play(self, dice: Dice) -> None:
-        config, envs = self._config, self._envs
+        """Play one round of steps, and store them in the replay buffer."""
+        config = self._config
+        envs = self._envs
         moments = math.ceil(min(config.train_steps, self.total - self.step) / config.num_envs)
         draws = dice.roll(lambda generator: generator.random((moments, config.num_envs)))
         for uniform in draws.swapaxes(0, 1).reshape(moments, -1):
@@ -94,10 +101,12 @@ class Training(OnlineTraining):
             self.step += config.num_envs
 
     def _learn(self, dice: Dice) -> list[Figures]:
-        config, replay = self._config, self.replay
-        lr = config.lr * (
-            1 - self._line_start / self.total if config.lr_schedule == "linear" else 1
-        )
+        """Make one round of updates, and return their figures."""
+        config = self._config
+        replay = self.replay
+        lr = config.lr
+        if config.lr_schedule == "linear":
+            lr *= 1 - self._line_start / self.total
         uniform = dice.roll(lambda generator: generator.random(config.updates * config.batch_size))
         figures = []
         for start in range(0, uniform.shape[1], self._rows_at_once):
@@ -112,7 +121,8 @@ class Training(OnlineTraining):
 
     @torch.inference_mode()
     def evaluate(self, members: Sequence[int]) -> list[Metrics]:
-        config, dice = self._config, Dice(self._seeds, 0)
+        config = self._config
+        dice = Dice(self._seeds, 0)
 
         def policy(observation: Array) -> Array:
             uniform = dice.roll(lambda generator: generator.random(config.eval_episodes)).ravel()
@@ -124,8 +134,9 @@ class Training(OnlineTraining):
         return self.agent.adam.largest_weights()
 
     def state_of(self, member: int) -> State:
-        keeps_replay = self._config.checkpoint_replay and self.step < self.total
-        replay = self.replay.state_of(member) if keeps_replay else None
+        replay = None
+        if self._config.checkpoint_replay and self.step < self.total:
+            replay = self.replay.state_of(member)
         moment = [self.step, replay and replay["added"]]
         return {
             "step": self.step,
@@ -136,6 +147,8 @@ class Training(OnlineTraining):
 
 
 class Trainer(OnlineTrainer[DQNConfig]):
+    """Checks that DQN can train on the task, and that its replay buffers fit in memory."""
+
     name = "dqn"
     training = Training
 

@@ -20,7 +20,10 @@ _LOSS_NAMES = ("loss/policy", "loss/value", "train/entropy", "train/approx_kl")
 
 
 class Rollout(NamedTuple):
-    """Arrays of [S, N, T, ...], with observations as the environments gave them."""
+    """T steps of N environments for each of S seeds, as arrays [S, N, T, ...].
+
+    The observations are as the environments gave them, before any normalisation.
+    """
 
     observation: Array
     started: Array
@@ -32,7 +35,7 @@ class Rollout(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """`Sequences`, and tensors of [S, Q, L, ...] for their steps."""
+    """The fields of `Sequences`, followed by tensors [S, Q, L, ...] for their steps."""
 
     observation: Tensor
     started: Tensor
@@ -44,10 +47,14 @@ class Batch(NamedTuple):
 
 
 class Agent:
+    """The actors and critics of a pack of S seeds, with their optimiser and normalisers."""
+
     def __init__(
         self, task: Task, config: PPOConfig, device: torch.device, seeds: Sequence[int]
     ) -> None:
-        self._config, self._device, self._seeds = config, device, len(seeds)
+        self._config = config
+        self._device = device
+        self._seeds = len(seeds)
         self.network = stacked(lambda members: ActorCritic(task, config, members), seeds).to(device)
         self.adam = SeedAdam(self.network, 1e-5, config.max_grad_norm)
         self._losses = compiled(self.losses, config.compile, device, unrolled=config.recurrent)
@@ -62,6 +69,7 @@ class Agent:
         self._discounted_return: Array | float = 0.0
 
     def blank_memory(self, copies: int) -> Tensor:
+        """Return the GRU's initial state [S, copies, H]. Without --recurrent, H is 0."""
         units = self._config.memory_dim if self._config.recurrent else 0
         return torch.zeros(self._seeds, copies, units, device=self._device)
 
@@ -69,18 +77,26 @@ class Agent:
     def act(
         self, observation: Array, started: Array, memory: Tensor, noise: Tensor | None
     ) -> tuple[Array, Tensor]:
-        """For [S, N, ...]: the actions, greedy with no `noise`, and the memory after them."""
+        """Return the actions for observations [S, N, ...], and the memory after them.
+
+        The actions are greedy if `noise` is None.
+        """
         seen = Sequences(
             self._input(observation).unsqueeze(2), self.tensor(started[..., None]), memory
         )
         features, states = self.network.features(seen)
         action = self.network.head.act(self.network.actor(features), noise)
-        return action.cpu().numpy(), memory if states is None else states.squeeze(2)
+        if states is not None:
+            memory = states.squeeze(2)
+        return action.cpu().numpy(), memory
 
     def learn(
         self, rollout: Rollout, memory: Tensor, lr: float, dice: Dice
     ) -> list[dict[str, float]]:
-        """`memory` is as it was before the rollout."""
+        """Train on a rollout for --epochs passes, and return each seed's mean losses.
+
+        `memory` is the GRU's state before the rollout.
+        """
         batch = self.targets(rollout, memory)
         _, sequences, length = batch.advantage.shape
         # Minibatches are of even size, so that a remainder of a few rows never makes a step.
@@ -98,7 +114,7 @@ class Agent:
         if self._observations:
             self._observations.update(_rows(rollout.observation))
         means = torch.stack(measured).mean(0).T.tolist()
-        return [dict(zip(_LOSS_NAMES, own, strict=True)) for own in means]
+        return [dict(zip(_LOSS_NAMES, row, strict=True)) for row in means]
 
     def _descend(self, *minibatch: Tensor) -> tuple[Tensor]:
         loss, *figures = self._losses(Batch(*minibatch))
@@ -107,7 +123,10 @@ class Agent:
 
     @torch.no_grad()
     def targets(self, rollout: Rollout, memory: Tensor) -> Batch:
-        config, network, grid = self._config, self.network, rollout.reward.shape
+        """Compute a rollout's advantages and value targets, and cut it into sequences."""
+        config = self._config
+        network = self.network
+        grid = rollout.reward.shape
         observation, reached = (
             self._input(_rows(x)) for x in (rollout.observation, rollout.reached)
         )
@@ -148,8 +167,12 @@ class Agent:
         return batch._replace(memory=batch.memory[:, :, 0])
 
     def losses(self, batch: Batch) -> tuple[Tensor, ...]:
-        """What to descend, and then `_LOSS_NAMES` for each seed."""
-        config, network = self._config, self.network
+        """Return the total loss to minimise, followed by each of `_LOSS_NAMES` [S].
+
+        loss = policy + value_coef value - entropy_coef entropy, summed over seeds
+        """
+        config = self._config
+        network = self.network
         features, _ = network.features(Sequences(*batch[:3]))
         log_prob, entropies = network.head.log_prob_and_entropy(
             network.actor(features), batch.action.flatten(1, 2)
@@ -166,6 +189,7 @@ class Agent:
         return loss.sum(), policy.detach(), value.detach(), entropy.detach(), kl
 
     def tensor(self, array: Array) -> Tensor:
+        """Return the array as a tensor on the agent's device."""
         return torch.as_tensor(array, device=self._device)
 
     def state_of(self, member: int) -> dict[str, Any]:
@@ -180,7 +204,7 @@ class Agent:
         return {"learner": self.adam} | {name: part for name, part in parts.items() if part}
 
     def _scaled_rewards(self, rollout: Rollout) -> Array:
-        """Rewards over the running deviation of the discounted return."""
+        """Return the rewards, divided by the running deviation of the discounted return."""
         if not self._returns:
             return rollout.reward
         discounted = np.empty_like(rollout.reward)
@@ -195,9 +219,11 @@ class Agent:
     def _input(self, observation: Array) -> Tensor:
         if self._observations:
             observation = self._observations.standardize(observation)
-        return self.tensor(observation if self._is_pixels else observation.astype(np.float32))
+        if not self._is_pixels:
+            observation = observation.astype(np.float32)
+        return self.tensor(observation)
 
 
 def _rows(array: Array) -> Array:
-    """[S, N, T, ...] to [S, N * T, ...]."""
+    """Reshape [S, N, T, ...] to [S, N * T, ...]."""
     return array.reshape(len(array), -1, *array.shape[3:])

@@ -90,7 +90,7 @@ class PPOConfig(OnlineConfig):
     critic_hidden_dims: tuple[int, ...] = (64, 64)
     """The critic's hidden layers."""
     activation: Literal["tanh", "relu"] = "tanh"
-    """Of the hidden layers."""
+    """The activation function of the hidden layers."""
     gaussian: Literal["plain", "bounded"] = "plain"
     """For continuous actions. plain: a linear mean and one learned deviation for all states.
     bounded: a tanh mean scaled to the action bounds, and a softplus deviation for each state."""
@@ -98,7 +98,7 @@ class PPOConfig(OnlineConfig):
     recurrent: bool = False
     """Give the actor and the critic a GRU's memory of the episode."""
     memory_dim: int = 64
-    """That GRU's units."""
+    """Units in the GRU of --recurrent."""
     sequence_steps: int = 25
     """The most steps that a gradient flows back through it. The largest divisor of a rollout's
     steps up to this is used."""
@@ -133,7 +133,9 @@ class PPOConfig(OnlineConfig):
 
     def free_in_a_pack(self) -> set[str]:
         # With --episodes, each seed's rollout has a length of its own.
-        return set() if self.episodes else super().free_in_a_pack()
+        if self.episodes:
+            return set()
+        return super().free_in_a_pack()
 
     def schedules(self) -> dict[str, list[str]]:
         # --episodes replaces --total_steps, and cannot change on a resume.
@@ -143,6 +145,7 @@ class PPOConfig(OnlineConfig):
 
 
 def parse_flags(argv: Sequence[str] | None = None) -> PPOConfig:
+    """Parse PPO's flags, over the defaults of the task that they name."""
     return parse_config(
         PPOConfig,
         argv,

@@ -13,7 +13,7 @@ def gae(
     gamma: float,
     lambda_: float,
 ) -> Tensor:
-    """Generalised advantage estimates. Everything is [..., T, N]: time, then environments.
+    """Return generalised advantage estimates. All tensors are [..., T, N]: time, then environments.
 
         delta_t = r_t + gamma (1 - terminated_t) v_t - v_tm1
         A_t = delta_t + gamma lambda (1 - ended_t) A_{t+1}
@@ -32,7 +32,7 @@ def gae(
 
 
 def standardize(advantage: Tensor) -> Tensor:
-    """Zero mean and unit deviation along the last axis. A lone row is left as it is."""
+    """Scale the last axis to mean 0 and standard deviation 1. A single row is left as it is."""
     if advantage.shape[-1] == 1:
         return advantage
     deviation, mean = torch.std_mean(advantage, dim=-1, keepdim=True)
@@ -40,16 +40,19 @@ def standardize(advantage: Tensor) -> Tensor:
 
 
 def clipped_policy_loss(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """-mean(min(ratio A, clamp(ratio, 1 - clip, 1 + clip) A)): [..., B] -> [...]."""
+    """Return PPO's clipped surrogate loss [...], from log-ratios and advantages A [..., B].
+
+    loss = -mean(min(ratio A, clamp(ratio, 1 - clip, 1 + clip) A))
+    """
     ratio = log_ratio.exp()
     return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean(-1)
 
 
 def value_loss(value: Tensor, target: Tensor) -> Tensor:
-    """Mean squared error: [..., B] -> [...]."""
+    """Return mean((value - target)^2). The inputs are [..., B], and the loss is [...]."""
     return (value - target).square().mean(-1)
 
 
 def approximate_kl(log_ratio: Tensor) -> Tensor:
-    """KL(old, new), estimated by mean(ratio - 1 - log ratio): [..., B] -> [...]."""
+    """Estimate KL(old || new) [...] as mean(ratio - 1 - log ratio), from log-ratios [..., B]."""
     return (log_ratio.expm1() - log_ratio).mean(-1)

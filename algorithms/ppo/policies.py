@@ -20,37 +20,46 @@ _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
 class Sequences(NamedTuple):
-    """Q stretches of L steps for each seed. With no memory, L is 1 and H is 0."""
+    """Q sequences of L steps for each of S seeds. Without --recurrent, L is 1 and H is 0."""
 
     observation: Tensor
     """[S, Q, L, ...]"""
     started: Tensor
     """[S, Q, L]: whether that observation is an episode's first."""
     memory: Tensor
-    """[S, Q, H], before the first step."""
+    """[S, Q, H]: the GRU's state before the first step."""
 
 
 class CategoricalHead(nn.Module):
+    """Turns the actor's outputs into a distribution over Discrete actions."""
+
     def __init__(self, space: gym.spaces.Discrete[Any]) -> None:
         super().__init__()
         self.inputs = int(space.n)
         self._first_action = int(space.start)
 
     def noise(self, generator: np.random.Generator, *shape: int) -> Array:
+        """Draw Gumbel noise. The largest of the logits plus this noise is a softmax sample."""
         return generator.gumbel(size=(*shape, self.inputs))
 
     def act(self, logits: Tensor, noise: Tensor | None) -> Tensor:
-        return (logits if noise is None else logits + noise).argmax(-1, keepdim=True)
+        """Return the actions [..., 1] that `noise` samples, or the likeliest if it is None."""
+        if noise is not None:
+            logits = logits + noise
+        return logits.argmax(-1, keepdim=True)
 
     def log_prob_and_entropy(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         log_probs = logits.log_softmax(-1)
         return log_probs.gather(-1, action).squeeze(-1), -(log_probs.exp() * log_probs).sum(-1)
 
     def for_env(self, action: Array) -> Array:
+        """Return the actions as the environments take them, one for each copy."""
         return action.ravel() + self._first_action
 
 
 class GaussianHead(nn.Module):
+    """Turns the actor's outputs into a diagonal Gaussian over Box actions. See --gaussian."""
+
     center: Tensor
     half_range: Tensor
 
@@ -81,8 +90,11 @@ class GaussianHead(nn.Module):
         return generator.standard_normal((*shape, math.prod(self._space.shape)))
 
     def act(self, output: Tensor, noise: Tensor | None) -> Tensor:
+        """Return the actions that standard normal `noise` samples, or the mean if it is None."""
         mean, std = self.mean_and_std(output)
-        return mean if noise is None else torch.addcmul(mean, std, noise)
+        if noise is None:
+            return mean
+        return torch.addcmul(mean, std, noise)
 
     def log_prob_and_entropy(self, output: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         mean, std = self.mean_and_std(output)
@@ -91,7 +103,11 @@ class GaussianHead(nn.Module):
         return log_prob, log_scale + 0.5 * action.shape[-1]
 
     def for_env(self, action: Array) -> Array:
-        """Only the environment sees the clipped action: the ratio needs the one that was drawn."""
+        """Return the actions clipped to their bounds, one for each copy.
+
+        Only the environment sees the clipped action, because the probability ratio needs the one
+        that was drawn.
+        """
         # fmin and fmax also replace a diverged seed's NaN, which could crash the whole pack.
         shaped = action.reshape(-1, *self._space.shape)
         clipped: Array = np.fmax(np.fmin(shaped, self._space.high), self._space.low)
@@ -99,7 +115,7 @@ class GaussianHead(nn.Module):
 
 
 class ActorCritic(nn.Module):
-    """The actor and the critic share the convolutions and the memory, where there are any."""
+    """An actor and a critic for each seed, which share any convolutions and any GRU."""
 
     def __init__(self, task: Task, config: PPOConfig, seeds: int) -> None:
         super().__init__()
@@ -123,9 +139,10 @@ class ActorCritic(nn.Module):
         self.critic.init_orthogonal(output_gain=1.0)
 
     def features(self, seen: Sequences) -> tuple[Tensor, Tensor | None]:
-        """[S, Q * L, F], and the memory after each step: [S, Q, L, H]."""
+        """Return the features [S, Q * L, F], and any memory after each step [S, Q, L, H]."""
         x = seen.observation.flatten(1, 2)
-        x = self.eyes(x) if self.eyes else x
+        if self.eyes:
+            x = self.eyes(x)
         if not self.memory:
             return x, None
         states = self.memory(
@@ -138,6 +155,7 @@ class ActorCritic(nn.Module):
 
 
 def make_head(task: Task, config: PPOConfig, seeds: int) -> CategoricalHead | GaussianHead:
+    """Return the head for the task's actions, or raise BadInput if PPO cannot take them."""
     if isinstance(task.actions, gym.spaces.Discrete):
         return CategoricalHead(task.actions)
     if isinstance(task.actions, gym.spaces.Box):

@@ -6,7 +6,7 @@ BREAKOUT_NO_STICKY = "MinAtar/BreakoutNoSticky-v1"
 
 
 def register_tasks() -> None:
-    """Breakout by gymnax's rules: no action is ever repeated, and a game lasts 1,000 steps."""
+    """Register Breakout with gymnax's rules: no sticky actions, and at most 1,000 steps a game."""
     if BREAKOUT_NO_STICKY not in gym.registry:
         gym.register(
             BREAKOUT_NO_STICKY,

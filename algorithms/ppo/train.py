@@ -20,14 +20,18 @@ from .tasks import register_tasks
 
 
 def train(config: PPOConfig) -> None:
+    """Train one seed of PPO."""
     train_pack([Job(config)])
 
 
 def train_pack(jobs: Sequence[Job[PPOConfig]]) -> None:
+    """Train these jobs, together where their settings allow it."""
     train_jobs(Trainer, jobs)
 
 
 class Training(OnlineTraining):
+    """The training of a pack of PPO seeds. Each `advance` plays one rollout and learns from it."""
+
     def __init__(
         self,
         config: PPOConfig,
@@ -39,8 +43,9 @@ class Training(OnlineTraining):
         super().__init__(config, task, device, seeds, states)
         self._config = config
         self.agent = Agent(task, config, device, seeds)
-        self.done = states[0]["moment"][1] if states else 0
+        self.done = 0
         if states:
+            self.done = states[0]["moment"][1]
             self.agent.load_states(states)
         self._started = np.ones((len(seeds), config.copies), bool)
         self.memory = self.agent.blank_memory(config.copies)
@@ -49,20 +54,33 @@ class Training(OnlineTraining):
         return Position(self.step, self.done)
 
     def advance(self, members: Sequence[int], stop: StopRequest) -> list[Metrics]:
-        config, dice, memory = self._config, Dice(self._seeds, self.step), self.memory
+        config = self._config
+        dice = Dice(self._seeds, self.step)
+        memory = self.memory
         rollout = self.collect(dice)
-        lr = config.lr * (1 - self.done / self.total if config.lr_schedule == "linear" else 1)
+        lr = config.lr
+        if config.lr_schedule == "linear":
+            lr *= 1 - self.done / self.total
         losses = self.agent.learn(rollout, memory, lr, dice)
         self.step += rollout.reward[0].size
-        self.done = self.done + 1 if config.episodes else self.step
-        return [own | more for own, more in zip(losses, self._mean_returns(), strict=True)]
+        if config.episodes:
+            self.done += 1
+        else:
+            self.done = self.step
+        return [loss | returns for loss, returns in zip(losses, self._mean_returns(), strict=True)]
 
     def collect(self, dice: Dice) -> Rollout:
-        config, agent, head = self._config, self.agent, self.agent.network.head
-        steps = min(config.rollout_steps, math.ceil((self.total - self.step) / config.copies))
-        steps = UNLIMITED_EPISODE_STEPS if config.episodes else steps
+        """Play one rollout, which with --episodes is one whole episode."""
+        config = self._config
+        agent = self.agent
+        head = self.agent.network.head
+        if config.episodes:
+            steps = UNLIMITED_EPISODE_STEPS
+        else:
+            steps = min(config.rollout_steps, math.ceil((self.total - self.step) / config.copies))
         noise = dice.roll(lambda generator: head.noise(generator, steps, config.copies))
-        noises, rows = agent.tensor(noise.astype(np.float32)), []
+        noises = agent.tensor(noise.astype(np.float32))
+        rows = []
         for t in range(steps):
             observation = self._by_seed(self._envs.observation)
             action, self.memory = agent.act(observation, self._started, self.memory, noises[:, t])
@@ -96,6 +114,8 @@ class Training(OnlineTraining):
 
 
 class Trainer(OnlineTrainer[PPOConfig]):
+    """Checks that PPO can train on the task."""
+
     name = "ppo"
     training = Training
 
