@@ -22,7 +22,10 @@ FIGURES = ("loss/observation", "loss/reward", "loss/termination", "loss/kl", "lo
 
 
 class Batch(NamedTuple):
-    """[S, T, B, ...]: the replay's `Rows`, and the noise that states are drawn with."""
+    """B chunks of T steps for each of S seeds, as tensors [S, T, B, ...].
+
+    The fields are the replay's `Rows`, and the noise that latent states are drawn with.
+    """
 
     o_t: Tensor
     a_tm1: Tensor
@@ -33,18 +36,24 @@ class Batch(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """The latent after an observation, and the action that was planned from it."""
+
     latent: Latent
     action: Array
     """[S, N, A]"""
     errors: Array
-    """[S, N, 2]: of predicting the observation by the model, and by the replay's mean."""
+    """[S, N, 2]: the squared errors of the model's prediction of the observation, and of the
+    replay's mean observation."""
 
 
 class Agent:
+    """The world models of a pack of S seeds, with their optimiser and their planner."""
+
     def __init__(
         self, task: ControlTask, config: PlaNetConfig, device: torch.device, seeds: Sequence[int]
     ) -> None:
-        self._config, self._seeds = config, len(seeds)
+        self._config = config
+        self._seeds = len(seeds)
         self.model = stacked(lambda members: WorldModel(task, config, members), seeds).to(device)
         self.scales = Scales(task, config, len(seeds)).to(device)
         self.adam = SeedAdam(self.model, 1e-4, config.max_grad_norm)
@@ -54,12 +63,15 @@ class Agent:
         self._decide = Graphed(self._filter_and_plan, device, config.cuda_graphs)
 
     def update(self, replays: Sequence[Replay], dice: Dice) -> Tensor:
-        """Each seed's `FIGURES`, still on the device. The last needs --overshooting."""
+        """Take one gradient step, and return each seed's `FIGURES`, still on the device.
+
+        The last figure is there only with --overshooting.
+        """
         config = self._config
         starts = dice.roll(lambda generator: generator.random(config.batch_size))
         chunks = [
-            replay.chunks(own, config.chunk_length)
-            for replay, own in zip(replays, starts, strict=True)
+            replay.chunks(draws, config.chunk_length)
+            for replay, draws in zip(replays, starts, strict=True)
         ]
         noise = _normal(dice, config.chunk_length, config.batch_size, config.state_size)
         fields = (torch.from_numpy(np.stack(field)) for field in zip(*chunks, strict=True))
@@ -71,12 +83,18 @@ class Agent:
         return (figures,)
 
     def losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """What to descend, and the `FIGURES`."""
-        config, model = self._config, self.model
+        """Return the sum of the seeds' losses, and each seed's `FIGURES`.
+
+        loss = observation_weight observation + max(0, KL - free_nats)
+               + reward_weight (reward + termination + overshooting)
+        """
+        config = self._config
+        model = self.model
         o_t = self.scales.observation(batch.o_t.flatten(1, 2))
         encoded = model.encoder.forward(o_t).view(*batch.first_t.shape, -1)
         latent, posterior = model.filter(encoded, batch.a_tm1, batch.first_t, batch.noise_t)
-        features, follows = latent.features(), ~batch.first_t.flatten(1)
+        features = latent.features()
+        follows = ~batch.first_t.flatten(1)
         r_t = self.scales.reward(batch.r_t.flatten(1))
         predicted_r_t, logit_t = model.outcome(features)
 
@@ -97,7 +115,10 @@ class Agent:
         return loss.sum(), torch.stack(figures, dim=1).detach()
 
     def _overshooting_loss(self, latent: Latent, batch: Batch, r_t: Tensor) -> Tensor:
-        """Of the rewards imagined from each latent, as far as its chunk and its episode go."""
+        """Return the loss [S] on the rewards that the prior alone predicts from each latent.
+
+        A prediction counts only as far as the latent's chunk and its episode go.
+        """
         a_t, reward, follows = (
             losses.ahead(x, self._config.overshooting).flatten(2, 3)
             for x in (batch.a_tm1, r_t.view_as(batch.r_t), (~batch.first_t).float())
@@ -109,7 +130,8 @@ class Agent:
     @torch.no_grad()
     def decide(self, latent: Latent, action: Array, observation: Array, dice: Dice) -> Decision:
         """Take in the last action and what it led to, both [S, N, ...], and plan the next."""
-        config, (_, copies, size) = self._config, action.shape
+        config = self._config
+        _, copies, size = action.shape
         noise = _normal(dice, config.iterations, copies, config.candidates, config.horizon, size)
         given = (torch.from_numpy(array) for array in (action, observation))
         belief, state, chosen, errors = self._decide(*latent, *given, noise)
@@ -117,7 +139,8 @@ class Agent:
 
     def _filter_and_plan(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         belief, state, a_tm1, observation, noise = inputs
-        model, o_t = self.model, self.scales.observation(observation)
+        model = self.model
+        o_t = self.scales.observation(observation)
         belief = model.next_belief(Latent(belief, state), a_tm1)
         expected = model.decoder.forward(Latent(belief, model.prior(belief).mean).features())
         errors = torch.stack([(o_t - expected).square().sum(-1), o_t.square().sum(-1)], dim=-1)
@@ -128,22 +151,29 @@ class Agent:
         return *latent, plan[:, :, 0], errors
 
     def score(self, latent: Latent, plans: Tensor) -> Tensor:
-        """The predicted returns [S, N, C] of plans [S, N, C, H, A], from latents [S, N, ...]."""
+        """Predict the returns [S, N, C] of plans [S, N, C, H, A] from latents [S, N, ...]."""
         seeds, copies, candidates, horizon, _ = plans.shape
         start = Latent(
             *(x[:, :, None].expand(-1, -1, candidates, -1).flatten(1, 2) for x in latent)
         )
         reward, logit = self.model.outcome(self.model.imagine(start, plans.flatten(1, 2)))
-        reward, ending = self.scales.true_reward(reward), logit.sigmoid() * self.scales.terminates
+        reward = self.scales.true_reward(reward)
+        ending = logit.sigmoid() * self.scales.terminates
         returns = expected_return(reward.view(seeds, horizon, -1), ending.view(seeds, horizon, -1))
         return returns.view(seeds, copies, candidates)
 
     def state_of(self, member: int) -> dict[str, Any]:
-        """Resuming fits the scales again. They are here for whoever loads the model alone."""
+        """Return one seed's weights, optimiser state and scales.
+
+        A resumed run fits the scales again. They are saved for whoever loads the model alone.
+        """
         scales = state_of_member(self.scales.state_dict(), member, self._seeds)
         return {"learner": self.adam.state_of(member), "scales": scales}
 
 
 def _normal(dice: Dice, *shape: int) -> Tensor:
-    """[S, *shape]. Each seed draws its own, so that it learns in a pack what it would alone."""
+    """Draw standard normal noise [S, *shape].
+
+    Each seed draws its own, so that it learns in a pack what it would learn alone.
+    """
     return torch.from_numpy(dice.roll(lambda rng: rng.standard_normal(shape, np.float32)))

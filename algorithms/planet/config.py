@@ -83,7 +83,7 @@ class PlaNetConfig(OnlineConfig):
     conv_channels: tuple[int, ...] = (32, 64, 128, 256)
     """Filters of each 4 x 4 convolution, for images. The decoder mirrors them."""
     conv_stride: Literal[2, 4] = 2
-    """Of those convolutions. At 4 the windows do not overlap, which is far cheaper."""
+    """The stride of those convolutions. At 4 the windows do not overlap, which is far cheaper."""
 
     updates: int = 100
     """Updates before each round of planned episodes."""
@@ -98,9 +98,9 @@ class PlaNetConfig(OnlineConfig):
     free_nats: float = 3.0
     """A step's KL from the posterior to the prior costs nothing up to this."""
     observation_weight: float = 1.0
-    """Of the reconstruction loss, against the KL."""
+    """Weight of the reconstruction loss, relative to the KL."""
     reward_weight: float = 10.0
-    """Of the losses on rewards and terminations, against the KL."""
+    """Weight of the losses on rewards and terminations, relative to the KL."""
     overshooting: int = 0
     """Also predict this many rewards from each latent by the prior alone, as a plan does."""
 
@@ -111,7 +111,7 @@ class PlaNetConfig(OnlineConfig):
     elites: int = 100
     """The best plans, to which the next iteration's Gaussian is fitted."""
     iterations: int = 10
-    """Of the cross-entropy method, for each action."""
+    """Iterations of the cross-entropy method for each action."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -125,7 +125,11 @@ class PlaNetConfig(OnlineConfig):
             raise BadInput(f"--chunk_length must be 2 or more, not {self.chunk_length}.")
 
     def require_agreement(self) -> None:
-        """Between flags. It waits until a preset has filled in those that were not given."""
+        """Raise BadInput if the flags contradict each other.
+
+        This is not in `__post_init__`, because a preset must first fill in the flags that were not
+        given.
+        """
         if self.buffer_size < self.chunk_length:
             raise BadInput(f"--buffer_size must hold a chunk of {self.chunk_length}.")
         if self.overshooting >= self.chunk_length:
@@ -144,6 +148,7 @@ class PlaNetConfig(OnlineConfig):
 
 
 def parse_flags(argv: Sequence[str] | None = None) -> PlaNetConfig:
+    """Parse PlaNet's flags, over the defaults of the task that they name."""
     return parse_config(
         PlaNetConfig,
         argv,

@@ -18,7 +18,7 @@ _WINDOW = 4
 
 
 def flat_images(images: Tensor, config: PlaNetConfig) -> Tensor:
-    """From [S, B, C, 64, 64], in the order that the encoder reads and the decoder writes.
+    """Flatten images [S, B, C, 64, 64] in the order that the encoder reads and the decoder writes.
 
     At stride 4, that puts the pixels of each window together, and the windows of each window of
     the next layer. A layer is then one product, which on a CPU is several times as fast.
@@ -27,7 +27,8 @@ def flat_images(images: Tensor, config: PlaNetConfig) -> Tensor:
         return images.flatten(2)
     layers = len(config.conv_channels)
     split = (IMAGE_SIDE // _WINDOW**layers, *[_WINDOW] * layers)
-    rows, columns = range(2, 3 + layers), range(3 + layers, 4 + 2 * layers)
+    rows = range(2, 3 + layers)
+    columns = range(3 + layers, 4 + 2 * layers)
     *outer, row, column = itertools.chain(*zip(rows, columns, strict=True))
     nested = images.reshape(-1, images.shape[2], *split, *split).permute(0, *outer, 1, row, column)
     return nested.reshape(*images.shape[:2], -1)
@@ -38,10 +39,12 @@ class _Patches(nn.Module):
 
     def __init__(self, seeds: int, depths: Sequence[int], transposed: bool) -> None:
         super().__init__()
-        self._linears = [
-            StackedLinear(seeds, *((a, b * _WINDOW**2) if transposed else (a * _WINDOW**2, b)))
-            for a, b in itertools.pairwise(depths)
-        ]
+        self._linears: list[StackedLinear] = []
+        for inputs, outputs in itertools.pairwise(depths):
+            if transposed:
+                self._linears.append(StackedLinear(seeds, inputs, outputs * _WINDOW**2))
+            else:
+                self._linears.append(StackedLinear(seeds, inputs * _WINDOW**2, outputs))
         self.layers = nn.ModuleList(self._linears)
         for layer in self._linears:
             layer.weight.data *= math.sqrt(3)  # keeps the variance
@@ -50,22 +53,31 @@ class _Patches(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         seeds, rows = x.shape[:2]
         for depth, layer in enumerate(self._linears):
-            x = x.relu_() if depth else x
+            if depth:
+                x = x.relu_()
             x = layer.forward(x.reshape(seeds, -1, layer.weight.shape[1]))
         return x.view(seeds, rows, -1)
 
 
 class _Convolutions(nn.Module):
-    """Of stride 2, or their transposes. Each seed is a group of channels."""
+    """Convolutions of stride 2, or their transposes. Each seed is a group of channels."""
 
     def __init__(self, seeds: int, depths: Sequence[int], transposed: bool) -> None:
         super().__init__()
         self._transposed = transposed
-        self._side = IMAGE_SIDE // 2 ** (len(depths) - 1) if transposed else IMAGE_SIDE
-        self.kernels, self.biases = nn.ParameterList(), nn.ParameterList()
+        self._side = IMAGE_SIDE
+        if transposed:
+            self._side //= 2 ** (len(depths) - 1)
+        self.kernels = nn.ParameterList()
+        self.biases = nn.ParameterList()
         for inputs, outputs in itertools.pairwise(depths):
-            pair = (inputs, outputs) if transposed else (outputs, inputs)
-            reach = _WINDOW // 2 if transposed else _WINDOW  # the side that one output depends on
+            # `reach` is the side of the square of inputs that one output depends on.
+            if transposed:
+                pair = (inputs, outputs)
+                reach = _WINDOW // 2
+            else:
+                pair = (outputs, inputs)
+                reach = _WINDOW
             bound = math.sqrt(3 / (inputs * reach**2))  # keeps the variance
             self.kernels.append(torch.empty(seeds, *pair, _WINDOW, _WINDOW).uniform_(-bound, bound))
             self.biases.append(torch.zeros(seeds, outputs))
@@ -75,13 +87,14 @@ class _Convolutions(nn.Module):
         convolve = functional.conv_transpose2d if self._transposed else functional.conv2d
         x = x.transpose(0, 1).reshape(rows, -1, self._side, self._side)
         for depth, (kernel, bias) in enumerate(zip(self.kernels, self.biases, strict=True)):
-            x = x.relu_() if depth else x
+            if depth:
+                x = x.relu_()
             x = convolve(x, kernel.flatten(0, 1), bias.flatten(), 2, 1, groups=seeds)
         return x.reshape(rows, seeds, -1).transpose(0, 1)
 
 
 def image_networks(seeds: int, channels: int, config: PlaNetConfig) -> tuple[nn.Module, nn.Module]:
-    """An encoder to `hidden_size` values, and its mirror, a decoder from a latent's features."""
+    """Return an encoder to `hidden_size` values, and a mirrored decoder of a latent's features."""
     kind = _Patches if config.conv_stride == _WINDOW else _Convolutions
     depths = (channels, *config.conv_channels)
     width = depths[-1] * (IMAGE_SIDE // config.conv_stride ** len(config.conv_channels)) ** 2

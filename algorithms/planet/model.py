@@ -16,20 +16,28 @@ _MIN_STD = 0.1
 
 
 class Latent(NamedTuple):
+    """The model's latent state, which has a deterministic and a stochastic part."""
+
     belief: Tensor
-    """Deterministic: the GRU's summary of all earlier states and actions."""
+    """The deterministic part: the GRU's summary of all earlier states and actions."""
     state: Tensor
-    """Stochastic."""
+    """The stochastic part."""
 
     def features(self) -> Tensor:
+        """Return both parts side by side, as the decoder and the reward model take them."""
         return torch.cat([self.belief, self.state], dim=-1)
 
 
 class WorldModel(nn.Module):
+    """Each seed's recurrent state-space model, with its encoder, decoder and reward model."""
+
     def __init__(self, task: ControlTask, config: PlaNetConfig, seeds: int) -> None:
         super().__init__()
-        belief, state, hidden = config.belief_size, config.state_size, config.hidden_size
-        self._belief_size, self._state_size = belief, state
+        belief = config.belief_size
+        state = config.state_size
+        hidden = config.hidden_size
+        self._belief_size = belief
+        self._state_size = state
         self.before_gru = StackedLinear(seeds, state + task.action_size, hidden)
         self.gru = StackedGRU(seeds, hidden, belief)
         self.to_prior = StackedMLP(seeds, [belief, hidden, 2 * state], relu_)
@@ -44,7 +52,7 @@ class WorldModel(nn.Module):
             self.decoder = StackedMLP(seeds, [belief + state, hidden, hidden, task.shape[0]], relu_)
 
     def blank(self, rows: int) -> Latent:
-        """Before an episode's first observation."""
+        """Return the latent [S, rows, ...] from before an episode's first observation."""
         bias = self.before_gru.bias
         return Latent(
             bias.new_zeros(len(bias), rows, self._belief_size),
@@ -56,26 +64,29 @@ class WorldModel(nn.Module):
         return self.gru.step(relu_(x), latent.belief)
 
     def prior(self, belief: Tensor) -> Gaussian:
+        """Return the distribution of the state before the observation is seen."""
         return _gaussian(self.to_prior.forward(belief))
 
     def posterior(self, belief: Tensor, encoded: Tensor) -> Gaussian:
+        """Return the distribution of the state, given the encoded observation."""
         return _gaussian(
             self.to_posterior.forward(relu_(self.from_belief.forward(belief) + encoded))
         )
 
     def outcome(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The scaled reward of the action that led here, and the logit of having terminated."""
+        """Predict the scaled reward of the action that led here, and the logit of termination."""
         reward, logit = self.to_outcome.forward(features).unbind(-1)
         return reward, logit
 
     def filter(
         self, encoded: Tensor, action: Tensor, first: Tensor, noise: Tensor
     ) -> tuple[Latent, Gaussian]:
-        """Sampled latents and posteriors [S, T * B, ...], along chunks [S, T, B, ...].
+        """Return sampled latents and posteriors [S, T * B, ...] along chunks [S, T, B, ...].
 
         `action` is the one that led to each observation. Where `first`, the past is forgotten.
         """
-        latent, steps = self.blank(action.shape[2]), []
+        latent = self.blank(action.shape[2])
+        steps = []
         kept = (~first).unsqueeze(-1).float()
         by_time = (x.unbind(1) for x in (encoded, action * kept, kept, noise))
         for encoded_t, a_tm1, kept_t, noise_t in zip(*by_time, strict=True):
@@ -87,7 +98,7 @@ class WorldModel(nn.Module):
         return Latent(belief, state), Gaussian(mean, std)
 
     def imagine(self, latent: Latent, actions: Tensor) -> Tensor:
-        """Features [S, H * N, ...] after actions [S, N, H, A], following the prior's means."""
+        """Return the features [S, H * N, ...] after actions [S, N, H, A], by the prior's means."""
         features = []
         for action in actions.unbind(2):
             belief = self.next_belief(latent, action)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def cross_entropy_plan(score: Callable[[Tensor], Tensor], noise: Tensor, elites: int) -> Tensor:
-    """The mean plan [..., H, A] after an iteration for each of `noise` [I, ..., C, H, A].
+    """Return the mean plan [..., H, A] after I iterations, given `noise` [I, ..., C, H, A].
 
     Starting from N(0, 1), an iteration turns its standard normal noise into C plans of H actions
     within -1 and 1, and fits the Gaussian to those that `score` [..., C] puts highest.
@@ -24,6 +24,10 @@ def cross_entropy_plan(score: Callable[[Tensor], Tensor], noise: Tensor, elites:
 
 
 def expected_return(reward: Tensor, ending: Tensor) -> Tensor:
-    """The sum of rewards [S, H, N] over H, each times the chance that no earlier step ended."""
+    """Return the expected sum [S, N] of rewards [S, H, N] over the horizon H.
+
+    `ending` is each step's chance to end the episode. A reward is weighted by the chance that no
+    earlier step did.
+    """
     going_on = (1 - ending[:, :-1]).cumprod(1)
     return reward[:, 0] + (going_on * reward[:, 1:]).sum(1)

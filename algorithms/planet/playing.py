@@ -13,22 +13,30 @@ from .replay import Rows
 from .tasks import ControlTask
 
 Policy = Callable[[Array, Array], Array]
-"""From observations, and which copies are still playing, to actions [S * N, A] within -1 and 1."""
+"""A policy maps observations, and a mask of the copies that are still playing, to actions [S * N,
+A] between -1 and 1."""
 
 
 def random_policy(dice: Dice, copies: int, size: int) -> Policy:
+    """Return a policy that draws uniform actions of this size, for `copies` copies a seed."""
     return lambda *_: dice.roll(lambda rng: rng.uniform(-1, 1, (copies, size))).reshape(-1, size)
 
 
 class PlanningPolicy:
-    """For one episode in each of N copies a seed. It carries the belief from step to step."""
+    """A policy that plans each action, and carries the belief from step to step.
+
+    It serves for one episode in each of a seed's N copies.
+    """
 
     def __init__(self, agent: Agent, dice: Dice, copies: int, size: int, noise: float) -> None:
-        self._agent, self._dice, self._noise = agent, dice, noise
+        self._agent = agent
+        self._dice = dice
+        self._noise = noise
         self._latent = agent.model.blank(copies)
         seeds = len(self._latent.belief)
         self._action = np.zeros((seeds, copies, size), np.float32)
-        self._errors, self._has_begun = np.zeros((seeds, 2)), False
+        self._errors = np.zeros((seeds, 2))
+        self._has_begun = False
 
     def __call__(self, observation: Array, playing: Array) -> Array:
         seeds, copies, size = self._action.shape
@@ -46,16 +54,19 @@ class PlanningPolicy:
         return self._action.reshape(-1, size)
 
     def prediction_errors(self) -> list[float | None]:
-        """Each seed's squared error on the next observation, over that of the mean observation."""
-        return [own / plain if plain else None for own, plain in self._errors.tolist()]
+        """Return each seed's squared error in predicting the next observation.
+
+        The error is relative to that of predicting the mean observation, and None if that is 0.
+        """
+        return [error / baseline if baseline else None for error, baseline in self._errors.tolist()]
 
 
 class Episodes(NamedTuple):
-    """One for each copy."""
+    """One episode for each copy of the environment."""
 
     returns: Array
     lengths: Array
-    """In environment steps."""
+    """The lengths in environment steps, repeats included."""
     rows: list[Rows]
 
 
@@ -68,15 +79,28 @@ def play(
     stop: StopRequest | None = None,
     record: bool = False,
 ) -> Episodes:
-    """An episode in each of the `wanted` copies, from where they stand. `stop` cuts them short."""
-    playing, count = wanted.copy(), len(wanted)
-    returns, lengths = np.zeros(count), np.zeros(count, int)
-    kind = np.uint8 if task.brightest else np.float32
-    observation, no = copies.observation.astype(kind), np.zeros(count, bool)
-    moments = [Rows(observation, np.zeros((count, task.action_size)), np.zeros(count), no, ~no)]
+    """Play an episode in each copy that the mask `wanted` marks, from its present state.
+
+    Each action is held for `repeat` steps. `stop` cuts the episodes short. Their rows are returned
+    only with `record`.
+    """
+    playing = wanted.copy()
+    count = len(wanted)
+    returns = np.zeros(count)
+    lengths = np.zeros(count, int)
+    dtype = np.uint8 if task.brightest else np.float32
+    observation = copies.observation.astype(dtype)
+    all_false = np.zeros(count, bool)
+    moments = [
+        Rows(
+            observation, np.zeros((count, task.action_size)), np.zeros(count), all_false, ~all_false
+        )
+    ]
     while playing.any() and not stop:
         action = policy(observation, playing)
-        observation, reward, terminated = observation.copy(), np.zeros(count), no.copy()
+        observation = observation.copy()
+        reward = np.zeros(count)
+        terminated = all_false.copy()
         for _ in range(repeat):
             step = copies.step(task.in_own_units(action), ~playing)
             observation[playing] = step.reached[playing]
@@ -86,7 +110,7 @@ def play(
             playing = playing & ~step.ended & (lengths < copies.episode_limit)
         returns += reward
         if record:
-            moments.append(Rows(observation, action, reward, terminated, no))
+            moments.append(Rows(observation, action, reward, terminated, all_false))
     fields = [np.stack(field, axis=1) for field in zip(*moments, strict=True)]
     sizes = 1 + np.ceil(lengths / repeat).astype(int)
     rows = [Rows(*(field[copy, :size] for field in fields)) for copy, size in enumerate(sizes)]

@@ -20,10 +20,11 @@ class Rows(NamedTuple):
     reward: Array
     terminated: Array
     first: Array
-    """Nothing before this row bears on it, so its action and reward mean nothing."""
+    """True if nothing before this row bears on it. Its action and reward then mean nothing."""
 
 
 def require_room(task: ControlTask, config: PlaNetConfig, seeds: int) -> None:
+    """Raise BadInput if the seeds' replay buffers would not fit in memory."""
     row_bytes = seeds * sum(field.nbytes for field in _empty(task, 1))
     rows = min(config.buffer_size, math.ceil(config.total_steps / config.action_repeat))
     require_replay_room("the replay", rows * row_bytes, row_bytes)
@@ -40,8 +41,12 @@ def _empty(task: ControlTask, rows: int) -> Rows:
 
 
 class Replay:
+    """One seed's replay buffer, which keeps the newest `size` rows."""
+
     def __init__(self, task: ControlTask, size: int) -> None:
-        self._rows, self._size, self._added = _empty(task, size), size, 0
+        self._rows = _empty(task, size)
+        self._size = size
+        self._added = 0
 
     def __len__(self) -> int:
         return min(self._added, self._size)
@@ -54,12 +59,12 @@ class Replay:
         self._added += count
 
     def __getitem__(self, places: Array) -> Rows:
-        """Place 0 is the oldest row."""
+        """Return the rows at these places, where place 0 is the oldest row."""
         slots = (self._added - len(self) + places) % self._size
         return Rows(*(field[slots] for field in self._rows))
 
     def chunks(self, uniform: Array, length: int) -> Rows:
-        """[length, B, ...], for B draws from 0 to 1.
+        """Return chunks [length, B, ...] of consecutive rows, placed by B draws from 0 to 1.
 
         A chunk runs on into the next episode, and from the newest row to the oldest. So every
         row is drawn equally often, and episodes shorter than a chunk count as much as others.
@@ -71,7 +76,7 @@ class Replay:
         return rows
 
     def spread(self, most: int) -> Rows:
-        """At most so many rows, evenly spaced."""
+        """Return at most `most` rows, evenly spaced over the buffer."""
         return self[np.linspace(0, len(self) - 1, min(most, len(self))).astype(int)]
 
     def has_terminations(self) -> bool:

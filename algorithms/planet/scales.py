@@ -18,9 +18,10 @@ _CONSTANT = 1e-6  # a deviation below this is rounding
 
 
 class Scales(nn.Module):
-    """Vectors and rewards are standardised. Images lose their mean image, and span 1.
+    """Scales each seed's observations and rewards to the units that its model works in.
 
-    The figures are buffers that change in place, so that a CUDA graph sees them.
+    Vectors and rewards are standardised. Images have the mean image subtracted, and are scaled to a
+    range of 1. The statistics are buffers that change in place, so that a CUDA graph sees them.
     """
 
     observation_mean: Tensor
@@ -28,21 +29,26 @@ class Scales(nn.Module):
     reward_mean: Tensor
     reward_std: Tensor
     terminates: Tensor
-    """0 until an episode has terminated, so that plans cannot count on an end never seen."""
+    """This is 0 until an episode has terminated, so that no plan counts on an unseen end."""
 
     def __init__(self, task: ControlTask, config: PlaNetConfig, seeds: int) -> None:
         super().__init__()
-        self._config, self._brightest, size = config, task.brightest, math.prod(task.shape)
+        self._config = config
+        self._brightest = task.brightest
+        size = math.prod(task.shape)
         for name in ("observation_mean", "observation_std"):
             self.register_buffer(name, torch.ones(seeds, 1, size))
         for name in ("reward_mean", "reward_std", "terminates"):
             self.register_buffer(name, torch.ones(seeds, 1))
 
     def fit(self, replays: Sequence[Replay]) -> None:
+        """Set each seed's statistics from a sample of its replay buffer."""
         for member, replay in enumerate(replays):
             rows = replay.spread(_FITTED_ROWS)
             seen = self._flat(torch.from_numpy(rows.observation)[None])[0].numpy()
-            rewards = rows.reward[~rows.first] if not rows.first.all() else np.zeros(1)
+            rewards = np.zeros(1)
+            if not rows.first.all():
+                rewards = rows.reward[~rows.first]
             for buffer, value in (
                 (self.observation_mean, seen.mean(0)),
                 (self.observation_std, self._brightest or _deviation(seen)),
@@ -53,16 +59,20 @@ class Scales(nn.Module):
                 buffer[member].copy_(torch.tensor(value, dtype=torch.float32))
 
     def observation(self, observation: Tensor) -> Tensor:
-        """[S, B, ...] to flat [S, B, O]."""
+        """Scale observations [S, B, ...], and flatten them to [S, B, O]."""
         return (self._flat(observation) - self.observation_mean).div_(self.observation_std)
 
     def _flat(self, observation: Tensor) -> Tensor:
-        return flat_images(observation, self._config) if self._brightest else observation
+        if self._brightest:
+            return flat_images(observation, self._config)
+        return observation
 
     def reward(self, reward: Tensor) -> Tensor:
+        """Standardise rewards [S, B]."""
         return (reward - self.reward_mean) / self.reward_std
 
     def true_reward(self, scaled: Tensor) -> Tensor:
+        """Return standardised rewards [S, B] in the task's own units."""
         return torch.addcmul(self.reward_mean, scaled, self.reward_std)
 
 

@@ -15,6 +15,8 @@ from .config import IMAGE_SIDE, PlaNetConfig
 
 
 class ControlTask(Task):
+    """A task with bounded Box actions, whose images, if it has any, are resized to 64 x 64."""
+
     def __init__(self, config: PlaNetConfig) -> None:
         self._config = config
         super().__init__(config)
@@ -42,20 +44,23 @@ class ControlTask(Task):
         return gym.wrappers.TransformObservation(env, resized, space)
 
     def in_own_units(self, action: Array) -> Array:
-        """From [N, A] within -1 and 1."""
+        """Map actions [N, A] from between -1 and 1 to the task's own bounds."""
         box = self._box
         share = (action.reshape(-1, *box.shape) + 1) / 2
         return np.asarray(box.low + share * (box.high - box.low), box.dtype)
 
 
 def resized(image: Array) -> Array:
-    """Bytes [C, H, W] to [C, 64, 64]."""
+    """Resize an image of bytes from [C, H, W] to [C, 64, 64]."""
     batch = torch.from_numpy(image.copy(order="K"))[None]
     return functional.interpolate(batch, IMAGE_SIDE, mode="bilinear", antialias=True)[0].numpy()
 
 
 class _Rendered(gym.Wrapper[Any, Any, Any, Any]):
-    """Observes frames. Drawing is slow, so those that a repeated action skips are not drawn."""
+    """A task that is observed through its rendered frames.
+
+    Drawing is slow, so the frames that a repeated action skips are not drawn.
+    """
 
     def __init__(self, config: PlaNetConfig) -> None:
         if config.env_id in WITHOUT_VELOCITIES:
@@ -72,15 +77,16 @@ class _Rendered(gym.Wrapper[Any, Any, Any, Any]):
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         _, info = self.env.reset(**options)
-        self._age, self._frame = 0, self._draw()
+        self._age = 0
+        self._frame = self._draw()
         return self._frame, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        _, reward, over, late, info = self.env.step(action)
+        _, reward, terminated, truncated, info = self.env.step(action)
         self._age += 1
-        if over or late or self._age % self._repeat == 0:
+        if terminated or truncated or self._age % self._repeat == 0:
             self._frame = self._draw()
-        return self._frame, reward, over, late, info
+        return self._frame, reward, terminated, truncated, info
 
     def _draw(self) -> Array:
         try:

@@ -26,17 +26,21 @@ _STREAMS = _PLAYING, _LEARNING, _EVALUATING = range(3)
 
 
 def train(config: PlaNetConfig) -> None:
+    """Train one seed of PlaNet."""
     train_pack([Job(config)])
 
 
 def train_pack(jobs: Sequence[Job[PlaNetConfig]]) -> None:
+    """Train these jobs, together where their settings allow it."""
     loop.train_jobs(Trainer, jobs)
 
 
 class Training(loop.Training):
-    """Seeds keep in step by rounds and updates. Their episodes may differ in length.
+    """The training of a pack of PlaNet seeds.
 
-    Whatever is random follows from the seed and those two counts, so resuming changes nothing.
+    The seeds share their counts of rounds and of updates, while their episodes may differ in
+    length. Every random draw follows from the seed and those two counts, so resuming changes
+    nothing.
     """
 
     def __init__(
@@ -47,7 +51,9 @@ class Training(loop.Training):
         seeds: list[int],
         states: list[State],
     ) -> None:
-        self._config, self._task, self._seeds = config, task, seeds
+        self._config = config
+        self._task = task
+        self._seeds = seeds
         self.total = config.total_steps
         self.evaluation_interval = Fraction(self.total, config.evaluations)
         self._random_rounds = math.ceil(config.seed_episodes / config.num_envs)
@@ -55,9 +61,10 @@ class Training(loop.Training):
         self.agent = Agent(task, config, device, seeds)
         self.replays = [Replay(task, config.buffer_size) for _ in seeds]
         self._steps = [state["step"] for state in states] or [0] * len(seeds)
-        moment: list[int] = states[0]["moment"] if states else [0, 0]
-        self._rounds, self._updates = moment
+        self._rounds = 0
+        self._updates = 0
         if states:
+            self._rounds, self._updates = states[0]["moment"]
             self.agent.adam.load_states([state["learner"] for state in states])
             for replay, state in zip(self.replays, states, strict=True):
                 replay.load_state_dict(state["replay"])
@@ -66,7 +73,8 @@ class Training(loop.Training):
         return Position(self._steps[member], self._steps[member])
 
     def advance(self, members: Sequence[int], stop: StopRequest) -> list[Metrics]:
-        config, count = self._config, self._config.num_envs
+        config = self._config
+        count = self._config.num_envs
         metrics = self._learn(stop)
         played = play(
             self._task,
@@ -81,16 +89,17 @@ class Training(loop.Training):
             return [{} for _ in self._seeds]
         self._rounds += 1
         for member in members:
-            own = slice(member * count, (member + 1) * count)
-            for episode in played.rows[own]:
+            copies = slice(member * count, (member + 1) * count)
+            for episode in played.rows[copies]:
                 self.replays[member].add(episode)
-            self._steps[member] += int(played.lengths[own].sum())
-            metrics[member]["train/return"] = float(played.returns[own].mean())
+            self._steps[member] += int(played.lengths[copies].sum())
+            metrics[member]["train/return"] = float(played.returns[copies].mean())
         return metrics
 
     def _learn(self, stop: StopRequest) -> list[Metrics]:
         """Make the updates that are due before this round's episodes."""
-        due, figures = (self._rounds + 1 - self._random_rounds) * self._config.updates, []
+        due = (self._rounds + 1 - self._random_rounds) * self._config.updates
+        figures = []
         if due > 0:
             self.agent.scales.fit(self.replays)
         while self._updates < due and not stop:
@@ -99,10 +108,11 @@ class Training(loop.Training):
         if not figures:
             return [{} for _ in self._seeds]
         means = torch.stack(figures).mean(0).tolist()
-        return [dict(zip(FIGURES, own, strict=False)) for own in means]
+        return [dict(zip(FIGURES, row, strict=False)) for row in means]
 
     def evaluate(self, members: Sequence[int]) -> list[Metrics]:
-        config, count = self._config, self._config.eval_episodes
+        config = self._config
+        count = self._config.eval_episodes
         self._tests.restart()
         policy = self._policy(self._dice(_EVALUATING, 0), count, noise=0)
         wanted = self._copies_of(members, count)
@@ -118,9 +128,9 @@ class Training(loop.Training):
             )
         ]
         if isinstance(policy, PlanningPolicy):
-            for own, error in zip(metrics, policy.prediction_errors(), strict=True):
+            for line, error in zip(metrics, policy.prediction_errors(), strict=True):
                 if error is not None:
-                    own["eval/prediction_error"] = error
+                    line["eval/prediction_error"] = error
         return metrics
 
     def _policy(self, dice: Dice, copies: int, noise: float) -> Policy:
@@ -132,6 +142,7 @@ class Training(loop.Training):
         return Dice(self._seeds, count * len(_STREAMS) + stream)
 
     def _copies_of(self, members: Sequence[int], count: int) -> Array:
+        """Return a mask of these members' copies, where each seed has `count` copies."""
         return np.isin(np.arange(len(self._seeds)), members).repeat(count)
 
     def checked_values(self) -> list[Metrics]:
@@ -147,11 +158,14 @@ class Training(loop.Training):
 
 
 class Trainer(loop.Trainer[PlaNetConfig]):
+    """Checks the flags and the task, and chooses the device and the threads for PlaNet."""
+
     name = "planet"
 
     def __init__(self, config: PlaNetConfig, seeds: int) -> None:
         config.require_agreement()
-        self._config, self.task = config, ControlTask(config)
+        self._config = config
+        self.task = ControlTask(config)
         require_room(self.task, config, seeds)
         limit = self.task.for_training([config.seed], 1, 0).episode_limit  # also tries to draw
         if config.total_steps <= config.seed_episodes * limit:
@@ -159,7 +173,8 @@ class Trainer(loop.Trainer[PlaNetConfig]):
         has_pixels = bool(self.task.brightest)
         is_large = config.candidates * config.belief_size >= _FEWEST_UNITS_FOR_A_GPU
         self.device = choose_device(config.device, needs_gpu=has_pixels or is_large)
-        self.threads = config.threads or (None if has_pixels else 1)
+        default_threads = None if has_pixels else 1
+        self.threads = config.threads or default_threads
 
     def start(self, seeds: Sequence[Seed[PlaNetConfig]]) -> Training:
         numbers = [seed.job.config.seed for seed in seeds]

@@ -1,4 +1,7 @@
-"""The one recurrent network that all agents share."""
+"""The one recurrent network that all agents share.
+
+Shapes name R rows, E copies of the environment, N agents, K tasks and A actions.
+"""
 
 from typing import NamedTuple
 
@@ -12,23 +15,31 @@ from .teams.interface import Spec
 
 
 class Values(NamedTuple):
+    """An agent's values for each of its actions."""
+
     preference: Tensor
-    """[..., A]: the best available one is the greedy action."""
+    """[..., A]: the greedy action is the available one with the highest preference."""
     utility: Tensor
     """[..., K, A]: what each task's mixer gets if that action is taken."""
 
     def greedy(self, available: Tensor) -> Tensor:
-        """With no action available, this is action 0. No sentinel ever reaches a value."""
+        """Return the best available action, or action 0 if none is available.
+
+        Only the preferences are masked, so the mask's -inf never reaches a value.
+        """
         return self.preference.masked_fill(available == 0, -torch.inf).argmax(dim=-1)
 
     def of(self, action: Tensor) -> Tensor:
-        """[...] to [..., K]."""
+        """Return each task's utility [..., K] for the given actions [...]."""
         index = action[..., None, None].expand(*self.utility.shape[:-1], 1)
         return self.utility.gather(-1, index).squeeze(-1)
 
 
 def decomposed_values(q: Tensor, score: Tensor, variant: Decomposition) -> Values:
-    """From each task's values q [..., K, A] and scores [..., K, 1], which sum to 1."""
+    """Combine the tasks' action values as this variant of --decomposition does.
+
+    `q` is [..., K, A]. `score` is [..., K, 1], and sums to 1 over the tasks.
+    """
     if variant == "task_rnn_all_wo_task":
         return Values((score * q).sum(dim=-2), score * q)
     ranking = q if variant == "task_rnn_max" else score
@@ -38,34 +49,37 @@ def decomposed_values(q: Tensor, score: Tensor, variant: Decomposition) -> Value
 
 
 class Agents(nn.Module):
-    """An agent sees its observation, its last action and its id."""
+    """The agents' shared Q-network. An agent sees its observation, its last action and its id."""
 
     actions: Tensor
     ids: Tensor
 
     def __init__(self, spec: Spec, units: int, tasks: int, variant: Decomposition) -> None:
         super().__init__()
-        self._tasks, self._variant = tasks, variant
+        self._tasks = tasks
+        self._variant = variant
         self.encoder = nn.Linear(spec.observation + spec.actions + spec.agents, units)
         self.cell = nn.GRUCell(units, units)
         self.values = nn.Linear(units, tasks * spec.actions)
-        self.scores = None if variant in ("none", "task_rnn_max") else nn.Linear(units, tasks)
+        self.scores = None
+        if variant not in ("none", "task_rnn_max"):
+            self.scores = nn.Linear(units, tasks)
         self.register_buffer("actions", torch.arange(spec.actions), persistent=False)
         self.register_buffer("ids", torch.eye(spec.agents), persistent=False)
 
     def inputs(self, observation: Tensor, last_action: Tensor) -> Tensor:
-        """[R, N, O] and [R, N] to [R * N, I]."""
+        """Build the inputs [R * N, I] from observations [R, N, O] and last actions [R, N]."""
         one_hot = (last_action.unsqueeze(2) == self.actions).float()
         ids = self.ids.expand(len(observation), -1, -1)
         return torch.cat([observation, one_hot, ids], dim=2).flatten(end_dim=1)
 
     def step(self, inputs: Tensor, hidden: Tensor) -> tuple[Values, Tensor]:
-        """One moment. `hidden` is [E, N, H]."""
+        """Run one time step from `hidden` [E, N, H]. Return the values and the next state."""
         hidden = self.cell(self.encoder(inputs).relu_(), hidden.flatten(end_dim=1)).view_as(hidden)
         return self._values(hidden), hidden
 
     def replay(self, inputs: Tensor, batch: Batch) -> Values:
-        """Whole episodes, with [R, N] as the leading axes of the result."""
+        """Run a batch of whole episodes, and return values whose leading axes are [R, N]."""
         agents = len(self.ids)
         sizes = [size * agents for size in batch.sizes]
         hidden = unroll(self.cell, self.encoder(inputs).relu_(), sizes)
@@ -75,5 +89,7 @@ class Agents(nn.Module):
         q = self.values(hidden).unflatten(-1, (self._tasks, -1))
         if self._variant == "none":
             return Values(q.squeeze(-2), q)
-        score = self.scores(hidden).softmax(dim=-1).unsqueeze(-1) if self.scores else q
+        score = q  # task_rnn_max has no scores, and ranks the tasks by their values
+        if self.scores:
+            score = self.scores(hidden).softmax(dim=-1).unsqueeze(-1)
         return decomposed_values(q, score, self._variant)

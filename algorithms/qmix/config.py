@@ -126,7 +126,7 @@ class QMIXConfig(TrainerConfig):
     epsilon_start: float = 1.0
     """The chance of a random action, at first."""
     epsilon_end: float = 0.05
-    """The same, after --epsilon_steps."""
+    """The chance of a random action after --epsilon_steps."""
     epsilon_steps: int = 100_000
     """Environment steps over which epsilon falls."""
 
@@ -169,9 +169,11 @@ class QMIXConfig(TrainerConfig):
 
     @property
     def family(self) -> str:
+        """The part of --task before the slash, such as smac."""
         return self.task.partition("/")[0]
 
     def env_options(self) -> dict[str, Any]:
+        """Return --env_kwargs as a dictionary, or raise BadInput if it is no JSON object."""
         try:
             options = json.loads(self.env_kwargs)
         except ValueError:
@@ -182,11 +184,13 @@ class QMIXConfig(TrainerConfig):
         return options
 
     def epsilon(self, step: int) -> float:
+        """Return the chance of a random action at this step."""
         fallen = min(1, step / self.epsilon_steps) if self.epsilon_steps else 1
         return self.epsilon_start + fallen * (self.epsilon_end - self.epsilon_start)
 
 
 def parse_flags(argv: Sequence[str] | None = None) -> QMIXConfig:
+    """Parse QMIX's flags, over the defaults of the task that they name."""
     return parse_config(
         QMIXConfig,
         argv,

@@ -11,6 +11,8 @@ from .teams.interface import Result, Spec
 
 
 class Tasks(NamedTuple):
+    """A grouping of the targets, such as enemies, into K tasks."""
+
     membership: Array
     """[targets, K], with a 1 where a target belongs to a task."""
 
@@ -19,14 +21,15 @@ class Tasks(NamedTuple):
         return int(self.membership.shape[1])
 
     def rewards(self, result: Result) -> Array:
-        """[E, K]: a task's own damage and kills, and an even part of the rest."""
-        own = result.credit @ self.membership
-        shared = result.reward + result.hint - own.sum(axis=1)
-        rewards: Array = own + shared[:, None] / self.number
+        """Return each task's reward [E, K]: its damage and kills, and an even part of the rest."""
+        credited = result.credit @ self.membership
+        shared = result.reward + result.hint - credited.sum(axis=1)
+        rewards: Array = credited + shared[:, None] / self.number
         return rewards
 
 
 def make_tasks(config: QMIXConfig, spec: Spec) -> Tasks:
+    """Group the targets as --task_groups says. Without --decomposition there is one task."""
     if config.decomposition == "none":
         return Tasks(np.zeros((spec.targets, 1)))
     if not spec.targets:
@@ -36,7 +39,9 @@ def make_tasks(config: QMIXConfig, spec: Spec) -> Tasks:
             raise BadInput(f"{config.task} has no fixed unit types. Use another --task_groups.")
         task_of = np.unique(spec.target_types, return_inverse=True)[1]
     else:
-        blocks = spec.targets if config.task_groups == "each" else int(config.task_groups)
+        blocks = spec.targets
+        if config.task_groups != "each":
+            blocks = int(config.task_groups)
         if blocks > spec.targets:
             raise BadInput(f"--task_groups can be at most {spec.targets}, the number of enemies.")
         task_of = np.arange(spec.targets) * blocks // spec.targets

@@ -55,8 +55,10 @@ def parse_flags(argv: Sequence[str] | None = None) -> EvaluationConfig:
 
 
 def evaluate(request: EvaluationConfig) -> dict[str, float]:
+    """Play a checkpoint's team, and return its metrics with the step that it was saved at."""
     path = request.checkpoint
-    path = path / "checkpoint.pt" if path.is_dir() else path
+    if path.is_dir():
+        path = path / "checkpoint.pt"
     if not path.is_file():
         raise BadInput(f"there is no checkpoint at {path}.")
     stored = load_versioned(path, "qmix checkpoint", CHECKPOINT_FORMAT)
@@ -75,14 +77,17 @@ def evaluate(request: EvaluationConfig) -> dict[str, float]:
 
 
 def _film(player: Player, path: Path, seed: int, epsilon: float) -> Path:
+    """Play one episode, save it as the game's own replay or as a GIF, and return the path."""
     frames: list[Array] = []
 
     def watch() -> None:
-        if (frame := player.team.frame()) is not None:
+        frame = player.team.frame()
+        if frame is not None:
             frames.append(frame)
 
     player.play(seed, epsilon, watch=watch)
-    if native := player.team.save_replay(path):
+    native = player.team.save_replay(path)
+    if native:
         return native
     if not frames:
         raise BadInput("this task offers neither pictures nor replays. Leave out --replay.")

@@ -21,13 +21,17 @@ FIGURE_NAMES = ("loss/td", "loss/tasks", "train/q", "train/grad_norm")
 
 
 class Losses(NamedTuple):
+    """The mean squared TD errors of a batch, and the mean Q-value that they were taken at."""
+
     team: Tensor
     tasks: Tensor
-    """0 without decomposition."""
+    """The error of the tasks' own mixers, which is 0 without decomposition."""
     q: Tensor
 
 
 class Model(nn.Module):
+    """The agents' network and, under QMIX, a mixer for each task."""
+
     def __init__(self, config: QMIXConfig, spec: Spec, tasks: int) -> None:
         super().__init__()
         self._summed = config.mixer == "vdn"
@@ -37,10 +41,12 @@ class Model(nn.Module):
             self.mixers = Hypernetworks(spec, tasks, config.mixing_dim, config.hypernet_dim)
 
     def mix(self, utility: Tensor, state: Tensor) -> Tensor:
-        """[R, N, K] to a value for each task [R, K], or under IQL for each agent [R, N]."""
+        """Mix utilities [R, N, K] into tasks' values [R, K], or under IQL into agents' [R, N]."""
         if self.mixers:
             return self.mixers.mixing(state)(utility)
-        return utility.sum(dim=1) if self._summed else utility.squeeze(2)
+        if self._summed:
+            return utility.sum(dim=1)
+        return utility.squeeze(2)
 
 
 class Objective(nn.Module):
@@ -49,10 +55,19 @@ class Objective(nn.Module):
     def __init__(self, config: QMIXConfig, model: Model) -> None:
         super().__init__()
         self._config = config
-        self.model, self.target = model, copy.deepcopy(model).requires_grad_(False)
+        self.model = model
+        self.target = copy.deepcopy(model).requires_grad_(False)
 
     def forward(self, batch: Batch) -> Losses:
-        rows, reached = batch.rows, slice(batch.sizes[0], None)
+        """Return the scalar losses, given each task k's mixed value Q_k and target G_k [R, K].
+
+            team = mean((sum_k Q_k - sum_k G_k)^2)
+            tasks = mean(sum_k (Q_k - G_k)^2)
+
+        Under IQL, `team` is the mean of each agent's own squared error.
+        """
+        rows = batch.rows
+        reached = slice(batch.sizes[0], None)
         inputs = self.model.agents.inputs(rows.observation, rows.last_action)
         values = self.model.agents.replay(inputs, batch)
         target = self.targets(batch, inputs, values)
@@ -79,9 +94,16 @@ class Objective(nn.Module):
 
     @torch.no_grad()
     def targets(self, batch: Batch, inputs: Tensor, live: Values) -> Tensor:
-        config, rows, reached = self._config, batch.rows, slice(batch.sizes[0], None)
+        """Return the TD(lambda) targets of the batch's steps, valued by the target networks.
+
+        `live` holds the online network's values, which choose the actions with --double_q.
+        """
+        config = self._config
+        rows = batch.rows
+        reached = slice(batch.sizes[0], None)
         frozen = self.target.agents.replay(inputs, batch)
-        best = (live if config.double_q else frozen).greedy(rows.available)
+        selector = live if config.double_q else frozen
+        best = selector.greedy(rows.available)
         v_t = self.target.mix(frozen.of(best)[reached], rows.state[reached])
         r_t = config.reward_scale * rows.reward[reached]
         return lambda_returns(
@@ -96,34 +118,38 @@ class Objective(nn.Module):
 
 
 class Learner:
+    """One seed's online and target networks, and their optimiser."""
+
     def __init__(self, config: QMIXConfig, spec: Spec, tasks: int, device: torch.device) -> None:
         self._config = config
         self.objective = Objective(config, Model(config, spec, tasks)).to(device)
-        self.model, self.target = self.objective.model, self.objective.target
+        self.model = self.objective.model
+        self.target = self.objective.target
         self._weights = weights = list(self.model.parameters())
-        self._optimizer: torch.optim.Optimizer = (
-            adam(weights, config.lr, device)
-            if config.optimizer == "adam"
-            else torch.optim.RMSprop(
+        self._optimizer: torch.optim.Optimizer
+        if config.optimizer == "adam":
+            self._optimizer = adam(weights, config.lr, device)
+        else:
+            self._optimizer = torch.optim.RMSprop(
                 weights, config.lr, eps=1e-5, foreach=True, capturable=device.type == "cuda"
             )
-        )
 
     def losses(self, batch: Batch) -> Losses:
         return self.objective.forward(batch)
 
     def update(self, batch: Batch) -> Tensor:
+        """Take one gradient step on the batch, and return `FIGURE_NAMES`, still on the device."""
         self.clear_gradients()
         losses = self.losses(batch)
         torch.autograd.backward(losses.team + losses.tasks)
         return self.step(torch.stack(losses).detach())
 
     def clear_gradients(self) -> None:
-        """Call this before a backward pass, which would add to whatever the last one left."""
+        """Clear the gradients, since a backward pass adds to whatever the last one left."""
         self._optimizer.zero_grad()
 
     def step(self, losses: Tensor) -> Tensor:
-        """Follow the gradient that these losses left. Returns `FIGURE_NAMES`, on the device."""
+        """Apply the gradients that these losses left. Return `FIGURE_NAMES`, on the device."""
         norm = nn.utils.clip_grad_norm_(self._weights, self._config.max_grad_norm, foreach=True)
         self._optimizer.step()
         return torch.cat([losses, norm.unsqueeze(0)])

@@ -13,7 +13,7 @@ def lambda_returns(
     lambda_: float,
     real: Tensor | None = None,
 ) -> Tensor:
-    """Targets [R, K] for steps packed by time, `sizes[t]` of them at time t.
+    """Return the TD(lambda) targets [R, K] of steps packed by time, `sizes[t]` of them at time t.
 
         G = r_t + gamma (1 - terminated_t) ((1 - lambda) v_t + lambda G')
 

@@ -11,7 +11,7 @@ from .teams.interface import Spec
 
 
 class Mixing(NamedTuple):
-    """The weights for K tasks in each of R states."""
+    """The weights of K tasks' mixers in each of R states."""
 
     first: Tensor
     first_bias: Tensor
@@ -19,7 +19,7 @@ class Mixing(NamedTuple):
     second_bias: Tensor
 
     def __call__(self, utility: Tensor) -> Tensor:
-        """[R, N, K] to [R, K]."""
+        """Mix N agents' utilities [R, N, K] into each task's value [R, K]."""
         weighted = (utility.permute(2, 0, 1).unsqueeze(3) * self.first).sum(dim=2)
         hidden = functional.elu(weighted + self.first_bias)
         return ((hidden * self.second).sum(dim=2) + self.second_bias).T
@@ -29,6 +29,8 @@ class Mixing(NamedTuple):
 
 
 class Hypernetworks(nn.Module):
+    """The networks that compute each task's mixing weights from the global state."""
+
     def __init__(self, spec: Spec, tasks: int, mixing_dim: int, hypernet_dim: int) -> None:
         super().__init__()
 
@@ -42,6 +44,7 @@ class Hypernetworks(nn.Module):
         self.second_bias = from_state(mixing_dim, 1)
 
     def mixing(self, state: Tensor) -> Mixing:
+        """Return the mixers for states [R, D]. No weight is negative, so they are monotonic."""
         first = self.first(state).abs().view(-1, len(state), *self._shape)
         second_bias = self.second_bias(state).squeeze(2)
         return Mixing(first, self.first_bias(state), self.second(state).abs(), second_bias)

@@ -11,7 +11,10 @@ from torch import Tensor, nn
 
 
 def unroll(cell: nn.GRUCell, inputs: Tensor, sizes: list[int]) -> Tensor:
-    """Every hidden state [R, H], from zeros. `sizes` are the rows at each time, never rising."""
+    """Run the GRU from zeros over inputs packed by time, and return every hidden state [R, H].
+
+    `sizes` holds the number of rows at each time, and never rises.
+    """
     from_input = nn.functional.linear(inputs, cell.weight_ih, cell.bias_ih)
     # A compiler traces plain operations, and has no such overhead.
     run: Any = _plain_unroll if torch.compiler.is_compiling() else _Unroll.apply
@@ -20,13 +23,18 @@ def unroll(cell: nn.GRUCell, inputs: Tensor, sizes: list[int]) -> Tensor:
 
 
 def _plain_unroll(x: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> tuple[Tensor]:
-    """With x and g the input's and the state's parts of each gate, as in torch.nn.GRUCell."""
-    h, states = x.new_zeros(sizes[0], weight.shape[1]), []
+    """Unroll the GRU in plain operations, by the equations of torch.nn.GRUCell.
+
+    `x` is the input's part of each gate, and `g` is the state's part.
+    """
+    h = x.new_zeros(sizes[0], weight.shape[1])
+    states = []
     for x_t in torch.split(x, sizes):
         h = h[: len(x_t)]
         x_r, x_z, x_n = x_t.chunk(3, dim=1)
         g_r, g_z, g_n = nn.functional.linear(h, weight, bias).chunk(3, dim=1)
-        r, z = (x_r + g_r).sigmoid(), (x_z + g_z).sigmoid()
+        r = (x_r + g_r).sigmoid()
+        z = (x_z + g_z).sigmoid()
         h = (1 - z) * (x_n + r * g_n).tanh() + z * h
         states.append(h)
     return (torch.cat(states),)
@@ -37,16 +45,21 @@ class _Unroll(torch.autograd.Function):
 
     @staticmethod
     def forward(x: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> tuple[Tensor, ...]:
-        """The hidden states, and then what the backward pass needs."""
-        add_product, units = _product_adder(x), weight.shape[-1]
-        (x_gates, x_n), (bias_gates, bias_n), (to_gates, to_n) = (
-            torch.split(tensor, 2 * units, dim=-1) for tensor in (x, bias.unsqueeze(-2), weight.mT)
-        )
-        to_gates, to_n = to_gates.contiguous(), to_n.contiguous()
-        gates, n = x_gates + bias_gates, x_n.clone(memory_format=torch.contiguous_format)
-        hidden, g_n = torch.empty_like(n), torch.empty_like(n).copy_(bias_n)
+        """Return the hidden states, followed by what the backward pass needs."""
+        add_product = _product_adder(x)
+        units = weight.shape[-1]
+        x_gates, x_n = torch.split(x, 2 * units, dim=-1)
+        bias_gates, bias_n = torch.split(bias.unsqueeze(-2), 2 * units, dim=-1)
+        to_gates, to_n = torch.split(weight.mT, 2 * units, dim=-1)
+        to_gates = to_gates.contiguous()
+        to_n = to_n.contiguous()
+        gates = x_gates + bias_gates
+        n = x_n.clone(memory_format=torch.contiguous_format)
+        hidden = torch.empty_like(n)
+        g_n = torch.empty_like(n).copy_(bias_n)
         r, z = gates.chunk(2, dim=-1)
-        h, before = torch.zeros_like(n[..., : sizes[0], :]), []
+        h = torch.zeros_like(n[..., : sizes[0], :])
+        before = []
         by_time = (torch.split(tensor, sizes, dim=-2) for tensor in (gates, r, z, g_n, n, hidden))
         for size, gates_t, r_t, z_t, g_n_t, n_t, hidden_t in zip(sizes, *by_time, strict=True):
             h = h.narrow(-2, 0, size)
@@ -72,12 +85,14 @@ class _Unroll(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         weight, gates, g_n, n, before = ctx.saved_tensors
-        add_product, (r, z) = _product_adder(n), gates.chunk(2, dim=-1)
+        add_product = _product_adder(n)
+        r, z = gates.chunk(2, dim=-1)
         # The slopes of h' in x_n, and in g_r, g_z and g_n.
         by_x_n = (1 - z) * (1 - n * n)
         by_g_n = by_x_n * r
         by_gate = torch.stack([by_g_n * g_n * (1 - r), (before - n) * z * (1 - z), by_g_n], dim=-2)
-        d_h, d_g = outputs[0].clone(memory_format=torch.contiguous_format), by_gate.flatten(-2)
+        d_h = outputs[0].clone(memory_format=torch.contiguous_format)
+        d_g = by_gate.flatten(-2)
         by_time = (torch.split(tensor, ctx.sizes, dim=-2) for tensor in (d_h, d_g, z))
         steps = list(zip(*by_time, torch.split(by_gate, ctx.sizes, dim=-3), strict=True))
         for time in reversed(range(len(steps))):
@@ -86,10 +101,12 @@ class _Unroll(torch.autograd.Function):
             if time:
                 d_before = steps[time - 1][0].narrow(-2, 0, ctx.sizes[time])
                 add_product(d_before.addcmul_(d_h_t, z_t), d_g_t, weight)
-        d_weight, d_bias = d_g.mT @ before, d_g.sum(dim=-2)
+        d_weight = d_g.mT @ before
+        d_bias = d_g.sum(dim=-2)
         torch.mul(by_x_n, d_h, out=by_gate[..., 2, :])  # x and g differ only in the third gate
         return d_g, d_weight, d_bias, None
 
 
 def _product_adder(like: Tensor) -> Any:
+    """Return the in-place `a += b @ c` for tensors like this one, with or without a seed axis."""
     return Tensor.addmm_ if like.dim() == 2 else Tensor.baddbmm_

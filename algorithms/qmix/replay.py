@@ -22,9 +22,9 @@ class Rows(NamedTuple):
     state: Tensor
     available: Tensor
     last_action: Tensor
-    """-1 in an episode's first row."""
+    """Each agent's action in that step, or -1 in an episode's first row."""
     reward: Tensor
-    """For each task."""
+    """Each task's reward for that step."""
     terminated: Tensor
 
 
@@ -41,6 +41,7 @@ class Layout:
         self.width = sum(self._widths)
 
     def unpack(self, rows: Tensor) -> Rows:
+        """Split rows [R, width] into their fields, which are views."""
         fields = zip(torch.split(rows, self._widths, dim=1), self._shapes, strict=True)
         return Rows(*(field.view(len(rows), *shape) for field, shape in fields))
 
@@ -54,14 +55,15 @@ class Batch(NamedTuple):
 
     rows: Rows
     sizes: list[int]
-    """The rows at each time."""
+    """The number of rows at each time."""
     acted: Tensor
     """The indices of the rows in which actions were taken. They led to `rows[sizes[0]:]`."""
     real: Tensor | None = None
-    """Only in a padded batch: [R, 1], which is 0 for each of those steps that is padding."""
+    """In a padded batch, a mask [R, 1] of those steps that is 0 for padding. Otherwise None."""
 
 
 def pack(episodes: Sequence[Tensor], layout: Layout, device: torch.device) -> Batch:
+    """Pack episodes into one batch on the device, with no padding."""
     episodes = sorted(episodes, key=len, reverse=True)
     lengths = torch.tensor([len(episode) for episode in episodes])
     time = torch.arange(len(episodes[0])).unsqueeze(1)
@@ -73,27 +75,33 @@ def pack(episodes: Sequence[Tensor], layout: Layout, device: torch.device) -> Ba
 
 
 def pad(batches: Sequence[Sequence[Tensor]], steps: int) -> tuple[Tensor, Tensor]:
-    """S batches of B episodes as rows [S, steps + 1, B, width], and `real` [S, steps, B]."""
+    """Pad S batches of B episodes to `steps` steps.
+
+    Return the rows [S, steps + 1, B, width], and a mask [S, steps, B] that is 0 for padding.
+    """
     rows = torch.zeros(len(batches), steps + 1, len(batches[0]), batches[0][0].shape[1])
-    for own, episodes in zip(rows, batches, strict=True):
+    for padded, episodes in zip(rows, batches, strict=True):
         for column, episode in enumerate(episodes):
-            own[: len(episode), column] = episode
+            padded[: len(episode), column] = episode
     lengths = torch.tensor([list(map(len, episodes)) for episodes in batches])
     return rows, (torch.arange(1, steps + 1).unsqueeze(1) < lengths.unsqueeze(1)).float()
 
 
 def padded_batch(rows: Tensor, real: Tensor, layout: Layout) -> Batch:
-    """From one seed's part of what `pad` returns."""
+    """Make a batch from one seed's part of what `pad` returns."""
     times, count, _ = rows.shape
     acted = torch.arange(real.numel(), device=rows.device)
     return Batch(layout.unpack(rows.flatten(end_dim=1)), [count] * times, acted, real.view(-1, 1))
 
 
 class Replay:
+    """One seed's replay buffer, which keeps the newest `capacity` episodes."""
+
     def __init__(self, capacity: int) -> None:
         self.episodes: deque[Tensor] = deque(maxlen=capacity)
 
     def sample(self, count: int, seed: int) -> list[Tensor]:
+        """Draw `count` episodes without replacement."""
         order = torch.randperm(len(self.episodes), generator=torch.Generator().manual_seed(seed))
         return [self.episodes[index] for index in order[:count].tolist()]
 

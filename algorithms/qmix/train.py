@@ -31,14 +31,18 @@ _LEAST_WORK_FOR_A_GPU = 100_000
 
 
 def train(config: QMIXConfig) -> None:
+    """Train one seed of QMIX, VDN or IQL."""
     train_pack([Job(config)])
 
 
 def train_pack(jobs: Sequence[Job[QMIXConfig]]) -> None:
+    """Train these jobs, together where their settings allow it."""
     loop.train_jobs(Trainer, jobs)
 
 
 class Trainer(loop.Trainer[QMIXConfig]):
+    """Owns each seed's environments, and checks that the replay buffers fit in memory."""
+
     name = "qmix"
 
     def __init__(self, config: QMIXConfig, seeds: int) -> None:
@@ -72,6 +76,11 @@ class Trainer(loop.Trainer[QMIXConfig]):
 
 @dataclass
 class Counts:
+    """One seed's progress.
+
+    `updates_owed` is the updates that its episodes have earned and not had.
+    """
+
     steps: int = 0
     episodes: int = 0
     updates: int = 0
@@ -80,7 +89,7 @@ class Counts:
 
 
 class Member:
-    """One seed. Episodes differ in length, so each seed is at a step of its own."""
+    """One seed of a pack. Episodes differ in length, so each seed is at a step of its own."""
 
     def __init__(self, config: QMIXConfig, team: Team, device: torch.device) -> None:
         self._config = config
@@ -89,14 +98,18 @@ class Member:
         self.learner = Learner(config, team.spec, tasks.number, device)
         # A few agents' next actions are not worth a trip to a GPU.
         self.player = Player(team, copy.deepcopy(self.learner.model.agents).cpu(), tasks)
-        self.counts, self._replay = Counts(), Replay(config.buffer_size)
+        self.counts = Counts()
+        self._replay = Replay(config.buffer_size)
         self._epsilon = config.epsilon(0)
         # Since the last evaluation:
         self._outcomes: list[Outcome] = []
-        self._sums, self._summed = torch.zeros(len(FIGURE_NAMES), device=device), 0
+        self._sums = torch.zeros(len(FIGURE_NAMES), device=device)
+        self._summed = 0
 
     def play(self) -> None:
-        config, counts = self._config, self.counts
+        """Play a round of episodes into the replay buffer, and count the updates that are owed."""
+        config = self._config
+        counts = self.counts
         self._epsilon = config.epsilon(counts.steps)
         seed = derived_seed(config.seed, _PLAY_STREAM, counts.episodes)
         episodes = self._latest_player().play(seed, self._epsilon)
@@ -113,12 +126,14 @@ class Member:
         return self._replay.sample(self._config.batch_size, seed)
 
     def count_update(self, figures: torch.Tensor) -> None:
+        """Record that an update was made, and add its `FIGURE_NAMES` to the running sums."""
         self._sums += figures
         self._summed += 1
         self.counts.updates += 1
         self.counts.updates_owed -= 1
 
     def losses(self) -> Metrics:
+        """Return the means of the updates' figures since the last evaluation."""
         if not self._summed:
             return {}
         means = dict(zip(FIGURE_NAMES, (self._sums / self._summed).tolist(), strict=True))
@@ -127,8 +142,11 @@ class Member:
         return means
 
     def take_training_metrics(self) -> Metrics:
+        """Return the training metrics since the last call, and start them afresh."""
         metrics = self.player.summarise("train", self._outcomes) | self.losses()
-        self._outcomes, self._sums, self._summed = [], torch.zeros_like(self._sums), 0
+        self._outcomes = []
+        self._sums = torch.zeros_like(self._sums)
+        self._summed = 0
         return metrics | {"train/epsilon": self._epsilon, "train/crashes": self.counts.crashes}
 
     def evaluate(self) -> Metrics:
@@ -136,6 +154,7 @@ class Member:
         return self._latest_player().evaluate(self._config.eval_episodes, seed)
 
     def _latest_player(self) -> Player:
+        """Return the player, after copying the learner's present weights to it."""
         self.player.agents.load_state_dict(self.learner.model.agents.state_dict())
         return self.player
 
@@ -162,10 +181,15 @@ class Member:
 
 
 class Training(loop.Training):
+    """The training of a pack of QMIX seeds. Each `advance` plays a round, and then updates."""
+
     def __init__(self, config: QMIXConfig, members: Sequence[Member], device: torch.device) -> None:
-        self._config, self._members = config, members
-        self.total, self.evaluation_interval = config.total_steps, config.eval_interval
-        player, learners = members[0].player, [member.learner for member in members]
+        self._config = config
+        self._members = members
+        self.total = config.total_steps
+        self.evaluation_interval = config.eval_interval
+        player = members[0].player
+        learners = [member.learner for member in members]
         self._updates = Updates(config, learners, player.layout, player.team.spec.limit, device)
 
     def position(self, member: int) -> Position:
@@ -180,7 +204,10 @@ class Training(loop.Training):
         before = {member: seeds[member].counts.episodes for member in members}
         for member in members:
             seeds[member].play()
-        while owing := [member for member in members if seeds[member].counts.updates_owed >= 1]:
+        while True:
+            owing = [member for member in members if seeds[member].counts.updates_owed >= 1]
+            if not owing:
+                break
             figures = self._updates({member: seeds[member].next_batch() for member in owing})
             for member, row in zip(owing, figures, strict=True):
                 seeds[member].count_update(row)
@@ -194,14 +221,17 @@ class Training(loop.Training):
 
     def evaluate(self, members: Sequence[int]) -> list[Metrics]:
         return [
-            own.take_training_metrics() | own.evaluate() if member in members else {}
-            for member, own in enumerate(self._members)
+            seed.take_training_metrics() | seed.evaluate() if member in members else {}
+            for member, seed in enumerate(self._members)
         ]
 
     def describe(self, evaluations: Sequence[Metrics]) -> str:
-        returns = statistics.fmean(own["eval/return"] for own in evaluations)
-        wins = [own["eval/win_rate"] for own in evaluations if "eval/win_rate" in own]
-        return f"return {returns:.2f}" + (f", won {statistics.fmean(wins):.0%}" if wins else "")
+        returns = statistics.fmean(metrics["eval/return"] for metrics in evaluations)
+        wins = [metrics["eval/win_rate"] for metrics in evaluations if "eval/win_rate" in metrics]
+        description = f"return {returns:.2f}"
+        if wins:
+            description += f", won {statistics.fmean(wins):.0%}"
+        return description
 
     def state_of(self, member: int) -> State:
         return self._members[member].state_dict()

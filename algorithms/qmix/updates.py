@@ -30,8 +30,11 @@ class Updates:
         limit: int,
         device: torch.device,
     ) -> None:
-        self._config, self._learners, self._layout = config, learners, layout
-        self._limit, self._device = limit, device
+        self._config = config
+        self._learners = learners
+        self._layout = layout
+        self._limit = limit
+        self._device = device
         self._update = Graphed(self._update_together, device, config.cuda_graphs)
         self._losses = compiled(self._stacked_losses, config.compile, device, unrolled=True)
 
@@ -52,6 +55,7 @@ class Updates:
         return [figures[member] for member in batches]
 
     def _padded_length(self, stack: Sequence[Sequence[Tensor]]) -> int:
+        """Return the length to pad to. There are only a few, since each needs its own graph."""
         if self._config.compile:  # each length would take minutes to compile
             return self._limit
         longest = max(len(episode) - 1 for episodes in stack for episode in episodes)
@@ -72,6 +76,8 @@ class Updates:
     def _stacked_losses(
         self, weights: dict[str, Tensor], rows: Tensor, real: Tensor
     ) -> tuple[Tensor, ...]:
+        """Return the fields of `Losses` [S], from weights and batches with an axis of seeds."""
+
         def losses(weights: dict[str, Tensor], rows: Tensor, real: Tensor) -> tuple[Tensor, ...]:
             batch = padded_batch(rows, real, self._layout)
             return tuple(torch.func.functional_call(self._learners[0].objective, weights, (batch,)))

@@ -15,6 +15,8 @@ from ..config import QMIXConfig
 
 
 class Spec(NamedTuple):
+    """The sizes of an environment. `observation` and `actions` are those of one agent."""
+
     agents: int
     observation: int
     state: int
@@ -22,21 +24,23 @@ class Spec(NamedTuple):
     limit: int
     """The most steps in an episode."""
     targets: int = 0
-    """Enemies, or whatever else the reward can be credited to."""
+    """The number of enemies, or of whatever else the reward can be credited to."""
     target_types: tuple[int, ...] | None = None
     can_win: bool = False
 
 
 class View(NamedTuple):
+    """What the team sees at one time step."""
+
     observation: Array
     """[agents, observation]"""
     state: Array
     available: Array
-    """[agents, actions]"""
+    """[agents, actions]: whether each agent may take each action."""
 
 
 class Result(NamedTuple):
-    """Of a step. One that is not `terminated` but `ended` is a time-out."""
+    """The outcome of a step. A step that is `ended` but not `terminated` is a time-out."""
 
     reward: Any
     credit: Array
@@ -45,9 +49,9 @@ class Result(NamedTuple):
     ended: Any
     won: Any = False
     crashed: Any = False
-    """The episode broke off, and says nothing about the policy."""
+    """Whether the episode broke off, and so says nothing about the policy."""
     hint: Any = 0.0
-    """Added to the reward for learning, but no part of the return."""
+    """A shaping term, which is added to the reward for learning but is no part of the return."""
 
 
 class Team(abc.ABC):
@@ -57,7 +61,8 @@ class Team(abc.ABC):
     copies: int
 
     @abc.abstractmethod
-    def reset(self, seed: int) -> View: ...
+    def reset(self, seed: int) -> View:
+        """Start an episode in every copy."""
 
     @abc.abstractmethod
     def step(self, actions: Array, live: Array) -> tuple[View, Result]:
@@ -65,18 +70,18 @@ class Team(abc.ABC):
 
     @abc.abstractmethod
     def frame(self) -> Array | None:
-        """A picture of the first copy, if the environment draws one."""
+        """Return a picture of the first copy, or None if the environment draws none."""
 
     def save_replay(self, path: Path) -> Path | None:
         """Save the last episode in the environment's own format, if it has one."""
         return None
 
     def close(self) -> None:  # noqa: B027
-        """Only an environment with processes or windows has something to do here."""
+        """Release any processes or windows that the environment has."""
 
 
 class Game(abc.ABC):
-    """One copy, for environments that have no batches of their own."""
+    """One copy of an environment that cannot step a batch. Its methods mirror `Team`'s."""
 
     spec: Spec
 
@@ -93,15 +98,22 @@ class Game(abc.ABC):
         return None
 
     def close(self) -> None:  # noqa: B027
-        """As `Team.close`."""
+        """Release any processes or windows that the environment has."""
 
 
 class Games(Team):
+    """A team that is made of separate `Game` copies."""
+
     def __init__(self, make: Callable[[int], Game], copies: int, threaded: bool = False) -> None:
-        """Threads pay where each copy is a process of its own, and Python only waits for it."""
+        """Call `make` with the index of each copy.
+
+        `threaded` steps the copies in threads. That pays where each copy is a process of its own,
+        and Python only waits for it.
+        """
         self._games = [make(index) for index in range(copies)]
         self._pool = ThreadPoolExecutor(copies) if threaded else None
-        self.spec, self.copies = self._games[0].spec, copies
+        self.spec = self._games[0].spec
+        self.copies = copies
 
     def reset(self, seed: int) -> View:
         views = [game.reset(derived_seed(seed, i)) for i, game in enumerate(self._games)]
@@ -109,7 +121,7 @@ class Games(Team):
 
     def step(self, actions: Array, live: Array) -> tuple[View, Result]:
         each = self._pool.map if self._pool else map
-        steps = each(lambda index, own: self._games[index].step(own), live, actions)
+        steps = each(lambda index, action: self._games[index].step(action), live, actions)
         views, results = zip(*steps, strict=True)
         return View(*_stacked(views)), Result(*_stacked(results))
 
@@ -131,15 +143,22 @@ def _stacked(rows: Sequence[tuple[Any, ...]]) -> list[Array]:
 
 
 def require_known(task: str, known: Iterable[str]) -> None:
+    """Raise BadInput, with suggestions, unless the task is one of those that are known."""
     known = list(known)
     if task not in known:
         near = difflib.get_close_matches(task, known, n=3, cutoff=0.7)
-        hint = f"Did you mean {' or '.join(near)}?" if near else f"Choose from: {', '.join(known)}."
+        if near:
+            hint = f"Did you mean {' or '.join(near)}?"
+        else:
+            hint = f"Choose from: {', '.join(known)}."
         raise BadInput(f"there is no task {task!r}. {hint}")
 
 
 def env_options(config: QMIXConfig, **flags: str) -> dict[str, Any]:
-    """`--env_kwargs`, which may not hold the arguments that these flags set."""
+    """Return --env_kwargs, or raise BadInput if it holds an argument that a flag sets.
+
+    `flags` maps each such argument's name to its flag.
+    """
     options = config.env_options()
     for name, flag in flags.items():
         if name in options:
@@ -148,6 +167,7 @@ def env_options(config: QMIXConfig, **flags: str) -> dict[str, Any]:
 
 
 def construct(make: Callable[..., Any], **options: Any) -> Any:
+    """Call `make` with the user's options, and raise BadInput if it does not take them."""
     try:
         return make(**options)
     except TypeError as error:

@@ -24,7 +24,9 @@ class TwoStep(Game):
     def step(self, actions: Array) -> tuple[View, Result]:
         first, second = actions
         last = self._stage != 0
-        reward = self._PAYOFFS[self._stage - 1][first][second] if last else 0
+        reward = 0
+        if last:
+            reward = self._PAYOFFS[self._stage - 1][first][second]
         self._stage = self._stage or 1 + first
         return self._view(), Result(reward, np.zeros(0), terminated=last, ended=last)
 
@@ -33,7 +35,10 @@ class TwoStep(Game):
 
 
 class Dependency(Game):
-    """An action is a task, and pays once, when both take it. The last needs the other two."""
+    """A game of three tasks, where each action stands for a task.
+
+    A task pays once, when both agents choose it. The last task needs the other two done first.
+    """
 
     spec = Spec(agents=2, observation=3, state=3, actions=3, limit=10, targets=3, can_win=True)
     _PAYOFFS = (4, 3, 1)
@@ -43,7 +48,8 @@ class Dependency(Game):
         return _seen_by_both(self._progress, actions=3)
 
     def step(self, actions: Array) -> tuple[View, Result]:
-        task, credit = actions[0], np.zeros(3)
+        task = actions[0]
+        credit = np.zeros(3)
         if task == actions[1] and (task < 2 or self._progress[:2].all()):
             credit[task] = self._PAYOFFS[task] * (1 - self._progress[task])
             self._progress[task] = 1
@@ -55,5 +61,6 @@ _GAMES = {"matrix/two_step": TwoStep, "matrix/dependency": Dependency}
 
 
 def make_team(config: QMIXConfig, copies: int) -> Team:
+    """Make copies of the matrix game that --task names."""
     require_known(config.task, _GAMES)
     return Games(lambda _: construct(_GAMES[config.task], **config.env_options()), copies)

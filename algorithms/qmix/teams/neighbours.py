@@ -22,7 +22,10 @@ class FewPoints:
     def query_radius(
         self, centres: Sequence[Array], radius: float | list[float], return_distance: bool = False
     ) -> list[Array] | tuple[list[Array], list[Array]]:
-        """For each centre, the indices of the points within its radius, and their distances."""
+        """Return the indices of the points within the radius of each centre.
+
+        With `return_distance`, also return their distances.
+        """
         offsets = np.array(centres, dtype=np.float64)[:, None] - self._points
         squares = (offsets * offsets).sum(axis=2)
         is_near = squares <= np.square(radius).reshape(-1, 1)

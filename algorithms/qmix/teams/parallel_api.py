@@ -15,7 +15,8 @@ from ..config import QMIXConfig
 from .interface import Game, Games, Result, Spec, Team, View, construct
 
 Opponent = Callable[[Any, str], Any]
-"""The action of an agent outside the team, given the environment and the agent's name."""
+"""An opponent chooses the action of an agent outside the team, from the environment and the agent's
+name."""
 
 
 def act_at_random(env: Any, agent: str) -> Any:
@@ -23,17 +24,22 @@ def act_at_random(env: Any, agent: str) -> Any:
 
 
 class ParallelGame(Game):
-    """The team's reward is the mean of its agents'. Unequal spaces are padded to the largest."""
+    """A PettingZoo parallel environment, in which the agents that match the glob `team` learn.
+
+    The team's reward is the mean of its agents' rewards. Unequal spaces are padded to the largest.
+    """
 
     def __init__(self, env: Any, team: str, opponent: Opponent, limit: int | None) -> None:
-        self._env, self._opponent = env, opponent
+        self._env = env
+        self._opponent = opponent
         self._team = fnmatch.filter(env.possible_agents, team)
         if not self._team:
             raise BadInput(f"--team {team} matches none of {', '.join(env.possible_agents)}.")
         actions = [env.action_space(agent) for agent in self._team]
         if not all(isinstance(space, gym.spaces.Discrete) for space in actions):
             raise BadInput(f"QMIX needs Discrete actions, but the team's are {actions}.")
-        if not (limit := limit or getattr(env.unwrapped, "max_cycles", None)):
+        limit = limit or getattr(env.unwrapped, "max_cycles", None)
+        if not limit:
             raise BadInput("this environment has no max_cycles. Give --episode_limit.")
         self._spaces = {agent: _unmasked(env.observation_space(agent)) for agent in self._team}
         self._shape = len(self._team), max(map(gym.spaces.flatdim, self._spaces.values()))
@@ -50,17 +56,18 @@ class ParallelGame(Game):
         return self._view(observations, infos, {})
 
     def step(self, actions: Array) -> tuple[View, Result]:
-        env, own = self._env, dict(zip(self._team, actions.tolist(), strict=True))
-        joint = {
-            agent: own[agent] + int(env.action_space(agent).start)
-            if agent in own
-            else self._opponent(env, agent)
-            for agent in env.agents
-        }
+        env = self._env
+        chosen = dict(zip(self._team, actions.tolist(), strict=True))
+        joint = {}
+        for agent in env.agents:
+            if agent in chosen:
+                joint[agent] = chosen[agent] + int(env.action_space(agent).start)
+            else:
+                joint[agent] = self._opponent(env, agent)
         observations, rewards, terminations, truncations, infos = env.step(joint)
-        reward = sum(rewards.get(agent, 0) for agent in own) / len(own)
-        ended = own.keys().isdisjoint(env.agents)
-        cut_short = any(truncations.get(agent) and not terminations.get(agent) for agent in own)
+        reward = sum(rewards.get(agent, 0) for agent in chosen) / len(chosen)
+        ended = chosen.keys().isdisjoint(env.agents)
+        cut_short = any(truncations.get(agent) and not terminations.get(agent) for agent in chosen)
         view = self._view(observations, infos, terminations)
         return view, Result(reward, np.zeros(0), ended and not cut_short, ended)
 
@@ -73,7 +80,8 @@ class ParallelGame(Game):
             if agent not in observations or dead.get(agent):
                 available[row, 0] = True
                 continue
-            observation, mask = observations[agent], infos.get(agent, {}).get("action_mask", True)
+            observation = observations[agent]
+            mask = infos.get(agent, {}).get("action_mask", True)
             if isinstance(observation, Mapping) and "action_mask" in observation:
                 observation, mask = observation["observation"], observation["action_mask"]
             flat = np.asarray(gym.spaces.flatten(self._spaces[agent], observation))
@@ -82,6 +90,7 @@ class ParallelGame(Game):
         return View(seen, self._state(seen), available)
 
     def _state(self, seen: Array) -> Array:
+        """Return the environment's global state, or all the observations if it has none."""
         if self._has_state:
             with contextlib.suppress(NotImplementedError):  # PettingZoo's way to say it has none
                 return np.ravel(self._env.state())
@@ -99,11 +108,14 @@ class ParallelGame(Game):
 
 
 def _unmasked(space: gym.Space[Any]) -> gym.Space[Any]:
-    masked = isinstance(space, gym.spaces.Dict) and "action_mask" in space.spaces
-    return space["observation"] if masked else space  # type: ignore[index]
+    """Return the space of the observation itself, without any action mask beside it."""
+    if isinstance(space, gym.spaces.Dict) and "action_mask" in space.spaces:
+        return space["observation"]
+    return space
 
 
 def make_team(config: QMIXConfig, copies: int) -> Team:
+    """Make copies of the environment that pettingzoo/MODULE[:FUNCTION] names."""
     module, _, function = config.task.partition("/")[2].partition(":")
     try:
         make = getattr(importlib.import_module(module), function or "parallel_env")

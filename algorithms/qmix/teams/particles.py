@@ -15,7 +15,7 @@ _LOOK_AHEAD = 0.2
 
 
 def flee(env: Any, name: str) -> int:
-    """Of the moves that stay in the arena, take the one that ends farthest from any pursuer."""
+    """Return the evader's move that stays in the arena and ends farthest from any pursuer."""
     agents = env.unwrapped.world.agents
     (position,) = (agent.state.p_pos for agent in agents if agent.name == name)
     pursuers = np.array([agent.state.p_pos for agent in agents if agent.adversary])
@@ -46,13 +46,17 @@ class _Particles(ParallelGame):
 
 
 def make_team(config: QMIXConfig, copies: int) -> Team:
+    """Make copies of the MPE task that --task names. In tag, the pursuers learn."""
     require_known(config.task, ["mpe/simple_tag", "mpe/simple_spread"])
     if config.task == "mpe/simple_tag":
-        module, team = simple_tag_v4, "adversary_*"
+        module = simple_tag_v4
+        team = "adversary_*"
         flags = {"num_adversaries": "team_size", "num_good": "evaders"}
     else:
-        module, team, flags = simple_spread_v4, "*", {"N": "team_size"}
-    sizes = {name: size for name, flag in flags.items() if (size := getattr(config, flag))}
+        module = simple_spread_v4
+        team = "*"
+        flags = {"N": "team_size"}
+    sizes = {name: getattr(config, flag) for name, flag in flags.items() if getattr(config, flag)}
     options = env_options(config, **{name: f"--{flags[name]}" for name in sizes}) | sizes
 
     def make_game(_index: int) -> Game:

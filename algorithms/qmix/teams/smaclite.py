@@ -13,7 +13,8 @@ from .neighbours import MOST_POINTS, FewPoints
 
 _INSTALL = "pip install git+https://github.com/uoe-agents/smaclite.git"
 _COMPILED = "https://github.com/micadam/SMAClite-Python-RVO2"
-_KILL_REWARD, _BEST_RETURN = 10, 20
+_KILL_REWARD = 10
+_BEST_RETURN = 20
 # SMAClite's battles have no time limit, so each map gets SMAC's.
 LIMITS = {
     "2s3z": 120,
@@ -32,6 +33,8 @@ LIMITS = {
 
 
 class Battle(Game):
+    """One SMAClite battle, which credits each step's reward to the enemies that were hit."""
+
     def __init__(self, env: Any, limit: int) -> None:
         self._env = env
         self.reset(0)
@@ -57,7 +60,7 @@ class Battle(Game):
         return self._view(observations), result
 
     def _enemy_worth(self) -> Array:
-        """The reward that killing each enemy would still bring."""
+        """Return the reward that killing each enemy would still bring."""
         worth = [unit.hp and unit.hp + unit.shield + _KILL_REWARD for unit in self._enemies]
         return np.array([each * _BEST_RETURN / self._env.max_reward for each in worth])
 
@@ -74,8 +77,10 @@ class Battle(Game):
 
 
 def make_team(config: QMIXConfig, copies: int) -> Team:
+    """Make copies of a SMAClite map, or raise BadInput with how to install SMAClite."""
     require_known(config.task, (f"smaclite/{name}" for name in LIMITS))
-    name, compiled = config.task.partition("/")[2], _wants_compiled_collisions(config)
+    name = config.task.partition("/")[2]
+    compiled = _wants_compiled_collisions(config)
     try:
         from smaclite.env import SMACliteEnv
         from smaclite.env.maps.map import MapPreset
@@ -104,6 +109,7 @@ def make_team(config: QMIXConfig, copies: int) -> Team:
 
 
 def _searchable(points: list[Array]) -> Any:
+    """Return a neighbour search over these points, in place of SMAClite's `KDTree`."""
     if len(points) <= MOST_POINTS:
         return FewPoints(points)
     from sklearn.neighbors import KDTree
@@ -112,7 +118,10 @@ def _searchable(points: list[Array]) -> Any:
 
 
 def _wants_compiled_collisions(config: QMIXConfig) -> bool:
-    """SMAClite accepts any argument, and would ignore a misspelt one."""
+    """Return `use_cpp_rvo2` from --env_kwargs, and refuse any other argument.
+
+    SMAClite itself accepts any argument, and would ignore a misspelt one.
+    """
     options = config.env_options()
     compiled = options.pop("use_cpp_rvo2", False)
     if options or not isinstance(compiled, bool):

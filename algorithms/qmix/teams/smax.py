@@ -28,8 +28,11 @@ with contextlib.redirect_stdout(None):
 
 
 class Smax(Team):
+    """Copies of a SMAX battle, stepped together by one compiled JAX function."""
+
     def __init__(self, env: Any, copies: int) -> None:
-        self._env, self.copies = env, copies
+        self._env = env
+        self.copies = copies
         self._reset_all = jax.jit(jax.vmap(self._reset_one))
         self._step_all = jax.jit(jax.vmap(self._step_one))
         self._actions = np.zeros((copies, env.num_allies), dtype=np.int32)
@@ -48,7 +51,10 @@ class Smax(Team):
         return View(*map(np.asarray, view))
 
     def step(self, actions: Array, live: Array) -> tuple[View, Result]:
-        """Copies that have ended are stepped too, because the batch's size is compiled in."""
+        """Step every copy, and return the rows of those that are `live`.
+
+        Copies that have ended are stepped too, because the batch's size is compiled in.
+        """
         self._actions[live] = actions
         stepped = self._step_all(self._keys, self._states, self._actions)
         self._keys, self._states, view, result = stepped
@@ -58,21 +64,24 @@ class Smax(Team):
         )
 
     def _reset_one(self, seed: Any) -> tuple[Any, Any, View]:
-        key, own = jax.random.split(jax.random.PRNGKey(seed))
-        observations, state = self._env.reset(own)
+        key, reset_key = jax.random.split(jax.random.PRNGKey(seed))
+        observations, state = self._env.reset(reset_key)
         # A first state has weak types where later ones have not, and the step would compile twice.
         state = jax.tree.map(lambda field: jnp.array(field, dtype=field.dtype), state)
         return key, state, self._view(observations, state)
 
     def _step_one(self, key: Any, state: Any, actions: Any) -> tuple[Any, Any, View, Result]:
-        env, allies = self._env, self._env.num_allies
-        key, own = jax.random.split(key)
+        env = self._env
+        allies = self._env.num_allies
+        key, step_key = jax.random.split(key)
         # Not `step`, which starts a new episode and loses the observation to bootstrap from.
         joint = dict(zip(env.agents, actions, strict=True))
-        observations, reached, rewards, _, _ = env.step_env(own, state, joint)
-        before, after = state.state, reached.state
+        observations, reached, rewards, _, _ = env.step_env(step_key, state, joint)
+        before = state.state
+        after = reached.state
         damage = (before.unit_health - after.unit_health) / env.unit_type_health[after.unit_types]
-        we_live, they_live = after.unit_alive[:allies].any(), after.unit_alive[allies:].any()
+        we_live = after.unit_alive[:allies].any()
+        they_live = after.unit_alive[allies:].any()
         terminated = ~(we_live & they_live)
         credit = damage[allies:] / env.num_enemies
         result = Result(rewards["ally_0"], credit, terminated, terminated, we_live & ~they_live)
@@ -88,8 +97,10 @@ class Smax(Team):
         return View(stacked[0], self._scaled(observations["world_state"]), stacked[1])
 
     def _scaled(self, world: Any) -> Any:
-        """SMAX's state has positions up to 32 and cooldowns that fall without end. A mixer's
-        weights grow with its input, and it would start out with values far above any return.
+        """Return the world state with its features scaled to about 1.
+
+        SMAX's state has positions up to 32 and cooldowns that fall without end. A mixer's weights
+        grow with its input, so it would start out with values far above any return.
         """
         env = self._env
         count = len(env.all_agents)
@@ -112,6 +123,7 @@ class Smax(Team):
 
 
 def make_team(config: QMIXConfig, copies: int) -> Team:
+    """Make copies of the SMAX map that --task names."""
     require_known(config.task, (f"smax/{name}" for name in MAP_NAME_TO_SCENARIO))
     options = json.dumps(env_options(config, scenario="--task"))
     # A pack's seeds play in turn, so they can share the simulator's compiled code.

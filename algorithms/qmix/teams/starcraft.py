@@ -16,8 +16,11 @@ _INSTALL = "pip install git+https://github.com/oxwhirl/smac.git"
 
 
 class Battle(Game):
+    """One StarCraft II process. If `credited`, it also tells the reward that each enemy gave."""
+
     def __init__(self, make: Callable[[], Any], credited: bool) -> None:
-        self._make, self._credited = make, credited
+        self._make = make
+        self._credited = credited
         self._launch()
         info = self._game.get_env_info()
         keys = ("n_agents", "obs_shape", "state_shape", "n_actions", "episode_limit")
@@ -32,14 +35,15 @@ class Battle(Game):
             self._game.reset()
         except Exception as error:  # pysc2 raises a different kind in each release
             self._game.close()
-            if problem := _what_is_missing(self._game.map_name):
+            problem = _what_is_missing(self._game.map_name)
+            if problem:
                 raise BadInput(problem) from error
             raise
         self._untouched = True
         self._has_finished_one = False
 
     def reset(self, seed: int) -> View:
-        """The game takes one seed, at its launch."""
+        """Start an episode. `seed` is not used, because the game takes one seed, at its launch."""
         # Until an episode has run to its end, each reset() of SMAC's starts another game process
         # and adds the enemies' health to the reward's divisor once more.
         if self._has_finished_one:
@@ -57,7 +61,9 @@ class Battle(Game):
         self._has_finished_one |= ended and not crashed
         lost = before - self._enemy_worth()
         # SMAC pays for the size of the net change, so also for shields that regrow. Tasks do not.
-        paid = abs(lost.sum()) if self._game.reward_only_positive else lost.sum()
+        paid = lost.sum()
+        if self._game.reward_only_positive:
+            paid = abs(paid)
         credit = lost.clip(min=0)
         terminated = ended and not info.get("episode_limit")
         won = info.get("battle_won", False)
@@ -65,7 +71,7 @@ class Battle(Game):
         return self._view(), result
 
     def _enemy_worth(self) -> Array:
-        """The reward that killing each enemy would still bring."""
+        """Return the reward that killing each enemy would still bring."""
         game = self._game
         if not self._credited:
             return np.zeros(0)
@@ -73,15 +79,20 @@ class Battle(Game):
             unit.health and unit.health + unit.shield + game.reward_death_value
             for unit in game.enemies.values()
         ]
-        scale = game.reward_scale_rate / game.max_reward if game.reward_scale else 1
-        return np.array([0 if game.reward_sparse else scale * each for each in worth])
+        scale = 1
+        if game.reward_scale:
+            scale = game.reward_scale_rate / game.max_reward
+        if game.reward_sparse:
+            return np.array([0] * len(worth))
+        return np.array([scale * each for each in worth])
 
     def _view(self) -> View:
         game = self._game
         return View(np.array(game.get_obs()), game.get_state(), np.array(game.get_avail_actions()))
 
     def save_replay(self, path: Path) -> Path | None:
-        self._game.replay_dir, self._game.replay_prefix = str(path.absolute().parent), path.stem
+        self._game.replay_dir = str(path.absolute().parent)
+        self._game.replay_prefix = path.stem
         self._game.save_replay()
         return path.with_name(f"{path.stem}_*.SC2Replay")  # pysc2 adds the time
 
@@ -90,6 +101,7 @@ class Battle(Game):
 
 
 def _what_is_missing(map_name: str) -> str | None:
+    """Return how to install the game or the map, or None if both are there."""
     folder = Path(os.environ.get("SC2PATH") or "~/StarCraftII").expanduser()
     if not (folder / "Versions").is_dir():
         return (
@@ -106,6 +118,7 @@ def _what_is_missing(map_name: str) -> str | None:
 
 
 def make_team(config: QMIXConfig, copies: int) -> Team:
+    """Launch a StarCraft II process for each copy, or raise BadInput if SMAC is missing."""
     try:
         from smac.env import StarCraft2Env
         from smac.env.starcraft2.maps import smac_maps

@@ -22,6 +22,7 @@ _EXAMPLES = (
 
 
 def make_team(config: QMIXConfig, copies: int) -> Team:
+    """Make `copies` copies of the environment that --task names, cut to any --episode_limit."""
     if config.family not in _FAMILIES:
         require_known(config.task, _EXAMPLES)
     module, extra = _FAMILIES[config.family]
