@@ -25,7 +25,7 @@ _PROGRAM = "python -m gen_sweep.algorithms.morec"
 
 @dataclass(frozen=True, kw_only=True)
 class DynamicsSettings:
-    """All that shapes a trained dynamics ensemble, and so all that its cache must match."""
+    """The settings that shape a trained dynamics ensemble, which its cache must match."""
 
     n_ensemble: int = 7
     """Members of the dynamics ensemble."""
@@ -43,8 +43,10 @@ class DynamicsSettings:
 
     @property
     def decay_by_layer(self) -> tuple[float, ...]:
+        """The weight decay of each hidden layer and of the output, with the defaults filled in."""
         depth = len(self.dynamics_hidden_dims)
-        return self.dynamics_weight_decay or (*(2.5e-5, 5e-5, *[7.5e-5] * depth)[:depth], 1e-4)
+        hidden = (2.5e-5, 5e-5, *[7.5e-5] * depth)[:depth]
+        return self.dynamics_weight_decay or (*hidden, 1e-4)
 
     def check_dynamics(self) -> None:
         require_positive(self, "n_ensemble", "n_elites", "dynamics_hidden_dims", "dynamics_lr")
@@ -52,7 +54,8 @@ class DynamicsSettings:
         require_non_negative(self, "dynamics_weight_decay")
         if self.n_elites > self.n_ensemble:
             raise BadInput(f"--n_elites must be at most --n_ensemble, which is {self.n_ensemble}.")
-        if len(self.decay_by_layer) != (layers := len(self.dynamics_hidden_dims) + 1):
+        layers = len(self.dynamics_hidden_dims) + 1
+        if len(self.decay_by_layer) != layers:
             raise BadInput(
                 f"--dynamics_weight_decay needs {layers} values: one for each of "
                 "--dynamics_hidden_dims, and one for the output."
@@ -61,14 +64,14 @@ class DynamicsSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class RewardSettings:
-    """All that shapes a learned dynamics reward, and so all that its cache must match."""
+    """The settings that shape a learned dynamics reward, which its cache must match."""
 
     dynamics_reward_iterations: int = 400
     """Iterations of the adversarial loop. Each leaves one snapshot of the discriminator."""
     dynamics_reward_steps: int = 25
     """Discriminator updates in an iteration."""
     dynamics_reward_seed: int = 0
-    """Apart from --seed, because all of a task's jobs share one dynamics reward."""
+    """Seeds the dynamics reward. It is not --seed, because all of a task's jobs share one."""
 
     def check_reward(self) -> None:
         require_positive(self, "dynamics_reward_iterations", "dynamics_reward_steps")
@@ -77,6 +80,8 @@ class RewardSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class SACSettings:
+    """The settings of soft actor-critic, which the policy trainer and the collector share."""
+
     hidden_dims: tuple[int, ...] = (256, 256)
     """The hidden layers of the actor and of each critic."""
     num_q_ensemble: int = 2
@@ -106,7 +111,7 @@ class SACSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class OfflineConfig(TrainerConfig):
-    """Of any job that learns from a dataset."""
+    """The flags of any job that learns from a dataset."""
 
     task: Annotated[str, tyro.conf.arg(aliases=["-t"])]
     """A D4RL or NeoRL name, a Minari id, or a Gymnasium id with --dataset."""
@@ -129,7 +134,7 @@ class OfflineConfig(TrainerConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig(OfflineConfig):
-    """Of a job that trains one model, and no policy."""
+    """The flags of a job that trains one model, and no policy."""
 
     precision: Literal["float32", "tf32", "auto"] = "float32"
     """The arithmetic of the large products. tf32 and auto mean TF32 on a GPU, and float32 on a
@@ -144,7 +149,7 @@ class ModelConfig(OfflineConfig):
             raise BadInput("--dataset_mirror has no effect with --dataset. Remove one.")
 
     def free_in_a_pack(self) -> set[str]:
-        """Both models draw from torch's one stream, so a pack's seeds take turns."""
+        """Return no flags. Both models draw from torch's one stream, so seeds must take turns."""
         return set()
 
 
@@ -240,9 +245,9 @@ class MorecConfig(SACSettings, RewardSettings, DynamicsSettings, OfflineConfig):
     minimal_rollout_length: int = 0
     """The dynamics reward ends no rollout within this many steps."""
     max_retain_num: int = 200
-    """Use only the last so many snapshots."""
+    """Use only this many of the newest snapshots."""
     ensemble_choosing_interval: int = 10
-    """Of those, use every so-manyth."""
+    """Use every n-th of the snapshots that --max_retain_num leaves."""
     d_clip: float = 0.999
     """The cap on each snapshot's probability that a transition is real."""
     load_min_max: bool = False
@@ -309,7 +314,10 @@ _MODEL_FLAGS = (
 
 
 def settings_of(config: object, group: type[Any], changed_only: bool = False) -> dict[str, Any]:
-    """A model's settings, as its cache records them."""
+    """Return the config's values for the fields of `group`, as a cache records them.
+
+    With `changed_only`, values that are at their default are left out.
+    """
     settings = plain_settings(config)
     if isinstance(config, DynamicsSettings):
         settings["dynamics_weight_decay"] = list(config.decay_by_layer)
@@ -330,7 +338,10 @@ _NEED_DYNAMICS_REWARD = (
 
 
 def idle_flags(config: MorecConfig) -> list[str]:
-    """Name the flags that others switch off. No error, since a sweep's base sets them for all."""
+    """Return remarks on the flags that are set, but that other flags leave without effect.
+
+    These are not errors, because a sweep's base sets such flags for all of its jobs.
+    """
     need_reward = list(_NEED_DYNAMICS_REWARD)
     if config.transition_choice != "oracle":
         need_reward.append("resample_num_in_transition")
@@ -366,6 +377,7 @@ def _presets(config: MorecConfig) -> dict[str, Any]:
 
 
 def parse_flags(argv: Sequence[str] | None = None) -> MorecConfig:
+    """Parse the policy trainer's flags, over any defaults that --published_settings gives."""
     return parse_config(MorecConfig, argv, prog=_PROGRAM, presets=_presets)
 
 

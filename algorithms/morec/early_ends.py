@@ -18,29 +18,33 @@ _UNCALIBRATED = (
 
 
 class EarlyEnds:
-    """Judges a few rounds together, and gives each of its two warnings once."""
+    """Warns if the dynamics reward ends almost all rollouts early, or almost none.
+
+    It judges a few rounds together, and gives each of its two warnings once.
+    """
 
     def __init__(self, config: MorecConfig, calibration: Mapping[str, float]) -> None:
-        self._config, self._calibration = config, calibration
+        self._config = config
+        self._calibration = calibration
         rounds = math.ceil(config.epoch * config.step_per_epoch / config.rollout_freq)
         self._rounds: deque[Mapping[str, float]] = deque(maxlen=min(_ROUNDS, rounds))
         self._warned: set[bool] = set()
 
     def review(self, round_metrics: Mapping[str, float]) -> None:
+        """Take in the metrics of one more round of rollouts, and warn if that is called for."""
         self._rounds.append(round_metrics)
         if len(self._rounds) != self._rounds.maxlen:
             return
-        share, length = (
-            statistics.fmean(own[name] for own in self._rounds)
-            for name in ("rollout/ended_early", "rollout/length")
-        )
+        share = statistics.fmean(metrics["rollout/ended_early"] for metrics in self._rounds)
+        length = statistics.fmean(metrics["rollout/length"] for metrics in self._rounds)
         too_many = share >= _ALMOST_ALL
         if (too_many or share <= _ALMOST_NONE) and too_many not in self._warned:
             self._warned.add(too_many)
+            reason = self._why_so_many() if too_many else self._why_so_few()
             say(
                 f"warning: seed {self._config.seed}: the dynamics reward ends {share:.1%} of "
                 f"rollouts early, and they last {length:.1f} of {self._config.rollout_length} "
-                f"steps. {self._why_so_many() if too_many else self._why_so_few()}"
+                f"steps. {reason}"
             )
 
     def _why_so_many(self) -> str:

@@ -19,6 +19,8 @@ _ROLLOUT_STREAM, _STUDENT_STREAM = 6, 7
 
 
 class ModelBuffer:
+    """One seed's buffer of model transitions, with the simulators that fill it."""
+
     def __init__(
         self,
         config: MorecConfig,
@@ -28,14 +30,19 @@ class ModelBuffer:
         policy: Policy,
         oracle: Oracle | None = None,
     ) -> None:
-        self._config, self._data, self.dynamics = config, data, models.dynamics
-        device, reward = data.rows.device, models.reward
+        self._config = config
+        self._data = data
+        self.dynamics = models.dynamics
+        device = data.rows.device
+        reward = models.reward
         capacity = config.rollout_batch_size * config.rollout_length * config.model_retain_epochs
         self.ring = Ring(capacity, data.rows.shape[1:], device)
         self.metrics: dict[str, float] = {}
-        """Of the latest round."""
+        """The metrics of the latest round of rollouts."""
         self._filled_at = -1
-        self._early_ends = EarlyEnds(config, models.metrics) if reward else None
+        self._early_ends = None
+        if reward:
+            self._early_ends = EarlyEnds(config, models.metrics)
 
         def simulator(score: Scorer | None, graphs: bool) -> Simulator:
             return Simulator(task, self.dynamics, policy, score, config, graphs, oracle)
@@ -51,20 +58,24 @@ class ModelBuffer:
         self._exact = simulator(reward, config.cuda_graphs and is_here and not self._student)
 
     def round_due(self, step: int) -> bool:
+        """Return whether it is time for a round of rollouts, or the buffer is empty."""
         is_time = step % self._config.rollout_freq == 0 and step != self._filled_at
         return is_time or not len(self.ring)
 
     def roll_out(self, step: int, stop: StopRequest) -> Round | None:
-        """Add a round of rollouts. If stopped first, change nothing."""
+        """Add a round of rollouts and return it. If stopped first, change nothing."""
         torch.manual_seed(derived_seed(self._config.seed, _ROLLOUT_STREAM, step))
-        simulator = self._distilled if self._student and self._student.is_fitted else self._exact
+        simulator = self._exact
+        if self._student and self._student.is_fitted:
+            simulator = self._distilled
         played = simulator.play(
             self._data.sample(self._config.rollout_batch_size).observation, stop
         )
         if played is None:
             return None
         self.ring.add(played.transitions.rows)
-        self.metrics, self._filled_at = played.metrics, step
+        self.metrics = played.metrics
+        self._filled_at = step
         if self._student and len(played.transitions):
             lessons = played.transitions.sample(self._student.lessons(len(played.transitions)))
             deltas = simulator.candidates(lessons.state_action)[0] - lessons.observation[:, None]
@@ -82,7 +93,8 @@ class ModelBuffer:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.metrics, self._filled_at = state["round_metrics"], state["filled_at"]
+        self.metrics = state["round_metrics"]
+        self._filled_at = state["filled_at"]
         self.ring.load_state_dict(state["model_buffer"])
         if self._student and state["student"]:
             self._student.load_state_dict(state["student"])

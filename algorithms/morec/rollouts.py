@@ -19,11 +19,14 @@ _STEPS_BETWEEN_LOOKS = 10
 
 Policy = Callable[[Tensor], Tensor]
 Scorer = Callable[[Tensor, Tensor], Tensor]
-"""(s, a) [B, S + A] and candidates for s' - s [B, K, S], to dynamics rewards [B, K]."""
+"""A scorer maps (s, a) [B, S + A] and candidates for s' - s [B, K, S] to rewards [B, K]."""
 
 
 class Round(NamedTuple):
-    """The steps of all rollouts, in order of their number."""
+    """The steps of a round of rollouts: all first steps, then all second steps, and so on.
+
+    `numbers` holds each step's place in its rollout, counted from 1.
+    """
 
     transitions: Transitions
     numbers: Tensor
@@ -35,7 +38,7 @@ class _Step(NamedTuple):
     uncertainty: Tensor
     dynamics_reward: Tensor
     ended_early: Tensor
-    """By the dynamics reward, where the task would have gone on."""
+    """Whether the dynamics reward ended the rollout where the task would have gone on."""
 
 
 class Simulator:
@@ -51,8 +54,12 @@ class Simulator:
         graphs: bool = False,
         oracle: Oracle | None = None,
     ) -> None:
-        self._task, self._dynamics, self._policy, self._score = task, dynamics, policy, score
-        self._config, self._oracle = config, oracle
+        self._task = task
+        self._dynamics = dynamics
+        self._policy = policy
+        self._score = score
+        self._config = config
+        self._oracle = oracle
         device = dynamics.elites.device
         # The oracle steps an environment on the CPU, which no graph can hold.
         self._step = Graphed(self.step, device, graphs and not oracle)
@@ -63,7 +70,8 @@ class Simulator:
     @torch.no_grad()
     def play(self, starts: Tensor, stop: StopRequest | None = None) -> Round | None:
         """Play a rollout from each start. Return None if the job is stopped first."""
-        observation, size = starts, starts.shape[1]
+        observation = starts
+        size = starts.shape[1]
         going = torch.ones(len(starts), dtype=torch.bool, device=starts.device)
         steps = []
         for number, may_end_early in enumerate(self._may_end_early, 1):
@@ -74,10 +82,12 @@ class Simulator:
             kept = going & step.rows.square().sum(dim=1).isfinite()
             steps.append((kept, torch.full_like(step.uncertainty, number), *step))
             transitions = Transitions(step.rows, size)
-            observation, going = transitions.next_observation, kept & (transitions.terminal == 0)
+            observation = transitions.next_observation
+            going = kept & (transitions.terminal == 0)
             # A graph has one shape, so it goes on stepping rollouts that have ended.
             if not self._step.replays:
-                observation, going = observation[going], going[going]
+                observation = observation[going]
+                going = going[going]
             if not len(going) or (number % _STEPS_BETWEEN_LOOKS == 0 and not going.any()):
                 break
         kept, *columns = map(torch.cat, zip(*steps, strict=True))
@@ -97,7 +107,9 @@ class Simulator:
 
     def candidates(self, state_action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return candidates for s' [B, K, S] and the reward [B, K], and MOPO's uncertainty [B]."""
-        each = self._config.resample_num_in_transition if self._score or self._oracle else 1
+        each = 1
+        if self._score or self._oracle:
+            each = self._config.resample_num_in_transition
         noise = self._dynamics.noise(len(state_action), each)
         if self._config.transition_choice == "mean":
             means, uncertainty = self._dynamics.sample_elites(state_action, noise.zero_())
@@ -106,12 +118,15 @@ class Simulator:
             samples, uncertainty = self._dynamics.sample_elites(state_action, noise)
         deltas, reward = samples.flatten(1, 2).tensor_split([-1], dim=2)
         reached = state_action[:, None, : deltas.shape[2]] + deltas
-        if clip := self._task.state_clip:
+        clip = self._task.state_clip
+        if clip:
             reached = reached.clamp(-clip, clip)
         return reached, reward.squeeze(2), uncertainty
 
     def step(self, observation: Tensor, may_end_early: Tensor) -> _Step:
-        config, action = self._config, self._policy(observation)
+        """Take one model step from each observation [B, S], with the policy's action."""
+        config = self._config
+        action = self._policy(observation)
         state_action = torch.cat([observation, action], dim=1)
         reached, reward, uncertainty = self.candidates(state_action)
 
@@ -126,11 +141,13 @@ class Simulator:
             chosen = self._oracle.errors(state_action, deltas).argmin(dim=1)
         else:
             chosen = torch.randint_like(rows, reached.shape[1])
-        reached, reward = reached[rows, chosen], reward[rows, chosen]
+        reached = reached[rows, chosen]
+        reward = reward[rows, chosen]
 
         terminal = self._task.terminates(reached)
         ended_early = may_end_early & (score < config.terminal_dynamics_reward) & ~terminal
-        if clip := self._task.reward_clip:
+        clip = self._task.reward_clip
+        if clip:
             reward = reward.clamp(-clip, clip)
         if config.algo_name == "mopo":
             reward = reward - config.penalty_coef * uncertainty
@@ -139,6 +156,7 @@ class Simulator:
 
 
 def choose(scores: Tensor, reward_use_type: str) -> Tensor:
+    """Return the index [B] of the candidate that --reward_use_type picks from scores [B, K]."""
     if reward_use_type == "softmax_elite":
         # The largest of logits plus Gumbel noise is a sample from their softmax.
         scores = scores / _SOFTMAX_TEMPERATURE - torch.empty_like(scores).exponential_().log()

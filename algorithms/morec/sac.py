@@ -40,15 +40,20 @@ class Actor(nn.Module):
     ) -> None:
         super().__init__()
         spaces: Any = env.observation_space, env.action_space
-        low, high = torch.tensor(spaces[1].low).float(), torch.tensor(spaces[1].high).float()
-        self.observation_size, self.action_size = spaces[0].shape[0], len(low)
+        low = torch.tensor(spaces[1].low).float()
+        high = torch.tensor(spaces[1].high).float()
+        self.observation_size = spaces[0].shape[0]
+        self.action_size = len(low)
         sizes = [self.observation_size, *hidden_dims, 2 * self.action_size]
         self.net = Perceptron(seeds, sizes, "relu", dtype)
         self.register_buffer("centre", (high + low) / 2, persistent=False)
         self.register_buffer("radius", (high - low) / 2, persistent=False)
 
     def sample(self, observation: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Actions [S, B, A] from standard normal noise, and their log-density before stretching."""
+        """Return actions [S, B, A] from standard normal noise, and their log-density [S, B].
+
+        The density is that of the action before it is stretched to the bounds.
+        """
         raw, log_std = self._unsquashed(observation, noise)
         # log(1 - tanh(x)^2) = 2 (log 2 - x - softplus(-2x)), which stays finite for large x.
         squash = 2 * (raw + functional.softplus(-2 * raw))
@@ -57,12 +62,13 @@ class Actor(nn.Module):
 
     @torch.no_grad()
     def explore(self, observation: Tensor) -> Tensor:
-        """One seed's sampled actions [B, A]."""
+        """Sample actions [B, A] from an actor of one seed."""
         noise = torch.randn(len(observation), self.action_size, device=observation.device)
         return self._stretch(self._unsquashed(observation, noise)[0][0])
 
     @torch.no_grad()
     def greedy(self, observations: Array) -> Array:
+        """Return the deterministic actions [B, A] of an actor of one seed, on the CPU."""
         observation = torch.as_tensor(observations, dtype=torch.float32)
         return self._stretch(self.net(observation)[0, :, : self.action_size]).numpy()
 
@@ -84,6 +90,8 @@ class _Networks(nn.Module):
 
 
 class SAC:
+    """The actors, critics, target critics and entropy weights of a pack of seeds."""
+
     def __init__(
         self,
         env: Env,
@@ -92,15 +100,20 @@ class SAC:
         seeds: Sequence[int],
         compile: bool = False,
     ) -> None:
-        self.settings, self._env, self._seeds = settings, env, len(seeds)
+        self.settings = settings
+        self._env = env
+        self._seeds = len(seeds)
         dtype = inner_dtype(settings.precision, device)
         networks = stacked(lambda count: _Networks(env, settings, dtype, count), seeds).to(device)
-        self.actor, self.critics = networks.actor, networks.critics
+        self.actor = networks.actor
+        self.critics = networks.critics
         self.targets = copy.deepcopy(self.critics).requires_grad_(False)
         self.log_alpha = torch.zeros(len(seeds), device=device, requires_grad=True)
         self._fixed_alpha = torch.full((len(seeds),), settings.alpha, device=device)
         entropy = settings.target_entropy
-        self._target_entropy = -self.actor.action_size if entropy is None else entropy
+        if entropy is None:
+            entropy = -self.actor.action_size
+        self._target_entropy = entropy
 
         self._actor_weights = list(self.actor.parameters())
         self._critic_weights: list[Tensor] = list(self.critics.parameters())
@@ -116,27 +129,33 @@ class SAC:
         self._actor_adam.param_groups[0]["lr"].fill_(lr)
 
     def actor_of(self, member: int) -> Actor:
-        """One seed's actor. Its weights are views of the stack's, so they follow the updates."""
+        """Return one seed's actor.
+
+        Its weights are views of the stack's, so they follow the updates.
+        """
         actor = Actor(self._env, self.settings.hidden_dims, self.actor.net.inner_dtype)
         actor = actor.to(self.log_alpha.device).requires_grad_(False)
-        for own, stack in zip(actor.parameters(), self._actor_weights, strict=True):
-            own.data = stack.detach()[member : member + 1]
+        for weight, stack in zip(actor.parameters(), self._actor_weights, strict=True):
+            weight.data = stack.detach()[member : member + 1]
         return actor
 
     def cpu_actor_of(self, member: int) -> Actor:
-        """A copy to play episodes with. A few rows at a time are not worth a trip to a GPU."""
+        """Return a copy of one seed's actor on the CPU, to play episodes with.
+
+        A few rows at a time are not worth a trip to a GPU.
+        """
         actor = Actor(self._env, self.settings.hidden_dims)
         actor.load_state_dict(state_of_member(self.actor.state_dict(), member, self._seeds))
         return actor
 
     @torch.no_grad()
     def target_value(self, observation: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """The smallest target Q of a sampled action, and that action's log-density. Both [S, B]."""
+        """Return the smallest target Q [S, B] of a sampled action, and its log-density [S, B]."""
         action, log_prob = self.actor.sample(observation, noise)
         return self._q(self.targets, torch.cat([observation, action], dim=2)).amin(dim=1), log_prob
 
     def update(self, batch: Transitions, noise: Tensor, penalty: Tensor | None = None) -> Tensor:
-        """One step for critics, actor and alpha. Returns [S, `LOSS_NAMES`], still on the device.
+        """Update the critics, the actor and alpha. Return [S, `LOSS_NAMES`], still on the device.
 
         `batch` is [S, B], and `noise` [S, 2, B, A]. With MOBILE's `penalty` [S, B], targets are
         lowered by it, and then held at 0 or more.
@@ -160,6 +179,14 @@ class SAC:
     def critic_loss(
         self, batch: Transitions, noise: Tensor, penalty: Tensor | None, alpha: Tensor
     ) -> Tensor:
+        """Return each seed's critic loss [S], for a batch [S, B] and noise [S, B, A].
+
+            y = r + gamma (1 - terminal) (min Q_target(s', a') - alpha log pi(a'|s'))
+            loss = mean over critics and rows of (Q(s, a) - y)^2
+
+        --deterministic_backup leaves out the entropy term. With a `penalty` [S, B], the target is
+        max(0, y - penalty).
+        """
         v_t, log_prob_t = self.target_value(batch.next_observation, noise)
         if not self.settings.deterministic_backup:
             v_t = v_t - alpha.unsqueeze(1) * log_prob_t
@@ -172,7 +199,10 @@ class SAC:
     def actor_loss(
         self, observation: Tensor, noise: Tensor, alpha: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """With the mean Q and the entropy that it is made of."""
+        """Return each seed's actor loss [S], and the mean Q and the entropy that it is made of.
+
+        loss = mean over rows of alpha log pi(a|s) - min Q(s, a), with a drawn by `noise` [S, B, A]
+        """
         action, log_prob = self.actor.sample(observation, noise)
         each = self._q(self.critics, torch.cat([observation, action], dim=2), frozen=True)
         q = each.min(dim=1).values.mean(dim=1)
@@ -180,12 +210,13 @@ class SAC:
         return -alpha * entropy - q, q.detach(), entropy.detach()
 
     def _q(self, critics: Perceptron, state_action: Tensor, frozen: bool = False) -> Tensor:
-        """[S, B, inputs] to [S, Q, B]."""
+        """Return each critic's values [S, Q, B] for inputs [S, B, inputs]."""
         each = state_action.unsqueeze(1).expand(-1, self.settings.num_q_ensemble, -1, -1)
         return critics(each.flatten(end_dim=1), frozen).view(each.shape[:3])
 
     @torch.no_grad()
     def largest_weights(self) -> Tensor:
+        """Return each seed's largest absolute weight [S], to check that it has not diverged."""
         weights = [*self._actor_weights, *self._critic_weights]
         return torch.cat([weight.view(self._seeds, -1) for weight in weights], dim=1).abs().amax(1)
 
@@ -193,8 +224,8 @@ class SAC:
         state = {**states_of(self._parts()), "log_alpha": self.log_alpha.detach()}
         for name in ("actor_adam", "critic_adam"):
             del state[name]["param_groups"]  # which follow from the settings and the device
-        own: dict[str, Any] = state_of_member(state, member, self._seeds)
-        return own
+        member_state: dict[str, Any] = state_of_member(state, member, self._seeds)
+        return member_state
 
     def load_states(self, states: Sequence[dict[str, Any]]) -> None:
         state = joined_states(states)
@@ -212,7 +243,10 @@ class SAC:
 
 
 def _descend(optimizer: torch.optim.Optimizer, losses: Tensor, weights: Sequence[Tensor]) -> None:
-    """Naming the weights spares the actor's step the critics' gradients."""
+    """Take an optimiser step on the sum of the seeds' losses.
+
+    Naming the weights spares the actor's step from computing the critics' gradients.
+    """
     for weight, gradient in zip(weights, torch.autograd.grad(losses.sum(), weights), strict=True):
         weight.grad = gradient.contiguous()
     optimizer.step()

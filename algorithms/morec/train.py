@@ -30,15 +30,17 @@ _WEIGHT_STREAM, _EVALUATION_STREAM = 3, 4
 
 
 def train(config: MorecConfig) -> None:
+    """Train one seed's policy, and first any model that it lacks."""
     train_pack([Job(config)])
 
 
 def train_pack(jobs: Sequence[Job[MorecConfig]]) -> None:
+    """Train these jobs, together where their settings allow it."""
     loop.train_jobs(Trainer, jobs)
 
 
 class Trainer(loop.Trainer[MorecConfig]):
-    """A pack shares the dataset. Each seed has the models that its own flags name."""
+    """Loads the dataset, which a pack shares, and the models that each seed's flags name."""
 
     name = "morec"
 
@@ -51,7 +53,8 @@ class Trainer(loop.Trainer[MorecConfig]):
             )
         self.tf32 = uses_tf32(config.precision, device)
         task, dataset = load(config)
-        self.data_return, self.data_id = dataset.episode_return, fingerprint(dataset.transitions)
+        self.data_return = dataset.episode_return
+        self.data_id = fingerprint(dataset.transitions)
         self.data = dataset.transitions.to(device)
         self.task = task.admitting_rewards(self.data.reward)
         self.oracle = None
@@ -61,7 +64,8 @@ class Trainer(loop.Trainer[MorecConfig]):
         self._remark(config, device)
 
     def prepare(self, seed: Seed[MorecConfig]) -> None:
-        config, folder = seed.job.config, seed.run.folder
+        config = seed.job.config
+        folder = seed.run.folder
         require_same_data(seed, self.data_id)
         models = obtain_models(config, self.data, self.data_id, folder, self._reward_device)
         if seed.checkpoint:
@@ -76,7 +80,8 @@ class Trainer(loop.Trainer[MorecConfig]):
                     f"{seed.checkpoint['step']:,}, so it is not an exact run. For one, train in "
                     "a new folder, or use `gen-sweep rerun` on the job."
                 )
-            step, steps = seed.checkpoint["step"], config.epoch * config.step_per_epoch
+            step = seed.checkpoint["step"]
+            steps = config.epoch * config.step_per_epoch
             if 0 < step < steps and not len(seed.checkpoint["model_buffer"]["rows"]):
                 say(
                     f"warning: seed {config.seed} goes on with an empty buffer of model steps, so "
@@ -91,8 +96,12 @@ class Trainer(loop.Trainer[MorecConfig]):
         return Training(self, configs, [self._models[config] for config in configs], states)
 
     def _remark(self, config: MorecConfig, device: torch.device) -> None:
-        task, data = self.task, self.data
-        quality = "" if self.data_return is None else f", {_describe(task, self.data_return)}"
+        """Describe the data, and remark on flags that have no effect or that change the method."""
+        task = self.task
+        data = self.data
+        quality = ""
+        if self.data_return is not None:
+            quality = f", {_describe(task, self.data_return)}"
         say(f"{task.name}: {len(data):,} transitions{quality}.")
         for remark in idle_flags(config):
             say(f"note: {remark}")
@@ -115,6 +124,8 @@ class Trainer(loop.Trainer[MorecConfig]):
 
 
 class Training(loop.Training):
+    """The policy training of a pack of seeds: rounds of model rollouts, and SAC updates between."""
+
     def __init__(
         self,
         trainer: Trainer,
@@ -123,19 +134,23 @@ class Training(loop.Training):
         states: Sequence[State],
     ) -> None:
         self._config = config = configs[0]
-        self._trainer, self._task, self._models = trainer, trainer.task, models
+        self._trainer = trainer
+        self._task = trainer.task
+        self._models = models
         self.total = config.epoch * config.step_per_epoch
         self.evaluation_interval = config.step_per_epoch
-        task, data, seeds = trainer.task, trainer.data, [own.seed for own in configs]
+        task = trainer.task
+        data = trainer.data
+        seeds = [seed_config.seed for seed_config in configs]
 
         weight_seeds = [derived_seed(seed, _WEIGHT_STREAM) for seed in seeds]
         self.agent = SAC(task.make_env(), config, data.rows.device, weight_seeds, config.compile)
-        self.buffers = [
-            ModelBuffer(
-                own, task, data, models[member], self.agent.actor_of(member).explore, trainer.oracle
+        self.buffers: list[ModelBuffer] = []
+        for member, seed_config in enumerate(configs):
+            policy = self.agent.actor_of(member).explore
+            self.buffers.append(
+                ModelBuffer(seed_config, task, data, models[member], policy, trainer.oracle)
             )
-            for member, own in enumerate(configs)
-        ]
         self.learner = Learner(config, seeds, self.agent, data, self.buffers)
         self._evaluators = [
             Evaluator(task.make_env, config.eval_episodes, derived_seed(seed, _EVALUATION_STREAM))
@@ -154,7 +169,9 @@ class Training(loop.Training):
 
     def first_line(self, member: int) -> Metrics:
         known = self._trainer.data_return
-        scores = {} if known is None else self._with_score("dataset/{}", known)
+        scores: Metrics = {}
+        if known is not None:
+            scores = self._with_score("dataset/{}", known)
         return scores | self._models[member].metrics
 
     def advance(self, members: Sequence[int], stop: StopRequest) -> list[Metrics]:
@@ -186,7 +203,7 @@ class Training(loop.Training):
         return lines
 
     def describe(self, evaluations: Sequence[Metrics]) -> str:
-        recent = statistics.fmean(own["eval/return_last10"] for own in evaluations)
+        recent = statistics.fmean(metrics["eval/return_last10"] for metrics in evaluations)
         epochs = min(_SCORED_EPOCHS, max(map(len, self._returns)))
         if epochs == 1:
             return _describe(self._task, recent)
@@ -209,11 +226,12 @@ class Training(loop.Training):
     def _epoch_metrics(self) -> list[Metrics]:
         means = (self.learner.loss_sums / self._config.step_per_epoch).tolist()
         return [
-            dict(zip(LOSS_NAMES, own, strict=True)) | buffer.metrics
-            for own, buffer in zip(means, self.buffers, strict=True)
+            dict(zip(LOSS_NAMES, row, strict=True)) | buffer.metrics
+            for row, buffer in zip(means, self.buffers, strict=True)
         ]
 
     def _with_score(self, name: str, episode_return: float) -> Metrics:
+        """Return metrics for a return and any normalised score, named by the template `name`."""
         score = self._task.normalized_score(episode_return)
         values = {"return": episode_return, "normalized_score": score}
         return {name.format(kind): value for kind, value in values.items() if value is not None}
@@ -221,4 +239,6 @@ class Training(loop.Training):
 
 def _describe(task: Task, episode_return: float) -> str:
     score = task.normalized_score(episode_return)
-    return f"return {episode_return:.1f}" + ("" if score is None else f", score {score:.1f}")
+    if score is None:
+        return f"return {episode_return:.1f}"
+    return f"return {episode_return:.1f}, score {score:.1f}"

@@ -51,6 +51,7 @@ class CollectConfig:
 
     @property
     def path(self) -> Path:
+        """The file to write: --output, or else a name made from the task, kind and seed."""
         task = file_name(self.task)
         default = Path("datasets", f"collected-{task}-{self.kind}-seed{self.seed}.hdf5")
         return (self.output or default).expanduser()

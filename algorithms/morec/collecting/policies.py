@@ -18,6 +18,7 @@ from ..sac import Actor
 
 
 def load_actor(path: Path, env: Env) -> Actor:
+    """Load an actor for `env` from a MOREC checkpoint or a Stable-Baselines3 .npz file."""
     if not path.is_file():
         raise BadInput(f"--policy: there is no file {path.absolute()}.")
     if path.suffix.lower() == ".npz":
@@ -38,17 +39,17 @@ def load_actor(path: Path, env: Env) -> Actor:
 
 
 def _stable_baselines_weights(path: Path) -> dict[str, Tensor]:
+    """Read a Stable-Baselines3 SAC actor, and return its weights as `Actor` names them."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
             depth = sum(key.startswith("latent_pi.") for key in saved) // 2
             layers = [*([f"latent_pi.{2 * i}"] for i in range(depth)), ["mu", "log_std"]]
-            return {
-                f"net.layers.{i}.{kind}": torch.tensor(
-                    np.concatenate([saved[f"{name}.{kind}"] for name in names]).T
-                )[(None,) * new_axes]
-                for i, names in enumerate(layers)
-                for kind, new_axes in (("weight", 1), ("bias", 2))
-            }
+            weights = {}
+            for i, names in enumerate(layers):
+                for kind, new_axes in (("weight", 1), ("bias", 2)):
+                    joined = np.concatenate([saved[f"{name}.{kind}"] for name in names])
+                    weights[f"net.layers.{i}.{kind}"] = torch.tensor(joined.T)[(None,) * new_axes]
+            return weights
     except (KeyError, ValueError, zipfile.BadZipFile) as error:
         raise BadInput(
             f"{path} is not a SAC actor with latent_pi, mu and log_std layers ({error})."
@@ -56,6 +57,8 @@ def _stable_baselines_weights(path: Path) -> dict[str, Tensor]:
 
 
 def stochastic(actor: Actor, noise: float = 0.0) -> Policy:
+    """Return a policy that samples from the actor, with Gaussian noise on its actions."""
+
     @torch.no_grad()
     def act(observation: Array) -> Array:
         action = actor.explore(torch.tensor(observation[None], dtype=torch.float32))[0]

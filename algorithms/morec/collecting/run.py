@@ -29,9 +29,12 @@ _ONLINE_SAC = SACSettings(actor_lr=3e-4, alpha_lr=3e-4, auto_alpha=True, precisi
 
 
 def collect(config: CollectConfig) -> None:
-    if published := PUBLISHED.get(config.task):
+    """Record the dataset that the flags describe, and print its size and its mean return."""
+    published = PUBLISHED.get(config.task)
+    if published:
         raise BadInput(f"{config.task} is a published dataset. Its task is {published.env_id}.")
-    task, path = gymnasium_task(config.task), config.path
+    task = gymnasium_task(config.task)
+    path = config.path
     check_new_name(path)
     task.make_env().close()
     with sole_writer(path):
@@ -42,17 +45,22 @@ def collect(config: CollectConfig) -> None:
         elif not _is_from_an_earlier_attempt(path, config):
             raise BadInput(f"{path} exists already. Delete it, or choose another --output.")
     dataset = read_file(path, task)
-    quality = "" if dataset.episode_return is None else f", return {dataset.episode_return:.1f}"
+    quality = ""
+    if dataset.episode_return is not None:
+        quality = f", return {dataset.episode_return:.1f}"
     print(f"Wrote {path}: {len(dataset.transitions):,} transitions{quality}.")
 
 
 def _flags(config: CollectConfig) -> str:
-    """Without paths, which would go wherever the file is shared."""
+    """Return the flags as JSON, without paths, which would go wherever the file is shared."""
     return json.dumps(plain_settings(config) | {"output": None, "policy": None})
 
 
 def _is_from_an_earlier_attempt(path: Path, config: CollectConfig) -> bool:
-    """A job that was stopped just after it wrote its file is started again, and must not fail."""
+    """Return whether this same job has already written the file.
+
+    A job that was stopped just after it wrote its file is started again, and must not fail.
+    """
     job = os.environ.get("GEN_SWEEP_JOB_DIR")
     if not job or not path.resolve().is_relative_to(Path(job).resolve()):
         return False
@@ -80,6 +88,7 @@ def _record(task: Task, config: CollectConfig) -> Recorder:
 
 
 def _train_online(task: Task, config: CollectConfig) -> tuple[Actor, Recorder]:
+    """Train SAC up to the target return. Return its actor, and every step that it took."""
     target = _target_return(task, config)
     limit = config.train_steps or _DEFAULT_STEPS
     replay = Recorder(task, limit, derived_seed(config.seed, 2))

@@ -16,12 +16,15 @@ _SILENCE_SECONDS = 30
 
 
 def published_file(task: Task, url: str, mirror: str | None) -> Path:
+    """Return the path of a published dataset's file, after downloading it if it is missing."""
     name = url.rpartition("/")[2]
     path = _folder(neorl=name.endswith(".npz")) / name
     if not path.exists():
         with sole_writer(path):
             if not path.exists():
-                _download(f"{mirror.rstrip('/')}/{name}" if mirror else url, path, task)
+                if mirror:
+                    url = f"{mirror.rstrip('/')}/{name}"
+                _download(url, path, task)
     return path
 
 
@@ -37,7 +40,9 @@ def _download(url: str, path: Path, task: Task) -> None:
             pooch.HTTPDownloader(progressbar=True, timeout=_SILENCE_SECONDS)(url, partial, None)
             read_file(partial, task)  # a proxy's login page also comes with status 200
     except (OSError, BadInput) as error:  # those of `requests` are OSErrors too
-        cause = "what came is not that dataset" if isinstance(error, BadInput) else str(error)
+        cause = str(error)
+        if isinstance(error, BadInput):
+            cause = "what came is not that dataset"
         raise TrainingFailed(
             f"could not download {path.name}: {cause}\n"
             f"Fetch {url} on a machine that can reach it, and put it at {path}\n"

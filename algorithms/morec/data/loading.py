@@ -19,6 +19,7 @@ _MINARI_ID = re.compile(r"([\w-]+/)*[\w-]+-v\d+")
 
 
 def load(config: OfflineConfig) -> tuple[Task, Dataset]:
+    """Return the task and its dataset, which comes from --dataset, D4RL, NeoRL or Minari."""
     name = config.task
     task = PUBLISHED.get(name) or gymnasium_task(name)
     if config.dataset:
@@ -38,10 +39,11 @@ def load(config: OfflineConfig) -> tuple[Task, Dataset]:
     if _MINARI_ID.fullmatch(name) and ("/" in name or is_on_disk(name)):
         return load_minari(name)
     near = difflib.get_close_matches(name, PUBLISHED, n=1)
-    raise BadInput(
-        f"--task {name!r} is no D4RL or NeoRL name, and no Minari id. "
-        + (f"Did you mean {near[0]!r}?" if near else f"Choose from: {', '.join(PUBLISHED)}.")
-    )
+    if near:
+        hint = f"Did you mean {near[0]!r}?"
+    else:
+        hint = f"Choose from: {', '.join(PUBLISHED)}."
+    raise BadInput(f"--task {name!r} is no D4RL or NeoRL name, and no Minari id. {hint}")
 
 
 def _collect_random(task: Task, path: Path, steps: int) -> None:

@@ -25,6 +25,7 @@ def is_on_disk(dataset_id: str) -> bool:
 
 
 def load_minari(dataset_id: str) -> tuple[Task, Dataset]:
+    """Return a Minari dataset and its task, after downloading the dataset if it is missing."""
     if not is_on_disk(dataset_id):
         with sole_writer(_root() / dataset_id):
             if not is_on_disk(dataset_id):
@@ -56,8 +57,11 @@ def _task(dataset_id: str, metadata: Mapping[str, Any]) -> Task:
         )
     options = {**spec["kwargs"], "max_episode_steps": spec["max_episode_steps"]}
     options.pop("render_mode", None)
-    scores = metadata.get("ref_min_score"), metadata.get("ref_max_score")
-    score_range = None if None in scores else scores
+    low = metadata.get("ref_min_score")
+    high = metadata.get("ref_max_score")
+    score_range = None
+    if low is not None and high is not None:
+        score_range = (low, high)
     return gymnasium_task(dataset_id, spec["id"], env_options=options, score_range=score_range)
 
 
@@ -76,7 +80,10 @@ def _episode_arrays(dataset_id: str, episode: Any) -> dict[str, Array]:
 
 
 def _download(dataset_id: str) -> None:
-    """Minari writes in place, so it is pointed at another folder until the set is whole."""
+    """Download a dataset so that it appears whole or not at all.
+
+    Minari writes in place, so it is pointed at another folder until the dataset is complete.
+    """
     target = _root() / dataset_id
     staging = target.with_name(f".partial.{target.name}")
     shutil.rmtree(staging, ignore_errors=True)

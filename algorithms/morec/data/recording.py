@@ -20,6 +20,8 @@ Policy = Callable[[Array], Array]
 
 
 class Recorder:
+    """Plays policies in a task's real environment, and records up to `capacity` steps."""
+
     def __init__(self, task: Task, capacity: int, seed: int) -> None:
         self._task = task
         self.env = task.make_env()
@@ -35,15 +37,20 @@ class Recorder:
         return np.asarray(self.env.action_space.sample())
 
     def step(self, policy: Policy) -> None:
+        """Record one step of the policy, and start a new episode if that one has ended."""
         action = policy(self._observation).astype(np.float32)
         reached, reward, terminated, truncated, _ = self.env.step(action)
         row = (self._observation, action, reached, [float(reward), terminated])
         self._rows[self.steps] = np.concatenate(row)
         self._timeouts[self.steps] = truncated and not terminated
         self.steps += 1
-        self._observation = self.env.reset()[0] if terminated or truncated else reached
+        if terminated or truncated:
+            self._observation = self.env.reset()[0]
+        else:
+            self._observation = reached
 
     def fill(self, policy: Policy) -> None:
+        """Record steps of the policy until the recorder is full."""
         with progress("recording", len(self._rows)) as report:
             while self.steps < len(self._rows):
                 self.step(policy)
@@ -54,6 +61,7 @@ class Recorder:
         return Transitions(torch.from_numpy(self._rows[: self.steps]), self._observation_size)
 
     def save(self, path: Path, metadata: Mapping[str, Any]) -> None:
+        """Write the steps as an HDF5 file with D4RL's keys, and `metadata` under metadata/."""
         recorded = self.transitions
         with atomic_path(path) as partial, h5py.File(partial, "w", locking=False) as file:
             file["observations"] = recorded.observation.numpy()
@@ -69,6 +77,7 @@ class Recorder:
 
 
 def check_new_name(path: Path) -> None:
+    """Raise BadInput unless the name is an HDF5 file's, and unlike any published dataset's."""
     if path.suffix.lower() not in (".hdf5", ".h5"):
         raise BadInput(f"{path}: recorded data is HDF5, so its name must end in .hdf5 or .h5.")
     taken = {_bare(n) for t in PUBLISHED.values() for n in (t.name, Path(t.url or "").stem)}

@@ -40,27 +40,32 @@ _WITH_POSITION = "exclude_current_positions_from_observation"
 
 @dataclass(frozen=True)
 class Task:
+    """An offline task: its environment, its published data, and the rules for model rollouts."""
+
     name: str
     env_id: str
     env_options: Mapping[str, Any] = field(default_factory=dict)
     score_range: tuple[float, float] | None = None
     url: str | None = None
-    """Of the published file."""
+    """The URL of the published dataset, if there is one."""
     state_clip: float | None = None
     reward_clip: float | None = 25
-    """Model steps are held within these two, as in polixir/morec."""
+    """A model step's state and reward are clipped to these two sizes, as in polixir/morec."""
     state_bound: float | None = None
     """A model rollout ends once the state, position aside, reaches this size."""
 
     @property
     def body(self) -> str:
+        """The environment's id without its version, such as Hopper."""
         return body_of(self.env_id)
 
     @property
     def knows_termination(self) -> bool:
+        """Whether there is a rule that tells from an observation that an episode has ended."""
         return self.body in _HEALTHY
 
     def make_env(self) -> Env:
+        """Make the real environment, or raise BadInput if SAC cannot take its actions."""
         with silent_mujoco():
             env = make_env(self.env_id, **self.env_options)
         actions = env.action_space
@@ -75,11 +80,15 @@ class Task:
         return env
 
     def admitting_rewards(self, rewards: Tensor) -> "Task":
-        """The clip is made for MuJoCo's rewards. It must not cut into those of other data."""
+        """Return this task with a reward clip that is wide enough for these rewards.
+
+        The clip is made for MuJoCo's rewards, and must not cut into those of other data.
+        """
         largest = rewards.abs().max().item()
         return replace(self, reward_clip=self.reward_clip and max(self.reward_clip, largest))
 
     def terminates(self, observation: Tensor) -> Tensor:
+        """Return a mask [B] of the observations [B, S] at which a model rollout ends."""
         if not self.env_options.get(_WITH_POSITION, True):
             observation = observation[:, _POSITION_COLUMNS.get(self.body, 0) :]
         ended = torch.zeros(len(observation), dtype=torch.bool, device=observation.device)
@@ -90,6 +99,7 @@ class Task:
         return ended
 
     def normalized_score(self, episode_return: float) -> float | None:
+        """Scale a return so that a random policy scores 0 and an expert 100, if both are known."""
         if self.score_range is None:
             return None
         low, high = self.score_range
@@ -110,13 +120,21 @@ def silent_mujoco() -> Iterator[None]:
 
 
 def body_of(env_id: str) -> str:
+    """Return an environment's id without its version: Hopper for Hopper-v4."""
     return re.sub(r"-v\d+$", "", env_id)
 
 
-def gymnasium_task(name: str, env_id: str | None = None, **details: Any) -> Task:
+def gymnasium_task(
+    name: str,
+    env_id: str | None = None,
+    *,
+    env_options: Mapping[str, Any] | None = None,
+    score_range: tuple[float, float] | None = None,
+) -> Task:
+    """Return the task for a Gymnasium environment, whose id is `name` unless `env_id` is given."""
     env_id = env_id or name
     bound = 100 if body_of(env_id) in D4RL_SCORES else None
-    return Task(name, env_id, state_bound=bound, **details)
+    return Task(name, env_id, env_options or {}, score_range, state_bound=bound)
 
 
 def _d4rl(body: str, quality: str) -> Task:

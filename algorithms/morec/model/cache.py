@@ -25,6 +25,8 @@ _PROGRESS_KIND = "unfinished cache"
 
 
 class Training(Protocol):
+    """The training of a model, as a cache drives it. It has finished when `done` is `total`."""
+
     label: str
     done: int
 
@@ -33,7 +35,7 @@ class Training(Protocol):
 
     @property
     def metrics(self) -> dict[str, float]:
-        """Those that sum the model up so far."""
+        """The metrics that sum up the model so far."""
 
     def advance(self) -> str:
         """Train for a moment, and return a note for the progress bar."""
@@ -58,32 +60,43 @@ class Origin:
 
 @dataclass(frozen=True)
 class Cache:
+    """A folder for one trained model, which must hold `files` and match `origin`.
+
+    `flag` is the flag that chose the folder, and is named in error messages.
+    """
+
     folder: Path
     flag: str
     files: tuple[str, ...]
     origin: Origin
     read_only: bool = False
-    """It is another job's, so this one never fills it."""
+    """Whether the folder is another job's, so that this job never fills it."""
 
     def is_filled(self) -> bool:
-        """Raises if the folder holds something else, or a model that does not match."""
+        """Return whether the folder holds the model.
+
+        Raise BadInput if it holds something else, or a model that does not match.
+        """
         if not self.folder.exists() or (self.folder.is_dir() and not os.listdir(self.folder)):
             return False
-        if missing := [name for name in self.files if not (self.folder / name).is_file()]:
+        missing = [name for name in self.files if not (self.folder / name).is_file()]
+        if missing:
             raise self._refusal(f"has no {' or '.join(missing)}, so gen-sweep cannot read it")
-        if (record := self.record()) is None:
+        record = self.record()
+        if record is None:
             return True
         if record["data"] != self.origin.data:
             raise self._refusal(
                 f"was trained on other data ({record['task']}, {record['data']}) than this job's "
                 f"({self.origin.task}, {self.origin.data})"
             )
-        if changed := differences(record["settings"], self.origin.settings):
+        changed = differences(record["settings"], self.origin.settings)
+        if changed:
             raise self._refusal(f"was trained with other settings: {'; '.join(changed)}")
         return True
 
     def record(self) -> dict[str, Any] | None:
-        """None in a folder that OfflineRL-Kit wrote."""
+        """Return the model's origin and metrics, or None if OfflineRL-Kit wrote the folder."""
         try:
             record: dict[str, Any] = json.loads((self.folder / RECORD_NAME).read_bytes())
             if record["format"] > _FORMAT:
@@ -133,6 +146,7 @@ class Cache:
                     saved_at = time.monotonic()
 
     def publish(self, training: Training) -> None:
+        """Write the finished model and its record, so that the folder appears all at once."""
         staging = self.folder.with_name(f".partial.{self.folder.name}")
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir(parents=True)
@@ -145,9 +159,10 @@ class Cache:
         staging.rename(self.folder)  # fails rather than replace a folder with anything in it
 
     def _refusal(self, reason: str) -> BadInput:
-        fix = (
-            "change this job to match" if self.read_only else "move that folder away to train anew"
-        )
+        if self.read_only:
+            fix = "change this job to match"
+        else:
+            fix = "move that folder away to train anew"
         return BadInput(
             f"{self.folder} {reason}. It is left as it is. Choose another --{self.flag}, or {fix}."
         )

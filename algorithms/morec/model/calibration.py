@@ -52,7 +52,8 @@ def _real_and_modelled(
     dynamics: Dynamics, data: Transitions, seed: int
 ) -> tuple[Transitions, Tensor]:
     """Draw real steps, and one elite's sample of s' - s for the (s, a) of each."""
-    generator, device = torch.Generator().manual_seed(seed), data.rows.device
+    generator = torch.Generator().manual_seed(seed)
+    device = data.rows.device
     real = data[torch.randint(len(data), (_ROWS,), generator=generator).to(device)]
     shape = _ROWS, len(dynamics.elites), 1, data.observation_size + 1
     noise = torch.randn(shape, generator=generator).to(device)
@@ -62,7 +63,7 @@ def _real_and_modelled(
 
 
 def levels_for(real: Tensor, wrong: Tensor) -> Tensor:
-    """From each snapshot's logits [M, B] on both kinds of step, its two levels [M, 2]."""
+    """Return each snapshot's two levels [M, 2], from its logits [M, B] on real and wrong steps."""
     top = real.mean(dim=1)
     at_threshold = wrong.quantile(0.5, dim=1).minimum(real.quantile(_MOST_REAL_BELOW, dim=1))
     return torch.stack([top - (top - at_threshold) / (1 - _THRESHOLD_POSITION), top], dim=1)

@@ -25,16 +25,19 @@ _FIRST_LR, _LATER_LR = 3e-3, 5e-4
 
 
 class DistilledReward:
-    """A group is the candidates of one (s, a). The snapshots score a few of each round's.
+    """A small student network that learns to imitate the dynamics reward, its teacher.
 
-    The policy keeps moving, so a student that was fitted once would go stale.
+    A group is the candidates for one (s, a). The teacher scores a few groups of every round,
+    because the policy keeps moving and a student that was fitted once would go stale.
     """
 
     def __init__(
         self, teacher: DynamicsReward, candidates: int, device: torch.device, graphs: bool = False
     ) -> None:
-        self._teacher, self._features = teacher, teacher.features.to(device)
-        inputs, dtype = len(teacher.features.mean), teacher.snapshots.inner_dtype
+        self._teacher = teacher
+        self._features = teacher.features.to(device)
+        inputs = len(teacher.features.mean)
+        dtype = teacher.snapshots.inner_dtype
         self._student = Perceptron(1, [inputs, *_HIDDEN_DIMS, 1], "relu", dtype).to(device)
         self._adam = adam(self._student.parameters(), torch.zeros((), device=device), device)
         self._groups = Ring(_KEPT_GROUPS, (candidates, inputs + 1), device)
@@ -51,17 +54,21 @@ class DistilledReward:
         return self._predict(self._inputs(state_action, deltas)).clamp(min=0)
 
     def lessons(self, steps: int) -> int:
-        """How many groups to refit to, after a round of so many steps."""
+        """Return how many groups to refit to after a round of this many steps."""
         part = _LATER_LESSONS if self.is_fitted else _FIRST_LESSONS
         return min(max(math.ceil(steps * part), _GROUPS_A_BATCH), _MOST_LESSONS)
 
     def refit(self, state_action: Tensor, deltas: Tensor) -> dict[str, float]:
-        """Learn from these groups. Returns how the student did on them before that."""
+        """Learn from these groups, and return how well the student did on them beforehand."""
         exact = self._teacher(state_action, deltas).unsqueeze(2)
         groups = torch.cat([self._inputs(state_action, deltas), exact], dim=2)
         groups = groups[groups.isfinite().flatten(1).all(dim=1)]
-        lr = _LATER_LR if self.is_fitted else _FIRST_LR
-        metrics = self._agreement(groups) if self.is_fitted else {}
+        if self.is_fitted:
+            lr = _LATER_LR
+            metrics = self._agreement(groups)
+        else:
+            lr = _FIRST_LR
+            metrics = {}
         self._groups.add(groups)
         steps = math.ceil(_PASSES * len(groups) / _GROUPS_A_BATCH)
         for step in range(steps):
@@ -91,12 +98,15 @@ class DistilledReward:
 
     @torch.no_grad()
     def _agreement(self, groups: Tensor) -> dict[str, float]:
-        exact, own = groups[..., -1], self._predict(groups[..., :-1])
-        regret = exact.amax(dim=1) - exact.gather(1, own.argmax(dim=1, keepdim=True)).squeeze(1)
+        exact = groups[..., -1]
+        predicted = self._predict(groups[..., :-1])
+        regret = exact.amax(dim=1) - exact.gather(1, predicted.argmax(dim=1, keepdim=True)).squeeze(
+            1
+        )
         return {
             "distill/same_candidate": (regret == 0).float().mean().item(),
             "distill/regret": regret.mean().item(),
-            "distill/error": (own - exact).abs().mean().item(),
+            "distill/error": (predicted - exact).abs().mean().item(),
         }
 
     def state_dict(self) -> dict[str, Any]:

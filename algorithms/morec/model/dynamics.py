@@ -16,7 +16,7 @@ from ...common.storage import load_tensors
 
 
 class Dynamics(nn.Module):
-    """M Gaussians over (s' - s, r), given (s, a)."""
+    """An ensemble of M networks, each of which predicts a Gaussian over (s' - s, r) from (s, a)."""
 
     input_mean: Tensor
     input_std: Tensor
@@ -26,7 +26,8 @@ class Dynamics(nn.Module):
         self, members: int, observation_size: int, action_size: int, hidden_dims: Sequence[int]
     ) -> None:
         super().__init__()
-        inputs, outputs = observation_size + action_size, observation_size + 1
+        inputs = observation_size + action_size
+        outputs = observation_size + 1
         self.net = StackedMLP(members, [inputs, *hidden_dims, 2 * outputs], functional.silu)
         for layer in self.net.linears:
             std = 1 / (2 * layer.weight.shape[1] ** 0.5)
@@ -39,7 +40,7 @@ class Dynamics(nn.Module):
         self.register_buffer("elites", torch.arange(members))
 
     def forward(self, state_action: Tensor) -> tuple[Tensor, Tensor]:
-        """Takes [B, S + A] or [M, B, S + A]. Returns mean and log-variance, each [M, B, S + 1]."""
+        """Return the mean and log-variance [M, B, S + 1] for inputs [B, S + A] or [M, B, S + A]."""
         mean, logvar = self.net((state_action - self.input_mean) / self.input_std).chunk(2, dim=2)
         return mean, soft_clamp(logvar, self.min_logvar, self.max_logvar)
 
@@ -47,12 +48,12 @@ class Dynamics(nn.Module):
         __call__ = forward
 
     def noise(self, rows: int, each: int) -> Tensor:
-        """For so many samples from each elite."""
+        """Draw the noise that `sample_elites` needs for `each` samples from each elite."""
         shape = rows, len(self.elites), each, len(self.max_logvar)
         return torch.randn(shape, device=self.elites.device)
 
     def sample_elites(self, state_action: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Samples of (s' - s, r) [B, elites, each, S + 1], and MOPO's uncertainty [B]."""
+        """Return samples of (s' - s, r) [B, elites, each, S + 1], and MOPO's uncertainty [B]."""
         mean, logvar = self(state_action)
         std = (0.5 * logvar).exp()
         centre, spread = (x[self.elites].transpose(0, 1).unsqueeze(2) for x in (mean, std))
@@ -64,16 +65,17 @@ class Dynamics(nn.Module):
 
 
 def soft_clamp(x: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
+    """Keep `x` between `low` and `high` smoothly, so that it has a gradient everywhere."""
     x = high - functional.softplus(high - x)
     return low + functional.softplus(x - low)
 
 
 def save_dynamics(dynamics: Dynamics, folder: Path) -> None:
+    """Write the ensemble to `folder` as OfflineRL-Kit's dynamics.pth, mu.npy and std.npy."""
     stored = {key: tensor.detach().cpu() for key, tensor in _by_stored_key(dynamics).items()}
     for key in [key for key in stored if "." in key]:
-        stored[key.replace(".weight", ".saved_weight").replace(".bias", ".saved_bias")] = stored[
-            key
-        ]
+        saved_key = key.replace(".weight", ".saved_weight").replace(".bias", ".saved_bias")
+        stored[saved_key] = stored[key]
     torch.save(stored, folder / "dynamics.pth")
     np.save(folder / "mu.npy", dynamics.input_mean.cpu().numpy()[None])
     np.save(folder / "std.npy", dynamics.input_std.cpu().numpy()[None])
@@ -81,6 +83,7 @@ def save_dynamics(dynamics: Dynamics, folder: Path) -> None:
 
 @torch.no_grad()
 def load_dynamics(folder: Path, observation_size: int, action_size: int) -> Dynamics:
+    """Read an ensemble from OfflineRL-Kit's files. Raise BadInput if it does not fit the task."""
     path = folder / "dynamics.pth"
     stored = load_tensors(path)
     stored |= {name: _load_array(folder / name) for name in ("mu.npy", "std.npy")}
@@ -109,6 +112,7 @@ def load_dynamics(folder: Path, observation_size: int, action_size: int) -> Dyna
 
 
 def _by_stored_key(dynamics: Dynamics) -> dict[str, Tensor]:
+    """Return the ensemble's tensors by the names that OfflineRL-Kit stores them under."""
     names = [*(f"backbones.{i}" for i in range(len(dynamics.hidden_dims))), "output_layer"]
     tensors = {
         "max_logvar": dynamics.max_logvar,

@@ -24,34 +24,46 @@ _LOGVAR_BOUNDS_WEIGHT = 0.01
 
 
 def split_holdout(count: int, seed: int) -> tuple[Tensor, Tensor]:
-    """The indices of the rows to train on, and of those held out."""
+    """Return the indices of the rows to train on, and of those to hold out."""
     order = torch.randperm(count, generator=torch.Generator().manual_seed(seed))
     held = min(count // 5, 1000)
     return order[held:], order[:held]
 
 
 def prediction_target(batch: Transitions) -> Tensor:
+    """Return (s' - s, r), which is what the ensemble predicts."""
     return torch.cat([batch.delta, batch.reward.unsqueeze(-1)], dim=-1)
 
 
 def gaussian_loss(mean: Tensor, logvar: Tensor, target: Tensor) -> Tensor:
-    """(mean - target)^2 / var + log var, averaged over [B, D] and summed over members."""
+    """Return the Gaussian negative log-likelihood, doubled and without its constant.
+
+        loss = sum over M of the mean over B and D of (mean - target)^2 / var + log var
+
+    `mean` and `logvar` are [M, B, D], `target` broadcasts to that, and the loss is a scalar.
+    """
     return ((mean - target).square() * (-logvar).exp() + logvar).mean(dim=(1, 2)).sum()
 
 
 class DynamicsTraining:
+    """Fits each member to its own bootstrap sample, until no held-out error improves any more."""
+
     label = "dynamics"
 
     def __init__(
         self, data: Transitions, settings: DynamicsSettings, seed: int, graphs: bool = False
     ) -> None:
-        self._data, self._settings, self._seed = data, settings, seed
-        device, members = data.rows.device, settings.n_ensemble
+        self._data = data
+        self._settings = settings
+        self._seed = seed
+        device = data.rows.device
+        members = settings.n_ensemble
         torch.manual_seed(derived_seed(seed, 0))
         sizes = data.observation_size, data.action_size
         self._model = model = Dynamics(members, *sizes, settings.dynamics_hidden_dims).to(device)
         std, mean = torch.std_mean(data.state_action, dim=0)
-        model.input_mean, model.input_std = mean, torch.where(std < 1e-6, 1, std)
+        model.input_mean = mean
+        model.input_std = torch.where(std < 1e-6, 1, std)
 
         train, held = split_holdout(len(data), seed)
         self._holdout = data[held.to(device)]
@@ -73,13 +85,14 @@ class DynamicsTraining:
 
     @property
     def total(self) -> int:
-        """In batches, if no member improves again."""
+        """The number of batches that training will take if no member improves again."""
         epochs = self._last_gain + _PATIENCE
         return min(epochs, self._settings.dynamics_max_epochs or epochs) * self._batches
 
     @property
     def metrics(self) -> dict[str, float]:
-        if not (epochs := self.done // self._batches):
+        epochs = self.done // self._batches
+        if not epochs:
             return {}
         return {"dynamics/holdout_error": self._elite_error(), "dynamics/epochs": epochs}
 
@@ -96,10 +109,14 @@ class DynamicsTraining:
         require_finite({"the dynamics loss": loss.item()}, f"in dynamics epoch {epoch + 1}")
         if self.done % self._batches == 0:
             self._keep_best(epoch + 1)
-        return f"epoch {epoch + 1}" + (f", error {self._elite_error():.4f}" if epoch else "")
+        note = f"epoch {epoch + 1}"
+        if epoch:
+            note += f", error {self._elite_error():.4f}"
+        return note
 
     def _descend(self, indices: Tensor) -> tuple[Tensor]:
-        model, batch = self._model, self._data[indices]
+        model = self._model
+        batch = self._data[indices]
         loss = gaussian_loss(*model(batch.state_action), prediction_target(batch))
         loss = loss + _LOGVAR_BOUNDS_WEIGHT * (model.max_logvar - model.min_logvar).sum()
         self._adam.zero_grad()
@@ -109,6 +126,7 @@ class DynamicsTraining:
 
     @torch.no_grad()
     def _keep_best(self, epoch: int) -> None:
+        """Keep a copy of the weights of each member whose held-out error has improved."""
         mean, _ = self._model(self._holdout.state_action)
         error = (mean - prediction_target(self._holdout)).square().mean(dim=(1, 2))
         require_finite({"the held-out error": error.sum().item()}, f"in dynamics epoch {epoch}")
@@ -124,6 +142,7 @@ class DynamicsTraining:
 
     @torch.no_grad()
     def save(self, folder: Path) -> None:
+        """Write each member's best weights, with the best members as the elites."""
         model = copy.deepcopy(self._model)  # a checkpoint may follow, and must load
         for best, weight in zip(self._best_weights, model.net.parameters(), strict=True):
             weight.copy_(best)

@@ -18,6 +18,8 @@ _WIDEST_NOISE = 3.0
 
 
 class Generated(NamedTuple):
+    """Generated transitions, and the entropy of the models that they were drawn from."""
+
     state_action: Tensor
     delta: Tensor
     entropy: Tensor
@@ -42,7 +44,7 @@ class _Gaussian(nn.Module):
         return gaussian_loss(*self._predict(x), (y - self.y_mean) / self.y_std)
 
     def sample(self, x: Tensor, widening: Tensor | float) -> tuple[Tensor, Tensor]:
-        """A sample that gradients pass through, and the mean entropy up to a constant."""
+        """Return a sample that gradients pass through, and the mean entropy up to a constant."""
         mean, logvar = (part.squeeze(0) for part in self._predict(x))
         # One deviation for the whole batch. With each row's own, the discriminator would learn
         # to forgive large errors wherever the model is unsure.
@@ -56,7 +58,10 @@ class _Gaussian(nn.Module):
 
 
 class Generator(nn.Module):
-    """Keeps rollouts going from one update to the next, so that a long one costs no more."""
+    """Generates transitions for the discriminator to tell from real ones.
+
+    It keeps its rollouts going from one update to the next, so that a long one costs no more.
+    """
 
     chains: Tensor
 
@@ -70,18 +75,19 @@ class Generator(nn.Module):
         self._actions = torch.aminmax(data.action, dim=0)
 
     def imitation_loss(self, real: Transitions) -> Tensor:
+        """Return the sum of the model's and the policy's `gaussian_loss` on real transitions."""
         dynamics_loss = self.dynamics.loss(real.state_action, real.delta)
         return dynamics_loss + self.policy.loss(real.observation, real.action)
 
     def generate(self, real: Transitions) -> Generated:
-        """One step of each rollout, and as many steps from the (s, a) of `real`.
+        """Generate one step of each rollout, and as many steps from the (s, a) of `real`.
 
         The first kind drifts away from the data. The second differs from it only in s'.
         """
         starts = real[:_CHAINS]
         action, policy_entropy = self.policy.sample(self.chains, 1.0)
-        own = torch.cat([self.chains, action.clamp(*self._actions)], dim=1)
-        state_action = torch.cat([own, starts.state_action])
+        on_policy = torch.cat([self.chains, action.clamp(*self._actions)], dim=1)
+        state_action = torch.cat([on_policy, starts.state_action])
         # Errors of many sizes teach a graded score, not just a boundary.
         widening = (torch.rand_like(state_action[:, :1]) * math.log(_WIDEST_NOISE)).exp()
         delta, entropy = self.dynamics.sample(state_action, widening)

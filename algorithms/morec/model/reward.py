@@ -17,7 +17,8 @@ from ..precision import inner_dtype
 
 HIDDEN_DIMS = (128, 256, 64)
 FILE_NAME = "reward.pt"
-_KIND, _FORMAT = "dynamics reward", 1
+_KIND = "dynamics reward"
+_FORMAT = 1
 
 _WHITENING_ROWS = 100_000
 # Without this much, the score hangs on tiny inconsistencies and tracks true error less well.
@@ -29,7 +30,7 @@ Snapshots = dict[str, Tensor]
 
 @dataclass(frozen=True)
 class Features:
-    """(s, a, s' - s), min-max scaled and then whitened.
+    """The discriminator's inputs: (s, a, s' - s), min-max scaled and then whitened.
 
     Much of s' - s follows linearly from (s, a). Whitening takes that part out and magnifies the
     rest, which is where a model's errors are.
@@ -40,6 +41,7 @@ class Features:
 
     @staticmethod
     def fit(data: Transitions) -> "Features":
+        """Fit the scaling and the whitening to a dataset."""
         low, high = torch.aminmax(data.state_action, dim=0)
         scale = 2 / torch.where(high > low, high - low, 1)
         scale[: data.observation_size] *= 0.8
@@ -58,22 +60,26 @@ class Features:
         return Features(self.mean.to(device), self.matrix.to(device))
 
     def of_candidates(self, state_action: Tensor, deltas: Tensor) -> Tensor:
-        """[B, S + A] and [B, K, S] to [B, K, F]."""
+        """Return the features [B, K, F] of (s, a) [B, S + A] with candidate deltas [B, K, S]."""
         return self(state_action.unsqueeze(1).expand(-1, deltas.shape[1], -1), deltas)
 
 
 def make_discriminators(
     members: int, inputs: int, inner_dtype: torch.dtype = torch.float32
 ) -> StackedMLP:
+    """Return a stack of discriminators, each of which maps features to one logit."""
     return StackedMLP(members, [inputs, *HIDDEN_DIMS, 1], torch.relu_, inner_dtype)
 
 
 def join_snapshots(snapshots: Sequence[Snapshots]) -> Snapshots:
+    """Concatenate snapshots along their leading axis."""
     return {key: torch.cat([snapshot[key] for snapshot in snapshots]) for key in snapshots[0]}
 
 
 def reward_of_logits(logits: Tensor, levels: Tensor, scale: float, d_clip: float) -> Tensor:
-    """r = -log(1 - mean(min(sigmoid(mapped), d_clip))). [M, B] and [M, 2] to [B].
+    """Return the dynamics reward [B], from M snapshots' logits [M, B] and levels [M, 2].
+
+        r = -log(1 - mean over M of min(sigmoid(mapped logit), d_clip))
 
     Each logit is mapped from its snapshot's generated and real levels to -scale and scale.
     """
@@ -84,6 +90,8 @@ def reward_of_logits(logits: Tensor, levels: Tensor, scale: float, d_clip: float
 
 
 class DynamicsReward:
+    """Scores transitions with an ensemble of M snapshots of the discriminator."""
+
     def __init__(self, features: Features, snapshots: Snapshots, config: MorecConfig) -> None:
         device = features.mean.device
         chosen = {
@@ -92,11 +100,13 @@ class DynamicsReward:
         }
         self.features = features
         self.levels = chosen.pop("levels").clone()
-        """As stored, until the reward is calibrated."""
+        """Each snapshot's logit for generated and for real steps. Calibration replaces them."""
         dtype = inner_dtype(config.precision, device)
         self.snapshots = make_discriminators(len(self.levels), len(features.mean), dtype).to(device)
         self.snapshots.load_state_dict(chosen)
-        self._scale = self.levels.abs().max().item() if config.load_min_max else 1.0
+        self._scale = 1.0
+        if config.load_min_max:
+            self._scale = self.levels.abs().max().item()
         self._d_clip = config.d_clip
         self._chunks = config.reward_infer_batch_num
 
@@ -106,12 +116,13 @@ class DynamicsReward:
 
     @torch.no_grad()
     def logits(self, state_action: Tensor, deltas: Tensor) -> Tensor:
-        """[M, B, K], on the reward's own device."""
+        """Return each snapshot's logits [M, B, K] for the candidates, on the reward's device."""
         device = self.levels.device
         x = self.features.of_candidates(state_action.to(device), deltas.to(device))
         return in_chunks(self.snapshots, x.flatten(end_dim=1), self._chunks).view(-1, *x.shape[:2])
 
     def of_logits(self, logits: Tensor) -> Tensor:
+        """Return the rewards [B, K] for logits [M, B, K]."""
         flat = reward_of_logits(logits.flatten(1), self.levels, self._scale, self._d_clip)
         return flat.view(logits.shape[1:])
 

@@ -28,12 +28,16 @@ _LEVEL_BATCHES = 8
 
 
 class RewardTraining:
-    """An iteration trains the discriminator, keeps a snapshot of it, and trains the generator."""
+    """Learns the dynamics reward by adversarial training.
+
+    An iteration trains the discriminator, keeps a snapshot of it, and trains the generator.
+    """
 
     label = "dynamics reward"
 
     def __init__(self, data: Transitions, settings: RewardSettings, graphs: bool = False) -> None:
-        self._data, self._steps = data, settings.dynamics_reward_steps
+        self._data = data
+        self._steps = settings.dynamics_reward_steps
         device = data.rows.device
         torch.manual_seed(derived_seed(settings.dynamics_reward_seed, 2))
         self._features = Features.fit(data)
@@ -47,7 +51,8 @@ class RewardTraining:
         self._update_discriminator = Graphed(self._train_discriminator, device, graphs)
         self._snapshots: deque[Snapshots] = deque(maxlen=MOST_SNAPSHOTS)
         self._losses: dict[str, float] = {}
-        self.done, self.total = 0, settings.dynamics_reward_iterations
+        self.done = 0
+        self.total = settings.dynamics_reward_iterations
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -93,7 +98,7 @@ class RewardTraining:
         return {key: tensor.to("cpu", copy=True) for key, tensor in weights.items()}
 
     def _draw_opponents(self) -> None:
-        """The newest snapshot and random earlier ones stand for the whole ensemble."""
+        """Choose the newest snapshot and random earlier ones to stand for the whole ensemble."""
         earlier = torch.randint(len(self._snapshots), (_OPPONENTS - 1,)).tolist()
         weights = join_snapshots([self._snapshots[i] for i in [-1, *earlier]])
         del weights["levels"]
@@ -123,7 +128,8 @@ class RewardTraining:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         load_states(self._parts(), state)
         self._snapshots.extend(state["snapshots"])
-        self.done, self._losses = state["done"], state["losses"]
+        self.done = state["done"]
+        self._losses = state["losses"]
 
     def _parts(self) -> dict[str, torch.nn.Module | torch.optim.Optimizer]:
         return {

@@ -32,6 +32,8 @@ from .reward_training import RewardTraining
 
 
 class Models(NamedTuple):
+    """The trained models that a policy learns in, and the metrics of their training."""
+
     dynamics: Dynamics
     reward: DynamicsReward | None
     metrics: dict[str, float]
@@ -40,11 +42,13 @@ class Models(NamedTuple):
 
 
 def fingerprint(data: Transitions) -> str:
+    """Return a text that identifies the data by its content."""
     digest = hashlib.sha256(data.rows.cpu().numpy().data).hexdigest()[:16]
     return f"{len(data)} transitions, sha256 {digest}"
 
 
 def require_same_data(seed: Seed[Any], data_id: str) -> None:
+    """Raise BadInput if the seed resumes from a checkpoint that was trained on other data."""
     if seed.checkpoint and seed.checkpoint["data"] != data_id:
         raise BadInput(
             f"{seed.run.folder} holds a run on other data ({seed.checkpoint['data']}) than this "
@@ -55,6 +59,7 @@ def require_same_data(seed: Seed[Any], data_id: str) -> None:
 def obtain_models(
     config: MorecConfig, data: Transitions, data_id: str, output: Path, reward_device: torch.device
 ) -> Models:
+    """Load the dynamics and any dynamics reward, after training whichever is not yet cached."""
     device = data.rows.device
     dynamics_cache, reward_cache = _caches(config, data_id, output)
     graphs = config.cuda_graphs
@@ -66,7 +71,8 @@ def obtain_models(
             reward_device,
         ),
     ]
-    stages = stages if config.use_dynamics_reward else stages[:1]
+    if not config.use_dynamics_reward:
+        stages = stages[:1]
     # Any refusal comes before hours of training, and a model that another job is on comes last.
     missing = [stage for stage in stages if not stage[0].is_filled()]
     for cache, _, _ in missing:
@@ -90,7 +96,9 @@ def obtain_models(
     record = dynamics_cache.record()
     if record is None:
         _remark_on_foreign(dynamics, dynamics_cache.folder, data)
-    metrics = record["metrics"] if record else {}
+        metrics = {}
+    else:
+        metrics = record["metrics"]
     if not config.use_dynamics_reward:
         return Models(dynamics, None, metrics, given)
 
@@ -103,6 +111,7 @@ def obtain_models(
 
 
 def dynamics_cache_in(job: Path, config: DynamicsConfig | MorecConfig, data_id: str) -> Cache:
+    """Return the cache of the dynamics ensemble inside a job's folder."""
     return Cache(
         (job / "dynamics").expanduser().resolve(),
         "output_dir",
@@ -112,6 +121,7 @@ def dynamics_cache_in(job: Path, config: DynamicsConfig | MorecConfig, data_id: 
 
 
 def reward_cache_in(job: Path, config: RewardConfig | MorecConfig, data_id: str) -> Cache:
+    """Return the cache of the task's dynamics reward inside a job's folder."""
     settings = settings_of(config, RewardSettings)
     return Cache(
         (job / "dynamics_reward" / file_name(config.task)).expanduser().resolve(),
@@ -122,6 +132,8 @@ def reward_cache_in(job: Path, config: RewardConfig | MorecConfig, data_id: str)
 
 
 def _caches(config: MorecConfig, data_id: str, output: Path) -> tuple[Cache, Cache]:
+    """Return the caches of the dynamics and of the dynamics reward, where the flags put them."""
+
     def at(cache: Cache, flag: str, folder: Path | None) -> Cache:
         return replace(cache, flag=flag, folder=(folder or cache.folder).expanduser().resolve())
 
@@ -132,18 +144,20 @@ def _caches(config: MorecConfig, data_id: str, output: Path) -> tuple[Cache, Cac
 
     dynamics = dynamics_cache_in(config.dynamics_from or output, config, data_id)
     reward = reward_cache_in(config.dynamics_reward_from or output, config, data_id)
-    rewards = config.dynamics_reward_path
-    return (
-        of_a_job(dynamics, "dynamics_from", DynamicsSettings)
-        if config.dynamics_from
-        else at(dynamics, "load_dynamics_path", config.load_dynamics_path),
-        of_a_job(reward, "dynamics_reward_from", RewardSettings)
-        if config.dynamics_reward_from
-        else at(reward, "dynamics_reward_path", rewards and rewards / file_name(config.task)),
-    )
+    if config.dynamics_from:
+        dynamics = of_a_job(dynamics, "dynamics_from", DynamicsSettings)
+    else:
+        dynamics = at(dynamics, "load_dynamics_path", config.load_dynamics_path)
+    if config.dynamics_reward_from:
+        reward = of_a_job(reward, "dynamics_reward_from", RewardSettings)
+    else:
+        rewards = config.dynamics_reward_path
+        reward = at(reward, "dynamics_reward_path", rewards and rewards / file_name(config.task))
+    return dynamics, reward
 
 
 def _remark_on_foreign(dynamics: Dynamics, folder: Path, data: Transitions) -> None:
+    """Describe an ensemble that has no record, and warn if it seems to be another dataset's."""
     say(
         f"{folder} is OfflineRL-Kit's, and records no data or settings. It is used as it is: "
         f"{dynamics.net.members} members, {len(dynamics.elites)} elites, "

@@ -33,10 +33,12 @@ class _ModelTrainer(loop.Trainer[Config]):
         say(f"{task.name}: {len(self.data):,} transitions.")
 
     @abstractmethod
-    def cache(self, seed: Seed[Config]) -> Cache: ...
+    def cache(self, seed: Seed[Config]) -> Cache:
+        """Return the cache that this seed's model goes to."""
 
     @abstractmethod
-    def model(self, config: Config) -> Training: ...
+    def model(self, config: Config) -> Training:
+        """Return a new training of the model."""
 
     def prepare(self, seed: Seed[Config]) -> None:
         require_same_data(seed, self.data_id)
@@ -51,6 +53,8 @@ class _ModelTrainer(loop.Trainer[Config]):
 
 
 class DynamicsTrainer(_ModelTrainer[DynamicsConfig]):
+    """Trains the dynamics ensemble as a job of its own."""
+
     name = "morec-dynamics"
 
     def cache(self, seed: Seed[DynamicsConfig]) -> Cache:
@@ -61,6 +65,8 @@ class DynamicsTrainer(_ModelTrainer[DynamicsConfig]):
 
 
 class RewardTrainer(_ModelTrainer[RewardConfig]):
+    """Learns the dynamics reward as a job of its own."""
+
     name = "morec-reward"
 
     def cache(self, seed: Seed[RewardConfig]) -> Cache:
@@ -80,7 +86,9 @@ class _Fitting(loop.Training):
     def __init__(
         self, model: Training, cache: Cache, device: torch.device, state: State | None
     ) -> None:
-        self._model, self._cache, self._device = model, cache, device
+        self._model = model
+        self._cache = cache
+        self._device = device
         self._note = ""
         if state:
             model.load_state_dict(state["training"])
@@ -95,7 +103,9 @@ class _Fitting(loop.Training):
         self._note = self._model.advance()
         self._publish_if_finished()
         metrics = self._model.metrics
-        return [{} if metrics == before else dict(metrics)]
+        if metrics == before:
+            return [{}]
+        return [dict(metrics)]
 
     def checked_values(self) -> list[Metrics]:
         return [{}]  # each model checks its own losses
