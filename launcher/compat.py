@@ -21,7 +21,9 @@ def make_cmd_array(*arguments: Any, **keywords: Any) -> tuple[list[list[Any]], s
     try:
         return smartlogger.make_cmd_array(*arguments, **keywords)
     except SweepError as error:
-        if smartlogger_scripts.is_loading() or error.__cause__:  # then the script's own fault
+        # The loader reports errors itself. An error with a cause comes from the script's own
+        # code, so its traceback is worth showing.
+        if smartlogger_scripts.is_loading() or error.__cause__:
             raise
         raise SystemExit(fail(f"{sys.argv[0]}: {error}", 2)) from None
 
@@ -33,15 +35,22 @@ def generate_tmuxp_file(
     layout: str = "tiled",
     window_names: Sequence[str] | None = None,
 ) -> None:
-    """Plans the jobs and writes the tmuxp file, as `gen-sweep SCRIPT` would."""
-    given = session_name, cmd_array, use_json, layout, window_names
+    """Plan the jobs and write the tmuxp file, as `gen-sweep SCRIPT` would."""
     if smartlogger_scripts.is_loading():
-        smartlogger_scripts.record(*given)
-    elif code := reporting_errors(lambda: _plan(to_experiment(Path(sys.argv[0]), *given))):
-        raise SystemExit(code)
+        smartlogger_scripts.record(session_name, cmd_array, use_json, layout, window_names)
+        return
+
+    def plan_script() -> int:
+        script = Path(sys.argv[0])
+        return _plan(to_experiment(script, session_name, cmd_array, use_json, layout, window_names))
+
+    exit_code = reporting_errors(plan_script)
+    if exit_code:
+        raise SystemExit(exit_code)
 
 
 def _plan(experiment: Experiment) -> int:
     arguments = plan_parser().parse_args([])
-    arguments.experiment, arguments.command = experiment, []
+    arguments.experiment = experiment
+    arguments.command = []
     return execute("plan", arguments)

@@ -7,11 +7,11 @@ _MOST_LISTED = 20
 
 
 class SweepError(ValueError):
-    """Bad input. The message names the key and the fix. Exit code 2."""
+    """The input is bad. The message names the key and the fix, and the exit code is 2."""
 
 
 class ActionFailed(Exception):
-    """The input was fine, but something could not be done. Exit code 1."""
+    """The input was fine, but something could not be done. The exit code is 1."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -20,7 +20,7 @@ class Interrupted(KeyboardInterrupt):
 
 @contextlib.contextmanager
 def needing_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Around an import that the base install lacks."""
+    """Wrap an optional import, so that its failure tells the user which extra to install."""
     try:
         yield
     except ImportError as error:
@@ -31,20 +31,28 @@ def needing_extra(extra: str, purpose: str) -> Iterator[None]:
 
 
 def near_match(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    return next(iter(nearest(word, known, 1, cutoff)), None)
+    """Return the known word that is most like `word`, or None if none is close enough."""
+    matches = nearest(word, known, 1, cutoff)
+    if not matches:
+        return None
+    return matches[0]
 
 
 def nearest(word: str, known: Iterable[str], most: int = 5, cutoff: float = 0) -> list[str]:
-    import difflib  # only on the way to an error
+    """Return up to `most` known words, starting with the one that is most like `word`."""
+    import difflib  # Imported here because only error messages need it.
 
     return difflib.get_close_matches(word, list(known), most, cutoff)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or else those that there are."""
+    """Return a sentence for an error that offers the nearest known word, or lists the choices."""
     known = list(known)
-    if near := near_match(word, known):
+    near = near_match(word, known)
+    if near:
         return f"Did you mean {near!r}?"
     if len(known) > _MOST_LISTED:
         return f"The nearest of {len(known):,} are: {', '.join(nearest(word, known))}."
-    return f"Choose from: {', '.join(known)}." if known else "There are none."
+    if known:
+        return f"Choose from: {', '.join(known)}."
+    return "There are none."

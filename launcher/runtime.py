@@ -6,18 +6,23 @@ import logging
 from collections.abc import Iterator
 
 log = logging.getLogger("gen_sweep")
-log.addHandler(logging.NullHandler())  # silent, until the caller sets up logging
+log.addHandler(logging.NullHandler())  # Stay silent until the caller sets up logging.
 
 
 def version() -> str:
-    import importlib.metadata  # slow to import
+    """Return the installed version of gen-sweep."""
+    import importlib.metadata  # Imported here because it is slow to import.
 
     return importlib.metadata.version("gen-sweep")
 
 
 @contextlib.contextmanager
 def gc_paused() -> Iterator[None]:
-    """Jobs and metrics form no cycles, and looking for some among a million doubles the time."""
+    """Turn off the garbage collector for the length of a block.
+
+    Jobs and metrics form no reference cycles, and looking for cycles among a million of them
+    doubles the time that it takes to build them.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

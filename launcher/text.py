@@ -13,30 +13,41 @@ def printable(text: str) -> str:
 
 
 def value_text(value: object) -> str:
+    """Return a parameter's value as text, with no quotes around the items of a list."""
     if isinstance(value, list):
         return f"[{', '.join(map(str, value))}]"
     return str(value)
 
 
 def describe(params: Mapping[str, object], keys: Sequence[str]) -> str:
-    return printable(" ".join(f"{key}={value_text(params[key])}" for key in keys if key in params))
+    """Return text such as `lr=0.1 seed=2` for those of `keys` that are in `params`."""
+    pairs = [f"{key}={value_text(params[key])}" for key in keys if key in params]
+    return printable(" ".join(pairs))
 
 
 def number_text(number: float) -> str:
-    """A step, in full."""
-    return f"{int(number):,}" if number == int(number) else f"{number:g}"
+    """Format a number such as a training step. Whole numbers are written in full: 1,000,000."""
+    if number == int(number):
+        return f"{int(number):,}"
+    return f"{number:g}"
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Return a number with its noun, such as "1 job" or "1,200 jobs"."""
+    if number == 1:
+        return f"{number:,} {noun}"
+    return f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:
+    """Format a length of time as 45s, 3m05s or 2h10m."""
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     if hours:
         return f"{hours}h{minutes:02}m"
-    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+    if minutes:
+        return f"{minutes}m{rest:02}s"
+    return f"{rest}s"
 
 
 def short_id(job_id: str) -> str:
@@ -44,14 +55,18 @@ def short_id(job_id: str) -> str:
 
 
 def split_names(names: str | Sequence[str]) -> list[str]:
-    """From a list, or from text with commas or spaces between."""
-    return names.replace(",", " ").split() if isinstance(names, str) else list(names)
+    """Return a list of names, given a list or text with commas or spaces between the names."""
+    if isinstance(names, str):
+        return names.replace(",", " ").split()
+    return list(names)
 
 
 def near_path(path: str) -> str:
-    """Relative if it lies under the current folder."""
+    """Return a path for display, made relative if it lies under the current folder."""
     relative = os.path.relpath(path)
-    return printable(path if relative.startswith("..") else relative)
+    if relative.startswith(".."):
+        return printable(path)
+    return printable(relative)
 
 
 def as_utf8(text: str) -> bytes:
