@@ -1,4 +1,7 @@
-"""Checks of settings. Most take a setting's name and its value. Each error names the fix."""
+"""Checks of settings, each of which raises a `SweepError` that names the fix.
+
+Most take `where`, which is the setting's name as a message shows it, and the setting's value.
+"""
 
 import itertools
 import math
@@ -22,27 +25,36 @@ _SECRET = re.compile(
 
 
 def looks_secret(variable: str) -> bool:
+    """Return whether an environment variable's name suggests a key, a token or a password."""
     return _SECRET.search(variable) is not None
 
 
 def check_type(where: str, value: object, kinds: Any, wanted: str) -> None:
+    """Check that a value is one of `kinds`, which the message calls `wanted`.
+
+    True and False never pass, although Python counts them as integers.
+    """
     if isinstance(value, bool) or not isinstance(value, kinds):
         raise SweepError(f"{where} must be {wanted}, not {value!r:.80}.")
 
 
 def kind(kinds: Any, wanted: str) -> Check:
+    """Return a check that a value is one of `kinds`, which the message calls `wanted`."""
     return lambda where, value: check_type(where, value, kinds, wanted)
 
 
 def whole(least: int) -> Check:
+    """Return a check for a whole number that is `least` or more."""
     return _at_least(least, int, "a whole number")
 
 
 def number(least: float) -> Check:
+    """Return a check for a finite number that is `least` or more."""
     return _at_least(least, int | float, "a number")
 
 
 def seconds(least: float) -> Check:
+    """Return a check for a finite number of seconds that is `least` or more."""
     return _at_least(least, int | float, "a number of seconds, such as 2 * 3600")
 
 
@@ -56,36 +68,51 @@ def _at_least(least: float, kinds: Any, wanted: str) -> Check:
 
 
 def worker_count(where: str, value: Any) -> None:
+    """Check for a whole number from 1 to `MAX_WORKERS`."""
     check_type(where, value, int, "a whole number")
     if not 1 <= value <= MAX_WORKERS:
         raise SweepError(f"{where} must be from 1 to {MAX_WORKERS}, not {value}.")
 
 
 def count_or_auto(where: str, value: Any) -> None:
+    """Check for a whole number from 1 to `MAX_WORKERS`, or the word "auto"."""
     if value != "auto":
         check_type(where, value, int, 'a whole number, or "auto"')
         worker_count(where, value)
 
 
 def memory_in_mib(where: str, amount: Any) -> int:
+    """Convert an amount of memory such as "8G", "500M" or 8000 to a number of MiB."""
     match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) *(?:([MG])(?:i?B)?)?", str(amount), re.IGNORECASE)
-    # A bare 8 surely means gigabytes, and a bare 8000 megabytes. We do not guess where that turns.
-    if not match or (not match[2] and 0 < float(match[1]) < 256):
-        raise SweepError(f'{where} is {amount!r:.80}. Give a unit, as in "8G" or "500M".')
-    return math.ceil(float(match[1]) * (1024 if (match[2] or "").upper() == "G" else 1))
+    problem = f'{where} is {amount!r:.80}. Give a unit, as in "8G" or "500M".'
+    if not match:
+        raise SweepError(problem)
+    size = float(match[1])
+    unit = match[2]
+    # A bare 8 surely means gigabytes and a bare 8000 megabytes. Rather than guess where one
+    # meaning gives way to the other, we refuse small numbers that have no unit.
+    if not unit and 0 < size < 256:
+        raise SweepError(problem)
+    if unit in ("G", "g"):
+        size *= 1024
+    return math.ceil(size)
 
 
 def mapping(where: str, value: object) -> None:
+    """Check for a dict."""
     check_type(where, value, Mapping, "a dict, such as {'key': value}")
 
 
 def mappings(where: str, values: Any) -> None:
+    """Check for a list of dicts."""
     check_type(where, values, list | tuple, "a list of dicts")
     for value in values:
         mapping(f"each of {where}", value)
 
 
 def mapping_of(check_value: Check) -> Check:
+    """Return a check for a dict whose values all pass `check_value`."""
+
     def check(where: str, values: Any) -> None:
         mapping(where, values)
         for key, value in values.items():
@@ -95,6 +122,7 @@ def mapping_of(check_value: Check) -> Check:
 
 
 def texts(where: str, values: Any, item_kinds: Any = str) -> None:
+    """Check for a list of strings, or of `item_kinds` if that is given."""
     if isinstance(values, str | int):
         raise SweepError(f"{where} must be a list. Write [{values!r}].")
     check_type(where, values, Sequence, "a list")
@@ -103,12 +131,13 @@ def texts(where: str, values: Any, item_kinds: Any = str) -> None:
 
 
 def names(where: str, given: Any) -> None:
-    """One, or a list."""
-    texts(where, [given] if isinstance(given, str) else given)
+    """Check for a single name or a list of names."""
+    if not isinstance(given, str):
+        texts(where, given)
 
 
 def passable(where: str, text: str) -> None:
-    """Refuse what the kernel cannot pass to a program."""
+    """Refuse text that the kernel cannot pass to a program."""
     try:
         size = len(os.fsencode(text))
     except UnicodeEncodeError as error:
@@ -123,6 +152,7 @@ def passable(where: str, text: str) -> None:
 
 
 def folder_name(where: str, name: Any) -> None:
+    """Check that a name can be used for a single folder."""
     check_type(where, name, str, "text")
     passable(where, name)
     if name.strip() in ("", ".", "..") or "/" in name or len(os.fsencode(name)) > 200:
@@ -132,16 +162,18 @@ def folder_name(where: str, name: Any) -> None:
 
 
 def flag(where: str, value: object) -> None:
+    """Check for True or False."""
     if not isinstance(value, bool):
         raise SweepError(f"{where} must be True or False, not {value!r:.80}.")
 
 
 def command(text: Any, shell: bool) -> None:
+    """Check that a sweep's command names a program, and that it can be split or run by bash."""
     example = "'{python} train.py'"
     check_type("command", text, str, f"one string, such as {example}")
     passable("command", text)
     if shell and text.strip():
-        shell_program(text, "")
+        shell_program(text, python="")  # Building the program is what finds its faults.
         return
     try:
         words = split_command(text)
@@ -152,6 +184,7 @@ def command(text: Any, shell: bool) -> None:
 
 
 def as_axis(where: str, values: Any) -> Sequence[Any]:
+    """Return an axis's values as a list, refusing one that is unordered, empty or too long."""
     if isinstance(values, set | frozenset):
         raise SweepError(f"{where} is a set, whose order differs between machines. Use a list.")
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
@@ -168,6 +201,7 @@ def as_axis(where: str, values: Any) -> Sequence[Any]:
 
 
 def check_axes_fit(exclusive: Mapping[str, Any], aligned: Mapping[str, Any]) -> None:
+    """Check that no key is both exclusive and aligned, and that aligned lists have one length."""
     for key in exclusive:
         if key in aligned:
             raise SweepError(f"{key!r} is both exclusive and aligned. Keep it in one of them.")
@@ -180,6 +214,7 @@ def check_axes_fit(exclusive: Mapping[str, Any], aligned: Mapping[str, Any]) -> 
 
 
 def variables(where: str, env: Any) -> None:
+    """Check a dict of environment variables: their names, their values, and that none is secret."""
     mapping(where, env)
     for name, value in env.items():
         if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
@@ -192,15 +227,18 @@ def variables(where: str, env: Any) -> None:
 
 
 def no_secrets(where: str, names: Iterable[str]) -> None:
-    for name in filter(looks_secret, names):
-        raise SweepError(
-            f"{where} has {name}, which looks like a secret, and would store it in the run "
-            "folder. Remove it and export it in your shell: `gen-sweep run` passes it on in "
-            "memory, and panes get it from your shell's start-up file."
-        )
+    """Refuse variables that look like secrets, because the run folder would store them."""
+    for name in names:
+        if looks_secret(name):
+            raise SweepError(
+                f"{where} has {name}, which looks like a secret, and would store it in the run "
+                "folder. Remove it and export it in your shell: `gen-sweep run` passes it on in "
+                "memory, and panes get it from your shell's start-up file."
+            )
 
 
 def gpus(where: str, names: Any) -> None:
+    """Check for a list of GPUs, each given by its index or its UUID."""
     texts(where, names, int | str)
     for gpu in names:
         if not re.fullmatch(r"[0-9]+|(GPU|MIG)-[\w/-]+", str(gpu)):
@@ -208,9 +246,11 @@ def gpus(where: str, names: Any) -> None:
 
 
 def gpu_names(where: str, names: Any) -> list[str]:
-    """From a list, or from text such as 0,2 or none."""
+    """Return checked GPU names, given a list or text such as "0,2" or "none"."""
     if isinstance(names, str):
-        names = [] if names in ("", "none") else [gpu.strip() for gpu in names.split(",")]
+        if names in ("", "none"):
+            return []
+        names = [gpu.strip() for gpu in names.split(",")]
     elif type(names) is int:
         raise SweepError(f"{where} lists GPUs and does not count them. For one, write [{names}].")
     gpus(where, names)
@@ -218,5 +258,6 @@ def gpu_names(where: str, names: Any) -> list[str]:
 
 
 def layout(where: str, name: object) -> None:
+    """Check for the name of a tmux layout."""
     if name not in LAYOUTS:
         raise SweepError(f"{where} {name!r} is not one of tmux's. {suggest(str(name), LAYOUTS)}")

@@ -19,47 +19,64 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 
 @dataclass(frozen=True)
 class Condition:
-    """One `--where`. A parameter meets it by equalling one of the values, or matching a glob."""
+    """A condition is one `--where`, such as `seed=1,2`, `task=Hopper*` or `lr<1e-3`.
+
+    A parameter matches if it equals one of `values` or fits one of `globs`. For a comparison,
+    `values` holds the one number to compare with.
+    """
 
     key: str
     values: Sequence[Any]
     globs: Sequence[str]
     text: str
-    """As a message shows it."""
+    """The condition as a message shows it."""
     relation: str = "="
 
     @staticmethod
     def parse(assignment: str) -> "Condition":
-        """`KEY=GLOB`, `KEY!=GLOB` or `KEY<NUMBER`. Commas give alternatives."""
-        if not (parts := _CONDITION.fullmatch(assignment)):
+        """Read `KEY=GLOB`, `KEY!=GLOB` or `KEY<NUMBER`. Commas separate alternatives."""
+        parts = _CONDITION.fullmatch(assignment)
+        if not parts:
             raise SweepError(
                 f"--where {assignment} must have the form KEY=VALUE, as in seed=1, or compare, as "
                 "in 'lr<1e-3', in quotes that keep it from the shell."
             )
         key, relation, text = parts.groups()
         if relation in _ORDERS:
-            if (bound := _number(text)) is None:
+            bound = _number(text)
+            if bound is None:
                 raise SweepError(f"--where {assignment}: {relation} needs one number after it.")
             return Condition(key, [bound], [], assignment, relation)
-        items, values = [text, *split_items(text)], []
+        items = [text, *split_items(text)]
+        values = []
         for item in items:
-            with contextlib.suppress(SweepError):  # such as [ab]*, which is only a glob
+            # An item such as [ab]* cannot be read as a value, and serves only as a glob.
+            with contextlib.suppress(SweepError):
                 values.append(read_value(item))
         return Condition(key, values, items, assignment, relation)
 
     @staticmethod
     def of(key: str, given: Any) -> "Condition":
-        """A list gives alternatives, and also matches a parameter that is that very list."""
-        value = plain_value(given, f"where[{key!r}]", True)
-        values = [value, *value] if isinstance(value, list) else [value]
+        """Make a condition from one entry of a `where` dict.
+
+        A list gives alternatives, and also matches a parameter whose value is that whole list.
+        """
+        value = plain_value(given, f"where[{key!r}]", nests=True)
+        values = [value]
+        if isinstance(value, list):
+            values += value
         globs = [item for item in values if isinstance(item, str)]
         return Condition(key, values, globs, f"{key}={value_text(value)}")
 
     def holds(self, params: Mapping[str, Any]) -> bool:
+        """Return whether a job with these parameters meets the condition."""
         if self.relation in _ORDERS:
             number = _number(params.get(self.key))
-            return number is not None and _ORDERS[self.relation](number, self.values[0])
-        return self._matches(params) != (self.relation == "!=")
+            compare = _ORDERS[self.relation]
+            return number is not None and compare(number, self.values[0])
+        if self.relation == "!=":
+            return not self._matches(params)
+        return self._matches(params)
 
     def _matches(self, params: Mapping[str, Any]) -> bool:
         value = params.get(self.key)
@@ -70,61 +87,82 @@ class Condition:
 
 
 def _number(value: Any) -> float | None:
-    """A plan stores 0.10 as the text that the job receives."""
-    number = as_number(AsTyped(value.strip())) if isinstance(value, str) else value
-    return number if type(number) in (int, float) and number == number else None
+    """Return a value as a number, or None if it is not one.
+
+    Text is read too, because a plan stores 0.10 as the text that the job receives.
+    """
+    if isinstance(value, str):
+        value = as_number(AsTyped(value.strip()))
+    if type(value) not in (int, float) or value != value:  # Only NaN differs from itself.
+        return None
+    number: float = value
+    return number
 
 
 def sort_key(value: Any) -> tuple[int, float, str]:
-    """Numbers by size, then text."""
+    """Return a key that sorts numbers by size, and then all other values as text."""
     number = _number(value)
-    return (1, 0, value_text(value)) if number is None else (0, number, "")
+    if number is None:
+        return (1, 0, value_text(value))
+    return (0, number, "")
 
 
 def _equal(value: Any, wanted: Any) -> bool:
     if isinstance(value, list) and isinstance(wanted, list):
         return len(value) == len(wanted) and all(map(_equal, value, wanted))
     if value == wanted:
+        # To Python, True equals 1. As parameters they differ.
         return isinstance(value, bool) == isinstance(wanted, bool)
-    number = None if type(wanted) is str else _number(wanted)  # quotes ask for that very text
+    if type(wanted) is str:  # Digits in quotes ask for exactly that text.
+        return False
+    number = _number(wanted)
     return number is not None and number == _number(value)
 
 
 def read_conditions(where: Assignments) -> list[Condition]:
+    """Read conditions from a dict, or from one or more strings as typed after `--where`."""
     if isinstance(where, Mapping):
         return [Condition.of(key, value) for key, value in where.items()]
     return [Condition.parse(assignment) for assignment in as_assignments(where)]
 
 
 def conditions_text(conditions: Sequence[Condition]) -> str:
+    """Return the conditions as a message shows them, such as `--where a=1 and b=2`."""
     return f"--where {' and '.join(condition.text for condition in conditions)}"
 
 
 def nearest_values(
     conditions: Sequence[Condition], every_params: Sequence[Mapping[str, Any]]
 ) -> str:
-    """For the first of the conditions that no job meets, a sentence that follows a space."""
-    for one in conditions:
-        if one.relation == "=" and not any(map(one.holds, every_params)):
-            known = {
-                value_text(params[one.key]): None for params in every_params if one.key in params
-            }
-            return f" {suggest(one.text.partition('=')[2], known)}"
+    """Suggest values for the first `=` condition that no job meets.
+
+    The result starts with a space, so that it can be appended to a message. It is "" if there is no
+    such condition.
+    """
+    for condition in conditions:
+        if condition.relation != "=" or any(map(condition.holds, every_params)):
+            continue
+        key = condition.key
+        values = [value_text(params[key]) for params in every_params if key in params]
+        wanted = condition.text.partition("=")[2]
+        return " " + suggest(wanted, dict.fromkeys(values))
     return ""
 
 
 def matches(params: Mapping[str, Any], conditions: Sequence[Condition]) -> bool:
+    """Return whether a job with these parameters meets all of the conditions."""
     return all(condition.holds(params) for condition in conditions)
 
 
 def check_keys(conditions: Sequence[Condition], every_params: Iterable[Mapping[str, Any]]) -> None:
-    missing = {condition.key: condition for condition in conditions}
+    """Refuse a condition on a parameter that no job has."""
+    by_key = {condition.key: condition for condition in conditions}
     known: dict[str, Any] = {}
     for params in every_params:
         known.update(params)
-        if known.keys() >= missing.keys():
+        if known.keys() >= by_key.keys():
             return
-    for key, condition in missing.items():
+    for key, condition in by_key.items():
         if key not in known:
             raise SweepError(
                 f"--where {condition.text}: no job has the parameter {key!r}. "
@@ -133,13 +171,15 @@ def check_keys(conditions: Sequence[Condition], every_params: Iterable[Mapping[s
 
 
 def varying_keys(rows: Iterable[Mapping[str, Any]]) -> list[str]:
-    """The keys that do not have one value in every row, in order of first appearance."""
+    """Return the keys that do not have one value in every row, in order of first appearance."""
     first: dict[str, str] | None = None
     order: dict[str, Any] = {}
     varying: set[str] = set()
     for row in rows:
         spelt = {key: repr(value) for key, value in row.items()}
-        first = spelt if first is None else first
+        if first is None:
+            first = spelt
         order.update(spelt)
-        varying.update(key for key, _ in spelt.items() ^ first.items())
+        differences = spelt.items() ^ first.items()
+        varying.update(key for key, _ in differences)
     return [key for key in order if key in varying]

@@ -12,84 +12,108 @@ from ..errors import SweepError
 from .checks import passable
 from .shell import shell_words
 from .styles import Style, as_word
-from .values import Value, plain_value
+from .values import Value, as_list, plain_value
 
 JOB_DIR, JOB_ID = "{job_dir}", "{job_id}"
 
 SEARCH = "search-"
-"""Starts the id of a whole search, which a job needs in place of a winner that is not yet known."""
+"""The prefix of a search's id. A job needs a whole search while the winner is not yet known."""
 
 _identity = operator.attrgetter("identity")
 
 
 class Parameter(NamedTuple):
+    """A parameter is a key and its value, with their forms in a command and in a job's id."""
+
     key: str
     value: Value
     arguments: tuple[str, ...]
     identity: bytes
-    """What it adds to a job's id. Sorting these sorts by key."""
+    """The bytes that the parameter adds to a job's id. Sorting identities sorts by key."""
     shell: str
     """The arguments, each after a space, quoted for a shell."""
 
 
 Parameters = dict[str, Parameter]
-Needs = Mapping[str, Sequence[str]]  # by an upstream stage's name, ids of its jobs or searches
+Needs = Mapping[str, Sequence[str]]
+"""For each upstream stage's name, the ids of the jobs or searches that a job needs from it."""
 
 
 class Renderer:
-    """Makes parameters for one sweep. Jobs share them, so each value is rendered once."""
+    """A renderer turns the keys and values of one sweep into `Parameter`s.
+
+    Jobs share their parameters, so each value is rendered only once.
+    """
 
     def __init__(self, directory: str, style: Style, positional: Sequence[str]) -> None:
         roots = {os.path.abspath(directory), os.path.realpath(directory)}
         self._roots = sorted(roots, key=len, reverse=True)
         self.style = style
-        self._places = {key: place for place, key in enumerate(positional)}
-        self._known: dict[tuple[str, object], Parameter] = {}
+        self._positions = {key: position for position, key in enumerate(positional)}
+        self._cache: dict[tuple[str, object], Parameter] = {}
 
     @property
-    def made(self) -> Iterator[Parameter]:
-        return iter(self._known.values())
+    def rendered(self) -> Iterator[Parameter]:
+        """Iterate over every parameter that has been rendered so far."""
+        return iter(self._cache.values())
 
     def parameter(self, key: object, value: object, source: str) -> Parameter:
+        """Return the parameter for a key and a value. Errors name `source` as their origin."""
         if not isinstance(key, str):
             raise SweepError(f"{source} has the key {key!r}. Keys are text: write {str(key)!r}.")
         plain = plain_value(value, f"{source}[{key!r}]", self.style.is_typed)
-        # repr keeps 1, 1.0 and True apart, but not text from digits as they were typed.
-        spelling = key, (repr(plain), self.style.is_typed and self._arguments(key, plain))
-        if spelling not in self._known:
-            self._known[spelling] = self._render(key, plain, source)
-        return self._known[spelling]
+        # repr keeps 1, 1.0 and True apart. It cannot tell the text "1.10" from 1.10 as it was
+        # typed, which the typed styles write differently, so they also compare the arguments.
+        spelling: object = repr(plain)
+        if self.style.is_typed:
+            spelling = (spelling, self._arguments(key, plain))
+        cache_key = (key, spelling)
+        if cache_key not in self._cache:
+            self._cache[cache_key] = self._render(key, plain, source)
+        return self._cache[cache_key]
 
     def parameters(self, values: Mapping[str, Any], source: str) -> Parameters:
-        """For Hydra and Sacred, {"optim": {"lr": 1}} is optim.lr, so that it can be swept."""
-        found: Parameters = {}
+        """Return a parameter for each entry of a dict.
+
+        In the Hydra and Sacred styles, {"optim": {"lr": 1}} becomes the parameter `optim.lr`, so
+        that it can be swept.
+        """
+        parameters: Parameters = {}
         for key, value in values.items():
             if self.style.is_typed and isinstance(value, Mapping) and value:
-                found |= self.parameters({f"{key}.{k}": v for k, v in value.items()}, source)
+                dotted = {f"{key}.{inner_key}": item for inner_key, item in value.items()}
+                parameters |= self.parameters(dotted, source)
             else:
-                found[key] = self.parameter(key, value, source)
-        return found
+                parameters[key] = self.parameter(key, value, source)
+        return parameters
 
     def arrange(self, parameters: Parameters, needs_with: bool) -> tuple[Parameter, ...]:
-        """Positional ones first, then the program's own options, then the rest."""
-        if not (self._places or self.style.is_typed):
+        """Order a job's parameters: positional ones, the program's own options, then the rest.
+
+        If `needs_with` is true, Sacred's word `with` is put before the rest.
+        """
+        if not (self._positions or self.style.is_typed):
             return tuple(parameters.values())
-        if missing := [key for key in self._places if key not in parameters]:
-            raise SweepError(
-                f"positional has {missing[0]!r}, which a job lacks. "
-                f"Give it a value in base, or None. The job has: {', '.join(parameters)}."
-            )
-        first = [parameters[key] for key in self._places]
-        first += [p for key, p in parameters.items() if key.startswith("--")]
-        rest = [p for p in parameters.values() if p not in first]
+        for key in self._positions:
+            if key not in parameters:
+                raise SweepError(
+                    f"positional has {key!r}, which a job lacks. "
+                    f"Give it a value in base, or None. The job has: {', '.join(parameters)}."
+                )
+        first = [parameters[key] for key in self._positions]
+        first += [parameter for key, parameter in parameters.items() if key.startswith("--")]
+        rest = [parameter for parameter in parameters.values() if parameter not in first]
         if needs_with and rest:
             lead = rest[0]
             rest[0] = lead._replace(arguments=("with", *lead.arguments), shell=f" with{lead.shell}")
         return (*first, *rest)
 
     def _render(self, key: str, value: Value, source: str) -> Parameter:
-        may_be_option = self.style.is_typed or self.style.form == "assign"
-        if not re.fullmatch(r"[^\s=-][^\s=]*", key.removeprefix("--") if may_be_option else key):
+        name = key
+        if self.style.is_typed or self.style.form == "assign":
+            # In these styles, a key such as --config stands for one of the program's own options.
+            name = key.removeprefix("--")
+        if not re.fullmatch(r"[^\s=-][^\s=]*", name):
             raise SweepError(
                 f"{source} has the key {key!r}. Write the flag's name alone, "
                 "with no leading dashes, spaces or '='."
@@ -99,19 +123,28 @@ class Renderer:
             passable(f"{source}[{key!r}]", argument)
         identity = b""
         if arguments:
-            name = f"{key} {self._places[key]}" if key in self._places else key
-            words = json.dumps(self._arguments(key, self._relative(value)), separators=(",", ":"))
-            identity = b"%s\0%s\0" % (name.encode(errors="surrogateescape"), words.encode())
+            identity = self._encode_identity(key, value)
         return Parameter(key, value, arguments, identity, shell_words(arguments))
 
+    def _encode_identity(self, key: str, value: Value) -> bytes:
+        name = key
+        if key in self._positions:
+            name = f"{key} {self._positions[key]}"
+        words = json.dumps(self._arguments(key, self._relative(value)), separators=(",", ":"))
+        return b"%s\0%s\0" % (name.encode(errors="surrogateescape"), words.encode())
+
     def _arguments(self, key: str, value: Value) -> tuple[str, ...]:
-        if key not in self._places:
+        if key not in self._positions:
             return self.style.arguments(key, value)
-        items = value if isinstance(value, list) else [] if value is None else [value]
-        return tuple(map(as_word, items))
+        if value is None:
+            return ()
+        return tuple(map(as_word, as_list(value)))
 
     def _relative(self, value: Value) -> Value:
-        """Moving the project, or cloning it on another machine, must not change an id."""
+        """Make paths inside the project relative to it.
+
+        Moving the project, or cloning it on another machine, must not change a job's id.
+        """
         if isinstance(value, list):
             return [self._relative(item) for item in value]
         if isinstance(value, dict):
@@ -124,43 +157,51 @@ class Renderer:
 
 
 class Role(NamedTuple):
-    """A job's part in tuning."""
+    """A role says which search, candidate, task and seed a tuned job belongs to."""
 
     search: str
-    """Its task's text, or nothing where all tasks share one search."""
+    """The job's task as text, or "" if all tasks share one search."""
     candidate: int
-    """From 0, in the order of trying."""
+    """The number of the job's candidate. Candidates count from 0, in the order they are tried."""
     task: int
-    """From 0, among its search's."""
+    """The number of the job's task among the tasks of its search, from 0."""
     seed: int
-    """From 0. Those that confirm a winner count down from -1."""
+    """The number of the job's seed, from 0. Seeds that confirm a winner count down from -1."""
 
 
 class Job(NamedTuple):
+    """A job is one run of a sweep's command, with the parameters that it is given."""
+
     id: str
     parameters: tuple[Parameter, ...]
     point: tuple[Parameter, ...]
-    """Its value on each axis, before good_config and refine."""
+    """The job's value on each axis, before `good_config` and `refine` apply."""
     position: int
-    """In the grid, before the shuffle."""
+    """The job's index in the grid, before the shuffle."""
     role: Role | None = None
     needs: Needs | None = None
 
     @property
     def params(self) -> dict[str, Value]:
+        """Return the value of each of the job's parameters, by key."""
         return {parameter.key: parameter.value for parameter in self.parameters}
 
     @property
     def coordinates(self) -> dict[str, Value]:
+        """Return the job's value on each axis, by key."""
         return {parameter.key: parameter.value for parameter in self.point}
 
     @property
     def arguments(self) -> list[str]:
+        """Return the words that follow the sweep's command."""
         return [argument for parameter in self.parameters for argument in parameter.arguments]
 
 
 def id_function(command: str) -> Callable[[Iterable[Parameter], bytes], str]:
-    """Job ids are a stored format: see docs/run-folder.md, and never change this encoding."""
+    """Return a function that computes a job's id from its parameters and its encoded needs.
+
+    Job ids are a stored format (see docs/run-folder.md), so this encoding must never change.
+    """
     prefix = command.encode(errors="surrogateescape") + b"\0"
 
     def job_id(parameters: Iterable[Parameter], needs: bytes = b"") -> str:
@@ -171,6 +212,6 @@ def id_function(command: str) -> Callable[[Iterable[Parameter], bytes], str]:
 
 
 def with_job_dir(words: Sequence[str], job_dir: str) -> list[str]:
-    """A job's folder is named by its id."""
+    """Fill in `{job_dir}` and `{job_id}`. The id is taken from the name of the job's folder."""
     job_id = job_dir.rpartition("/")[2]
     return [word.replace(JOB_ID, job_id).replace(JOB_DIR, job_dir) for word in words]

@@ -13,61 +13,93 @@ from . import checks
 Declared = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | None
 
 _KEYS = ("name", "goal", "file", "step", "regex", "last")
-_GOALS = {"max": False, "maximize": False, "min": True, "minimize": True}
+_MINIMIZES = {"max": False, "maximize": False, "min": True, "minimize": True}
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A metric is a value that jobs log and are scored by, with where and how to read it."""
+
     name: str
     minimize: bool = False
     file: str | None = None
-    """A glob of its path in the job's folder, or of that path's last parts."""
+    """A glob for the file's path within the job's folder, or for the last parts of that path."""
     step_key: str | None = None
     at: float | None = None
-    """Score it as it stood at this step."""
+    """If this is set, the score is the metric as it stood at this step."""
     regex: str | None = None
-    """Finds it in the log."""
+    """A pattern that finds the metric in the job's log."""
     last: int = 1
-    """Score the mean of so many values."""
+    """The score is the mean of this many values, counted from the end."""
 
 
 def read_metrics(declared: Declared, known: Sequence[Metric] = ()) -> list[Metric]:
-    """Where one has the name of a `known` metric, it keeps what it does not itself say."""
+    """Read the declared metrics, dropping any repeats.
+
+    A metric that has the name of a `known` one inherits the settings that it does not give.
+    """
     if declared is None:
         return []
-    items = declared if isinstance(declared, list | tuple) else [declared]
-    metrics = [_read(item, {metric.name: metric for metric in known}) for item in items]
+    known_by_name = {metric.name: metric for metric in known}
+    if not isinstance(declared, list | tuple):
+        return [_read_metric(declared, known_by_name)]
+    metrics = [_read_metric(item, known_by_name) for item in declared]
     return list(dict.fromkeys(metrics))
 
 
-def _read(given: Any, known: Mapping[str, Metric]) -> Metric:
+def _read_metric(given: Any, known: Mapping[str, Metric]) -> Metric:
+    settings = _read_settings(given)
+    if "regex" in settings:
+        settings.setdefault("name", "value")
+    name = settings.get("name")
+    if not (isinstance(name, str) and name.strip()):
+        raise SweepError("metric needs a name, such as 'eval/return'.")
+    return checked(_apply_settings(known.get(name, Metric(name)), settings))
+
+
+def _read_settings(given: Any) -> dict[str, Any]:
+    """Return one metric's settings that are not None, given a dict, `NAME` or `NAME:GOAL`."""
     if isinstance(given, str):
         name, _, goal = given.rpartition(":")
-        given = {"name": name, "goal": goal} if name and goal in _GOALS else {"name": given}
+        if name and goal in _MINIMIZES:
+            return {"name": name, "goal": goal}
+        return {"name": given}
     checks.check_type("metric", given, Mapping, "a name, or a dict with a name")
     for key in given:
         if key not in _KEYS:
             raise SweepError(f"metric has no {key!r}. {suggest(str(key), _KEYS)}")
-    given = {key: value for key, value in given.items() if value is not None}
-    name = given.get("name", "value" if "regex" in given else "")
-    if not (isinstance(name, str) and name.strip()):
-        raise SweepError("metric needs a name, such as 'eval/return'.")
-    changes: dict[str, Any] = {key: given[key] for key in ("file", "regex", "last") if key in given}
-    for key in {"file", "regex"} & given.keys():
-        checks.check_type(f"metric[{key!r}]", given[key], str, "text")
-    checks.whole(1)("metric['last']", given.get("last", 1))
-    if "goal" in given:
-        if not isinstance(goal := given["goal"], str) or goal not in _GOALS:
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def _apply_settings(metric: Metric, settings: Mapping[str, Any]) -> Metric:
+    for key in ("file", "regex"):
+        if key in settings:
+            checks.check_type(f"metric[{key!r}]", settings[key], str, "text")
+    checks.whole(1)("metric['last']", settings.get("last", 1))
+    metric = dataclasses.replace(
+        metric,
+        file=settings.get("file", metric.file),
+        regex=settings.get("regex", metric.regex),
+        last=settings.get("last", metric.last),
+    )
+    if "goal" in settings:
+        goal = settings["goal"]
+        if not isinstance(goal, str) or goal not in _MINIMIZES:
             raise SweepError(f"metric['goal'] must be 'max' or 'min', not {goal!r:.80}.")
-        changes["minimize"] = _GOALS[goal]
-    if "step" in given:
+        metric = dataclasses.replace(metric, minimize=_MINIMIZES[goal])
+    if "step" in settings:
+        step = settings["step"]
         wanted = "the name of the step's key, or the step to score"
-        checks.check_type("metric['step']", step := given["step"], str | int | float, wanted)
-        changes["step_key" if isinstance(step, str) else "at"] = step
-    return checked(dataclasses.replace(known.get(name, Metric(name)), **changes))
+        checks.check_type("metric['step']", step, str | int | float, wanted)
+        if isinstance(step, str):
+            metric = dataclasses.replace(metric, step_key=step)
+        else:
+            metric = dataclasses.replace(metric, at=step)
+    return metric
 
 
 def checked(metric: Metric) -> Metric:
+    """Return the metric, after checking that its settings can be used together."""
     if metric.at is not None and not math.isfinite(metric.at):
         raise SweepError(f"the step to score must be finite, not {metric.at}.")
     if metric.regex is not None:
@@ -81,7 +113,7 @@ def checked(metric: Metric) -> Metric:
 
 
 def compile_pattern(expression: str, name: str) -> tuple[re.Pattern[str], str | int]:
-    """The pattern, and its group that holds the value."""
+    """Compile a metric's regex. Return the pattern and the group that holds the value."""
     try:
         pattern = re.compile(expression)
     except re.error as error:
@@ -89,7 +121,8 @@ def compile_pattern(expression: str, name: str) -> tuple[re.Pattern[str], str | 
     for group in (name, "value"):
         if group in pattern.groupindex:
             return pattern, group
-    others = [n for n in range(1, pattern.groups + 1) if n != pattern.groupindex.get("step")]
+    step_group = pattern.groupindex.get("step")
+    others = [number for number in range(1, pattern.groups + 1) if number != step_group]
     if len(others) != 1:
         raise SweepError(
             f"--regex {expression} must have one group for the value, as in 'return: (\\S+)'. "

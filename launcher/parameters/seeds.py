@@ -12,29 +12,40 @@ _NUMBER = re.compile(r"(?:(?<![^\W_])|(?<=seed)|(?<=run)|(?<=\bs)|(?<=_s))(\d+)"
 
 
 def seed_keys(declared: str | Sequence[str] | None, axes: Iterable[str]) -> list[str]:
-    """Those declared, or else `seed`, or else the one axis whose name ends in seed."""
+    """Return the keys of the parameters that are seeds.
+
+    These are the `declared` keys. If none are declared and exactly one axis has a name that ends in
+    seed, that axis is the seed. Otherwise the key is `seed`.
+    """
+    if isinstance(declared, str):
+        return [declared]
     if declared is not None:
-        return [declared] if isinstance(declared, str) else list(declared)
-    named = named_like_seeds(axes)
-    return named if len(named) == 1 else [SEED]
+        return list(declared)
+    candidates = named_like_seeds(axes)
+    if len(candidates) == 1:
+        return candidates
+    return [SEED]
 
 
 def named_like_seeds(keys: Iterable[str]) -> list[str]:
+    """Return the keys that end in "seed", in upper or lower case."""
     return [key for key in keys if key.lower().endswith(SEED)]
 
 
 def without(keys: Collection[str], values: Mapping[str, Any]) -> str:
-    """The same for jobs that differ only in these."""
+    """Return a text that is the same for any two jobs whose `values` differ only in `keys`."""
     return repr(sorted(item for item in values.items() if item[0] not in keys))
 
 
 def follows_seed(
     key: str, by_seed: Sequence[tuple[Sequence[Any], Any]], is_aligned: bool = True
 ) -> bool:
-    """For an axis with one value for each seed: whether that leaves no doubt of its part.
+    """Return whether an axis with one value for each seed clearly just follows from the seed.
 
-    It does if it differs only by the seed's digits. Where the user has aligned it with the seed,
-    it also does if it is named as a seed, or holds each seed's own weights.
+    `by_seed` pairs the values of the seed parameters with the axis's value. The axis follows the
+    seed if its values differ only by the seed's digits, as run_1 and run_2 do. If the user has
+    aligned it with the seed, it also does when it is named like a seed, or when it names a file of
+    weights for each seed.
     """
     texts = [value for _, value in by_seed if isinstance(value, str)]
     if is_aligned and named_like_seeds([key]):
@@ -43,12 +54,22 @@ def follows_seed(
         return False
     if is_aligned and all(map(_WEIGHTS.search, texts)):
         return True
-    pieces = [_NUMBER.split(text) for text in texts]
-    if len({len(own) for own in pieces}) > 1:
+    return _differ_only_by_seed(texts, [seeds for seeds, _ in by_seed])
+
+
+def _differ_only_by_seed(texts: Sequence[str], seeds_by_text: Sequence[Sequence[Any]]) -> bool:
+    """Return whether the texts are the same, except where each has one of its own seeds."""
+    # Splitting puts the numbers at odd positions, and the text around them at even ones.
+    split_texts = [_NUMBER.split(text) for text in texts]
+    if len({len(pieces) for pieces in split_texts}) > 1:
         return False
-    seeds = [{str(seed).lstrip("0") for seed in own} for own, _ in by_seed]
-    return all(
-        len(set(column)) == 1
-        or (place % 2 and all(c.lstrip("0") in s for c, s in zip(column, seeds, strict=True)))
-        for place, column in enumerate(zip(*pieces, strict=True))
-    )
+    digits_by_text = [{str(seed).lstrip("0") for seed in seeds} for seeds in seeds_by_text]
+    for position, column in enumerate(zip(*split_texts, strict=True)):
+        if len(set(column)) == 1:
+            continue
+        if position % 2 == 0:
+            return False
+        for number, seed_digits in zip(column, digits_by_text, strict=True):
+            if number.lstrip("0") not in seed_digits:
+                return False
+    return True

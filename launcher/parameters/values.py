@@ -13,17 +13,23 @@ Value = bool | int | float | str | list[Any] | dict[str, Any] | None
 
 
 class AsTyped(str):
-    """Unquoted text, such as 1.10 or 010, that stands for a value and must keep its spelling."""
+    """This marks unquoted text, such as 1.10 or 010, as a value that must keep its spelling."""
 
 
 def plain_value(value: Any, where: str, nests: bool) -> Value:
-    """With `nests`, lists and dicts may hold each other, and None."""
+    """Convert what a user wrote, such as a tuple, a path or a NumPy array, to a `Value`.
+
+    If `nests` is true, lists and dicts may hold each other and None. Otherwise a list must be flat,
+    and a dict is refused. Errors name `where` as the value's origin.
+    """
     if type(value).__module__ == "numpy" and getattr(value, "ndim", 0) > 0:
         value = list(value)
     if value is None:
         return None
     if isinstance(value, list | tuple | range):
-        return [plain_value(v, where, nests) if nests else _scalar(v, where) for v in value]
+        if nests:
+            return [plain_value(item, where, nests) for item in value]
+        return [_scalar(item, where) for item in value]
     if nests and isinstance(value, Mapping):
         for key in value:
             if not (isinstance(key, str) and re.fullmatch(r"[A-Za-z_][\w-]*", key, re.ASCII)):
@@ -34,19 +40,24 @@ def plain_value(value: Any, where: str, nests: bool) -> Value:
 
 def _scalar(value: Any, where: str) -> bool | int | float | str:
     if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
-        # By its digits: a float32 of 0.1 is 0.10000000149 as a Python float.
-        value = float(str(value)) if value.dtype.kind == "f" else value.item()
+        if value.dtype.kind == "f":
+            # Go by the printed digits, because a float32 of 0.1 is 0.10000000149 as a float.
+            value = float(str(value))
+        else:
+            value = value.item()
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if isinstance(value, bool | AsTyped):
         return value
     if isinstance(value, str):
-        return str.__str__(value)  # the text itself, even of an enum that derives from str
+        return str.__str__(value)  # Unlike str(), this gives the text of a str enum, not its name.
     if isinstance(value, numbers.Integral):
         return int(value)
     if isinstance(value, float):
         return float(value)
-    kind = "dict" if isinstance(value, dict) else type(value).__name__
+    kind = type(value).__name__
+    if isinstance(value, dict):
+        kind = "dict"
     raise SweepError(
         f"{where} holds {value!r:.80}, a {kind}, which cannot be an argument. Use text, a number, "
         "True, False, None, a path, or a flat list of text and numbers. json.dumps() turns "
@@ -54,17 +65,31 @@ def _scalar(value: Any, where: str) -> bool | int | float | str:
     )
 
 
-def python_text(value: Any, is_inner: bool = False) -> str:
-    """As `str` gives it, but with no quotes around digits that were typed with none."""
+def as_list(value: Any) -> list[Any]:
+    """Return a list as it is, and wrap any other value in a list."""
     if isinstance(value, list):
-        return f"[{', '.join(python_text(item, True) for item in value)}]"
+        return value
+    return [value]
+
+
+def python_text(value: Any, is_inner: bool = False) -> str:
+    """Format a value as `str` does, but put no quotes around digits that were typed with none."""
+    if isinstance(value, list):
+        items = [python_text(item, is_inner=True) for item in value]
+        return "[" + ", ".join(items) + "]"
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{k!r}: {python_text(v, True)}' for k, v in value.items())}}}"
-    return repr(value) if is_inner and not isinstance(value, AsTyped) else str(value)
+        pairs = [f"{key!r}: {python_text(item, is_inner=True)}" for key, item in value.items()]
+        return "{" + ", ".join(pairs) + "}"
+    if is_inner and not isinstance(value, AsTyped):
+        return repr(value)
+    return str(value)
 
 
 def as_number(value: Any) -> Any:
-    """0.10 as 0.1, for formatting and comparing. Any other value is left as it is."""
+    """Convert `AsTyped` digits such as 0.10 to a number, for formatting and comparing.
+
+    Any other value is returned as it is.
+    """
     if isinstance(value, AsTyped):
         for kind in (int, float):
             with contextlib.suppress(ValueError):

@@ -124,7 +124,7 @@ def expand(
         ),
     ]
     if not upstream:
-        texts = (sweep.command, *map(str, sweep.env.values()), *(p.shell for p in renderer.made))
+        texts = (sweep.command, *map(str, sweep.env.values()), *(p.shell for p in renderer.rendered))
         if any(OPENING in text for text in texts):
             raise SweepError(f"{OPENING}NAME}} is used, and the sweep has no needs. Add them.")
     if not jobs:
@@ -232,7 +232,7 @@ def _style_warnings(sweep: Sweep, renderer: Renderer, jobs: Collection[Job]) -> 
     """Only where no style is named, since naming one shows that the user has thought of these."""
     if sweep.style is not None:
         return
-    made = [p for p in renderer.made if p.key not in sweep.positional]
+    made = [p for p in renderer.rendered if p.key not in sweep.positional]
     suspects = {p.key for p in made if p.value is False} & {p.key for p in made if p.arguments}
     if suspects:
         used = {(p.key, p.value is False) for j in jobs for p in j.parameters if p.key in suspects}
