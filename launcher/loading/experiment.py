@@ -17,9 +17,10 @@ from typing import Any
 from ..errors import SweepError
 from ..parameters.overrides import Assignments, Overrides
 from ..planning.grid import Grid, expand
-from ..planning.needs import Upstream
+from ..planning.binding import Upstream
 from ..planning.shares import Share
-from ..planning.stages import is_name, keys_by_stage, last_stages
+from ..planning.stage_overrides import keys_by_stage
+from ..planning.stages import is_stage_name, last_stages
 from ..planning.sweep import Sweep
 from ..tuning.draws import read_search
 
@@ -143,7 +144,7 @@ def main_sweep(defined: Mapping[str, Sweep], stage: str | None, advice: str) -> 
     """The one that no other needs. If there is none, resolving its needs will show the cycle."""
     last, names = last_stages(defined), {sweep.name for sweep in defined.values()}
     for sweep in defined.values():  # whose needs will then show the unknown name
-        if any(is_name(need) and need not in names for need in sweep.needs):
+        if any(is_stage_name(need) and need not in names for need in sweep.needs):
             return sweep
     if len(last) > 1 and stage not in names:
         raise SweepError(f"defines the sweeps {', '.join(last)}. {advice}, or give --stage.")

@@ -26,7 +26,7 @@ from ..parameters.overrides import (
 )
 from ..planning.grid import Grid
 from ..planning.shares import EVERY_SHARE, Share
-from ..planning.stages import Stage, dealt, families, uneven, with_only_needed
+from ..planning.stages import Stage, deal_groups, families, uneven, with_only_needed
 from ..runtime import gc_paused, log
 from ..text import count
 from ..tuning.draws import read_search
@@ -138,7 +138,7 @@ def _share_of_stages(stages: Sequence[Stage], share: Share) -> Sequence[Job]:
     if share.index == EVERY_SHARE:
         return last.jobs
     groups = families(with_only_needed(stages))
-    shares = dealt(groups, share.total)
+    shares = deal_groups(groups, share.total)
     sizes = [*map(len, shares), *[0] * (len(shares) < share.total)]
     if max(sizes) - min(sizes) > 1:
         log.warning(uneven(groups, f"shares have from {min(sizes):,} to {max(sizes):,} jobs"))

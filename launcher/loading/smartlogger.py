@@ -19,7 +19,7 @@ from ..parameters.overrides import Overrides
 from ..parameters.shell import ARGUMENTS
 from ..parameters.styles import read_style
 from ..planning.grid import Grid, expand
-from ..planning.needs import Upstream
+from ..planning.binding import Upstream
 from ..planning.shares import Share
 from ..planning.sweep import Sweep
 from .experiment import Experiment, make_experiment

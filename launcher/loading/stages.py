@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..errors import SweepError, suggest
-from ..planning.stages import FILE_ENDINGS, is_name
+from ..planning.stages import FILE_ENDINGS, is_stage_name
 from ..planning.sweep import Sweep
 from .experiment import Experiment, make_experiment
 
@@ -19,7 +19,7 @@ def with_needs(experiment: Experiment, load: Callable[[Path], Experiment]) -> Ex
     stages: dict[str, Experiment] = {}
 
     def entry(owner: Experiment, need: Sweep | str | os.PathLike[str]) -> Experiment:
-        if is_name(need):
+        if is_stage_name(need):
             named = [sweep for sweep in owner.defined if sweep.name == need]
             if not named:
                 raise _unknown(owner, str(need))

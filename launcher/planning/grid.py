@@ -1,58 +1,54 @@
 """Expanding a sweep into its jobs."""
 
-import hashlib
 import random
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from ..errors import SweepError, near_match, suggest
+from ..errors import SweepError, suggest
 from ..parameters.checks import MAX_JOBS
 from ..parameters.jobs import Job, Renderer, id_function
 from ..parameters.metric import read_metrics
 from ..parameters.overrides import Overrides
 from ..parameters.seeds import seed_keys
-from ..parameters.shell import ARGUMENTS, split_command
 from ..parameters.styles import read_style
 from ..parameters.values import Value
-from ..text import count, describe
 from ..tuning.roles import Keys, search_ids, tuned
 from ..tuning.settings import Tuning, read_tune
-from .axes import Point, make_axes, points, random_points, size_of, varying_axes
-from .needs import OPENING, Binder, Upstream
+from . import grid_warnings
+from .axes import Axes, Point, count_points, make_axes, points, random_points, varying_axes
+from .binding import Binder, Upstream
+from .needs import OPENING
 from .rules import Exclusions, GoodConfig, Refiner, Templates
+from .sampling import loses_seeds, point_identity, sample_jobs
 from .sweep import Sweep
-
-_SHELL_WORDS = ("&&", "||", "|", ";", ">", ">>", "2>&1", ARGUMENTS)
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A grid holds the jobs of a sweep, and what was learned while expanding it."""
+
     jobs: list[Job]
-    """In the order in which they are shared out and run."""
+    """The jobs, in the order in which they are shared out and run."""
     axis_keys: list[str]
-    """The axes that have more than one value."""
+    """The keys of the axes that have more than one value."""
     warnings: list[str]
     good_config: dict[str, dict[str, Value]]
-    """What `good_config` gave each task, by the task's text."""
+    """The values that `good_config` gave each task, by the task as text."""
     duplicates: Sequence[Job] = ()
+    """The jobs that were left out because an earlier job has the same id."""
     tuning: Tuning | None = None
     searches: Mapping[str, str] = field(default_factory=dict)
-    """The id of each search that is tuned."""
+    """The id of each search, by the `Role.search` of its jobs. It is empty without `tune`."""
 
     def as_upstream(self, sweep: Sweep, run_folder: PurePath) -> Upstream:
+        """Return this grid as a later stage that needs it sees it."""
         folder = str(run_folder)
         if self.tuning:
             return Upstream(sweep, folder, self.jobs, self.searches, self.tuning.keys)
         ids = {job.id for job in self.jobs}
-        return Upstream(
-            sweep,
-            folder,
-            [*self.jobs, *(j for j in self.duplicates if j.id in ids)],
-            varying=self.axis_keys,
-        )
+        duplicates = [job for job in self.duplicates if job.id in ids]
+        return Upstream(sweep, folder, [*self.jobs, *duplicates], axis_keys=self.axis_keys)
 
 
 def expand(
@@ -61,138 +57,181 @@ def expand(
     overrides: Overrides | None = None,
     upstream: Mapping[str, Upstream] | None = None,
 ) -> Grid:
+    """Return the jobs of a sweep that runs in `directory`.
+
+    `overrides` holds the values of `--set`, and `upstream` the stages that the sweep needs.
+    """
     overrides = overrides or {}
     renderer = Renderer(directory, read_style(sweep.style), sweep.positional)
-    grids, searched, fresh = make_axes(sweep, overrides, renderer)
-    # Axes and overrides get their places now, because a key keeps its first position.
-    binder = Binder(sweep, upstream or {}, renderer)
-    of_winners = binder.winners_settings()
-    start = renderer.parameters({**sweep.base, **of_winners}, "base")
-    for key in (*sweep.exclusive, *sweep.aligned, *sweep.search, *overrides):
-        start.setdefault(key, renderer.parameter(key, None, "the grid"))
-    fixed = {k: renderer.parameter(k, v[0], "--set") for k, v in overrides.items() if len(v) == 1}
-    start |= fixed
-    good_config = GoodConfig(sweep, renderer, sought={*searched, *of_winners})
-    exclusions = Exclusions(sweep.exclude)
-    templates = Templates(sweep.templates, renderer)
-    refiner = Refiner(sweep.refine, renderer) if sweep.refine else None
-    job_id = id_function(sweep.command)
-    needs_with = renderer.style.form == "sacred" and "with" not in sweep.command.split()
-
-    jobs: dict[str, Job] = {}
-    duplicates: list[Job] = []
-    axis_keys = varying_axes(grids)
+    axes = make_axes(sweep, overrides, renderer)
+    builder = _JobBuilder(sweep, overrides, upstream or {}, renderer, axes.searched)
+    axis_keys = varying_axes(axes.grids)
     seeds = seed_keys(sweep.seed_key, axis_keys)
-    together = seeds if sweep.sample_groups else []
-    drawn: set[bytes] = set()
-    is_vast = size_of(grids) > MAX_JOBS  # and so sampled
-    for point in random_points(grids, sweep.sample_seed, together) if is_vast else points(grids):
-        if is_vast and len(drawn) == sweep.sample and _identity(point, together) not in drawn:
-            break
+    grouped_keys = seeds if sweep.sample_groups else []
+
+    # `make_axes` accepts a grid that is too large to list only if the sweep takes a sample.
+    is_too_large = count_points(axes.grids) > MAX_JOBS
+    if is_too_large:
+        _add_random_jobs(builder, sweep, axes, grouped_keys)
+    else:
+        for point in points(axes.grids):
+            builder.add(point)
+    jobs = list(builder.jobs.values())
+
+    warnings = builder.warnings()
+    if not upstream:
+        _refuse_needs_placeholders(sweep, renderer)
+    if not jobs:
+        raise SweepError(_why_no_jobs(sweep))
+    warnings += grid_warnings.default_style(sweep, renderer, jobs)
+    warnings += grid_warnings.shell_command(sweep)
+    warnings += grid_warnings.duplicate_jobs(builder.duplicates)
+    if sweep.seed_key is not None:
+        _check_seed_keys(seeds, jobs)
+
+    if sweep.sample is not None:
+        jobs = sample_jobs(jobs, sweep.sample, sweep.sample_seed, grouped_keys)
+        may_lose_seeds = not grouped_keys and any(key in axis_keys for key in seeds)
+        if may_lose_seeds and (is_too_large or loses_seeds(jobs, builder.jobs.values(), seeds)):
+            warnings.append(grid_warnings.LOST_SEEDS)
+    if sweep.shuffle_seed is not None:
+        random.Random(sweep.shuffle_seed).shuffle(jobs)
+    warnings += grid_warnings.too_few_draws(axes.searched, sweep.trials)
+
+    good_config = builder.good_config.applied()
+    if sweep.tune is None:
+        return Grid(jobs, axis_keys, warnings, good_config, builder.duplicates)
+    keys = Keys(axis_keys, sweep.good_config_key, seeds, list(axes.searched), axes.fresh_seeds)
+    jobs, tuning = _assign_roles(sweep, jobs, keys)
+    searches = search_ids(jobs, tuning, read_metrics(sweep.metric)[0])
+    return Grid(jobs, axis_keys, warnings, good_config, builder.duplicates, tuning, searches)
+
+
+class _JobBuilder:
+    """The builder turns points of a grid into jobs by applying the sweep's rules to each."""
+
+    def __init__(
+        self,
+        sweep: Sweep,
+        overrides: Overrides,
+        upstream: Mapping[str, Upstream],
+        renderer: Renderer,
+        searched_keys: Iterable[str],
+    ) -> None:
+        self._sweep = sweep
+        self._overrides = overrides
+        self._upstream = upstream
+        self._renderer = renderer
+        self._binder = Binder(sweep, upstream, renderer)
+
+        winner_settings = self._binder.winner_settings()
+        self._base = renderer.parameters({**sweep.base, **winner_settings}, "base")
+        # A key keeps its first position in a dict, so this fixes the order of the arguments.
+        for key in (*sweep.exclusive, *sweep.aligned, *sweep.search, *overrides):
+            self._base.setdefault(key, renderer.parameter(key, None, "the grid"))
+        self._single_overrides = {
+            key: renderer.parameter(key, values[0], "--set")
+            for key, values in overrides.items()
+            if len(values) == 1
+        }
+        self._base |= self._single_overrides
+
+        self.good_config = GoodConfig(sweep, renderer, {*searched_keys, *winner_settings})
+        self._exclusions = Exclusions(sweep.exclude)
+        self._templates = Templates(sweep.templates, renderer)
+        self._refiner = Refiner(sweep.refine, renderer) if sweep.refine else None
+        self._job_id = id_function(sweep.command)
+        self._needs_with = renderer.style.form == "sacred" and "with" not in sweep.command.split()
+
+        self.jobs: dict[str, Job] = {}
+        self.duplicates: list[Job] = []
+        self._last_point: Point = ()
+
+    def add(self, point: Point) -> bool:
+        """Add the job at a point. Return False if a rule drops it, or if it is a duplicate."""
+        # This runs up to a million times, so it calls only the rules that the sweep uses.
+        sweep = self._sweep
+        self._last_point = point
         coordinates = {parameter.key: parameter for parameter in point}
-        parameters = start | coordinates
-        of_task = good_config.for_job(parameters) if sweep.good_config else {}
-        parameters |= of_task
-        pinned = {key: coordinates.get(key) or fixed[key] for key in overrides}
+        parameters = self._base | coordinates
+        task_settings = {}
+        if sweep.good_config:
+            task_settings = self.good_config.for_job(parameters)
+            parameters |= task_settings
+        # `--set` has the last word, so it applies again after each rule that may replace a value.
+        pinned = {}
+        for key in self._overrides:
+            pinned[key] = coordinates.get(key) or self._single_overrides[key]
         parameters |= pinned
         if sweep.templates:
-            templates.apply(parameters, settled={*coordinates, *of_task, *overrides})
-        if sweep.exclude and exclusions.drop(parameters):
-            continue
-        if refiner:
-            refined = refiner.apply(parameters, point)
+            self._templates.apply(parameters, skipped_keys={*coordinates, *task_settings, *pinned})
+        if sweep.exclude and self._exclusions.drops(parameters):
+            return False
+        if self._refiner:
+            refined = self._refiner.apply(parameters, point)
             if refined is None:
-                continue
+                return False
             parameters = refined | pinned
-        needs, of_needs = binder.bind(parameters, point) if upstream else (None, b"")
-        final = renderer.arrange(parameters, needs_with)
-        job = Job(job_id(final, of_needs), final, point, len(jobs), None, needs)
-        if jobs.setdefault(job.id, job) is not job:
-            duplicates.append(job)
-        elif is_vast:
-            drawn.add(_identity(point, together))
 
-    warnings = [
-        *_misspelt_overrides(sweep, overrides, start.keys() - overrides.keys()),
-        *_hydra_syntax(overrides if renderer.style.form == "hydra" else {}),
-        *good_config.warnings(start),
-        *exclusions.warnings(),
-        *binder.warnings(
+        needs = None
+        needs_identity = b""
+        if self._upstream:
+            needs, needs_identity = self._binder.bind(parameters, point)
+        arranged = self._renderer.arrange(parameters, self._needs_with)
+        job_id = self._job_id(arranged, needs_identity)
+        job = Job(job_id, arranged, point, len(self.jobs), None, needs)
+        if job_id in self.jobs:
+            self.duplicates.append(job)
+            return False
+        self.jobs[job_id] = job
+        return True
+
+    def warnings(self) -> list[str]:
+        """Return warnings about `--set` and the rules. Call this after the last `add`."""
+        sweep = self._sweep
+        other_keys = self._base.keys() - self._overrides.keys()
+        warnings = list(grid_warnings.misspelt_overrides(sweep, self._overrides, other_keys))
+        if self._renderer.style.form == "hydra":
+            warnings += grid_warnings.hydra_syntax(self._overrides)
+        warnings += self.good_config.warnings(self._base)
+        self._exclusions.check_keys()
+        warnings += self._exclusions.warnings()
+        point_keys = {parameter.key for parameter in self._last_point}
+        constant_keys = [
             key
             for key, value in sweep.base.items()
-            if key not in coordinates and OPENING not in repr(value)
-        ),
-    ]
-    if not upstream:
-        texts = (sweep.command, *map(str, sweep.env.values()), *(p.shell for p in renderer.rendered))
-        if any(OPENING in text for text in texts):
-            raise SweepError(f"{OPENING}NAME}} is used, and the sweep has no needs. Add them.")
-    if not jobs:
-        if sweep.exclude:
-            raise SweepError(f"exclude{' and refine' * bool(refiner)} dropped every job.")
-        raise SweepError("refine dropped every job. Return True, or nothing, to keep one.")
-    warnings += [*_style_warnings(sweep, renderer, jobs.values()), *_command_warnings(sweep)]
-    if duplicates:
-        example = duplicates[0].coordinates
-        warnings.append(
-            f"{count(len(duplicates), 'duplicate job')} will run only once: the arguments for "
-            f"{describe(example, list(example))} are those of an earlier job."
-        )
-    if sweep.seed_key is not None:
-        _check_seed_keys(seeds, jobs.values())
-    ordered = _sampled(list(jobs.values()), sweep, together)
-    if sweep.sample is not None and not together and set(seeds) & set(axis_keys):
-        warnings += _split_group_warnings(ordered, jobs.values(), seeds, is_vast)
-    if sweep.shuffle_seed is not None:
-        random.Random(sweep.shuffle_seed).shuffle(ordered)
-    draw_count = max(map(len, searched.values()), default=0)
-    if searched and draw_count < (sweep.trials or 0):
-        warnings.append(
-            f"search has only {count(draw_count, 'different draw')}, and each runs once."
-        )
-    if sweep.tune is None:
-        return Grid(ordered, axis_keys, warnings, good_config.applied(), duplicates)
-    keys = Keys(axis_keys, sweep.good_config_key, seeds, list(searched), fresh)
-    ordered, tuning = _tuned(sweep, ordered, keys)
-    searches = search_ids(ordered, tuning, read_metrics(sweep.metric)[0])
-    return Grid(ordered, axis_keys, warnings, good_config.applied(), duplicates, tuning, searches)
+            if key not in point_keys and OPENING not in repr(value)
+        ]
+        return warnings + self._binder.warnings(constant_keys)
 
 
-def _tuned(sweep: Sweep, jobs: list[Job], keys: Keys) -> tuple[list[Job], Tuning]:
-    tuning = read_tune(sweep.tune)
-    if not sweep.metric:
-        raise SweepError("tune needs the sweep's metric, such as metric='eval/return'.")
-    if not tuning.early_terminate and (both := {keys.task, *keys.seeds} & {*keys.searched}):
-        raise SweepError(f"tune needs {min(both)!r} as an axis of exclusive, and not in search.")
-    return tuned(jobs, tuning, keys, sweep.trials)
+def _add_random_jobs(
+    builder: _JobBuilder, sweep: Sweep, axes: Axes, grouped_keys: Collection[str]
+) -> None:
+    """Add jobs at random points until there are `sample` of them, or `sample` whole groups."""
+    groups: set[bytes] = set()
+    for point in random_points(axes.grids, sweep.sample_seed, grouped_keys):
+        group = point_identity(point, grouped_keys)
+        if len(groups) == sweep.sample and group not in groups:
+            break
+        is_new = builder.add(point)
+        if is_new:
+            groups.add(group)
 
 
-def _identity(point: Point, less: Collection[str]) -> bytes:
-    return b"".join(sorted(parameter.identity for parameter in point if parameter.key not in less))
+def _refuse_needs_placeholders(sweep: Sweep, renderer: Renderer) -> None:
+    texts = [sweep.command, *map(str, sweep.env.values())]
+    texts += [parameter.shell for parameter in renderer.rendered]
+    if any(OPENING in text for text in texts):
+        raise SweepError(f"{OPENING}NAME}} is used, and the sweep has no needs. Add them.")
 
 
-def _sampled(jobs: list[Job], sweep: Sweep, together: Collection[str]) -> list[Job]:
-    """Each point has a rank of its own, so a larger sample holds every smaller one."""
-    if sweep.sample is None:
-        return jobs
-    points = (_identity(job.point, together) for job in jobs)
-    ranks = [hashlib.sha256(b"%d\0%s" % (sweep.sample_seed, point)).digest() for point in points]
-    if together:
-        kept = set(sorted(set(ranks))[: sweep.sample])
-        return [job for job, rank in zip(jobs, ranks, strict=True) if rank in kept]
-    lowest = sorted(range(len(jobs)), key=ranks.__getitem__)[: sweep.sample]
-    return [jobs[position] for position in sorted(lowest)]
-
-
-def _split_group_warnings(
-    sample: Iterable[Job], every: Iterable[Job], seeds: Collection[str], is_vast: bool
-) -> Iterator[str]:
-    kept, whole = (Counter(_identity(job.point, seeds) for job in jobs) for jobs in (sample, every))
-    if is_vast or any(number < whole[group] for group, number in kept.items()):
-        yield (
-            "sample draws single jobs, so settings lose some of their seeds. With sample_groups "
-            "set to true, it counts settings and keeps all their seeds."
-        )
+def _why_no_jobs(sweep: Sweep) -> str:
+    if sweep.exclude and sweep.refine:
+        return "exclude and refine dropped every job."
+    if sweep.exclude:
+        return "exclude dropped every job."
+    return "refine dropped every job. Return True, or nothing, to keep one."
 
 
 def _check_seed_keys(seeds: Collection[str], jobs: Iterable[Job]) -> None:
@@ -202,58 +241,14 @@ def _check_seed_keys(seeds: Collection[str], jobs: Iterable[Job]) -> None:
             raise SweepError(f"seed_key has {key!r}, which is no parameter. {suggest(key, known)}")
 
 
-def _misspelt_overrides(sweep: Sweep, overrides: Overrides, others: Collection[str]) -> list[str]:
-    known = {
-        *others,
-        *sweep.base,
-        *sweep.exclusive,
-        *sweep.aligned,
-        *sweep.templates,
-        *sweep.search,
-    }
-    known = known.union(*sweep.good_config.values(), *(p for g in sweep.grids for p in g.values()))
-    return [
-        f"--set {key} adds a new parameter. Did you mean {near!r}?"
-        for key in overrides
-        if key not in known and (near := near_match(key, known, cutoff=0.85))
-    ]
-
-
-def _hydra_syntax(overrides: Overrides) -> list[str]:
-    return [
-        f"{key}={value} is passed as text. Use a,b or {{from: 1, to: 3}}, or dotted keys."
-        for key, values in overrides.items()
-        for value in values
-        if isinstance(value, str) and re.match(r"(range|choice|interval|glob)\(|\{.*:", value)
-    ]
-
-
-def _style_warnings(sweep: Sweep, renderer: Renderer, jobs: Collection[Job]) -> Iterator[str]:
-    """Only where no style is named, since naming one shows that the user has thought of these."""
-    if sweep.style is not None:
-        return
-    made = [p for p in renderer.rendered if p.key not in sweep.positional]
-    suspects = {p.key for p in made if p.value is False} & {p.key for p in made if p.arguments}
-    if suspects:
-        used = {(p.key, p.value is False) for j in jobs for p in j.parameters if p.key in suspects}
-        if keys := sorted(key for key in suspects if {(key, True), (key, False)} <= used):
-            yield (
-                f"{', '.join(keys)}: False is left out of the command, so a script that defaults "
-                "to True runs those jobs with True. A Sweep's style can be 'negate' for --no-key, "
-                "'explicit' for --key False, or 'default' if this is right."
-            )
-    flag_like = re.compile(r"-(?![0-9]*\.?[0-9]+$)[^ ]+$")
-    if found := next((p for p in made if any(map(flag_like.match, p.arguments[1:]))), None):
-        yield (
-            f"{describe({found.key: found.value}, [found.key])} looks like a flag to argparse. "
-            "Set style to 'equals' for --key=value, or 'default' if this is right."
+def _assign_roles(sweep: Sweep, jobs: list[Job], keys: Keys) -> tuple[list[Job], Tuning]:
+    """Check that the sweep can be tuned. Return its jobs with their roles, and its tuning."""
+    tuning = read_tune(sweep.tune)
+    if not sweep.metric:
+        raise SweepError("tune needs the sweep's metric, such as metric='eval/return'.")
+    misplaced = {keys.task, *keys.seeds}.intersection(keys.searched)
+    if misplaced and not tuning.early_terminate:
+        raise SweepError(
+            f"tune needs {min(misplaced)!r} as an axis of exclusive, and not in search."
         )
-
-
-def _command_warnings(sweep: Sweep) -> Iterator[str]:
-    if not sweep.shell:
-        words = split_command(sweep.command)
-        if word := next((w for w in _SHELL_WORDS if w in words and f" {w}" in sweep.command), None):
-            yield f"command has {word}, which the program gets as an argument. Set shell to true."
-    elif sweep.snapshot and "GEN_SWEEP_CODE_DIR" not in sweep.command:
-        yield "a shell command runs the live script. The copy is in $GEN_SWEEP_CODE_DIR."
+    return tuned(jobs, tuning, keys, sweep.trials)

@@ -6,18 +6,21 @@ from dataclasses import dataclass, field
 from ..errors import SweepError
 from ..parameters import checks
 
-# No leading dash, colon or slash, so that neither ssh nor rsync can take a name for anything else.
+# A name has no colon, no slash and no leading dash, so that neither ssh nor rsync can take it for
+# anything else.
 _NAME = re.compile(r"(\w[\w.-]{0,60}@)?\w[\w.-]{0,150}", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Host:
+    """A host is one machine of `--hosts`, with the settings that a hosts file may give it."""
+
     name: str
-    """What `ssh` is given."""
+    """The name that `ssh` is given, such as gpu1 or me@gpu1."""
     directory: str | None = None
-    """Default: the same path as here."""
+    """The folder where jobs run on the host. The default is the same path as on this machine."""
     python: str | None = None
-    """Default: the same path as here, or else `python3`."""
+    """The host's interpreter. The default is the same path as on this machine, or `python3`."""
     gpus: list[str] | None = None
     slots: int | None = None
     env: dict[str, str] = field(default_factory=dict)
@@ -28,9 +31,9 @@ class Host:
                 f"{self.name!r:.80} is not a host's name. Write gpu1 or me@gpu1, and put ports "
                 "and other options in ~/.ssh/config."
             )
-        for setting in ("directory", "python"):
-            checks.check_type(setting, getattr(self, setting), str | None, "a path")
-            checks.passable(setting, getattr(self, setting) or "")
+        for setting, path in (("directory", self.directory), ("python", self.python)):
+            checks.check_type(setting, path, str | None, "a path")
+            checks.passable(setting, path or "")
         if self.slots is not None:
             checks.worker_count("slots", self.slots)
         if self.gpus is not None:

@@ -1,194 +1,267 @@
-"""What edits or drops each job once it has its axes' values, in the order that they apply."""
+"""The rules that edit or drop a job once it has its axes' values.
+
+They apply in this order: `good_config`, `templates`, `exclude` and `refine`.
+"""
 
 import copy
 import fnmatch
 import string
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import SweepError, near_match, suggest
 from ..parameters.jobs import JOB_DIR, JOB_ID, Parameters, Renderer
-from ..parameters.values import Value, as_number, plain_value
+from ..parameters.values import Value, as_list, as_number, plain_value
 from ..text import describe, value_text
 from .axes import Point
 from .needs import OPENING
 from .settings import Refine
 from .sweep import Sweep
 
+_MAX_ENTRIES_NAMED = 5
+
 
 class GoodConfig:
-    """Globs apply in the order written, and then the entry that names the value itself.
+    """This rule gives a job the parameters that `good_config` lists for its task.
 
-    It holds what was found earlier, so it gives way on the keys that are `sought` anew.
+    Entries that are globs apply in the order written, and then the entry that names the task
+    itself. `good_config` holds what was found earlier, so it does not set the `tuned_keys`, whose
+    values are being searched for again.
     """
 
-    def __init__(self, sweep: Sweep, renderer: Renderer, sought: Collection[str]) -> None:
-        self._key, self._sought = sweep.good_config_key, sought
-        self._entries = [
-            (plain_value(name, "good_config", True), renderer.parameters(settings, source))
-            for name, settings in sweep.good_config.items()
-            for source in [f"good_config[{name!r}]"]
-        ]
-        self._by_value: dict[str, tuple[Value, Parameters]] = {}
-        self._used: set[int] = set()
+    def __init__(self, sweep: Sweep, renderer: Renderer, tuned_keys: Collection[str]) -> None:
+        self._task_key = sweep.good_config_key
+        self._tuned_keys = tuned_keys
+        self._patterns: list[Value] = []
+        self._entries: list[Parameters] = []
+        for name, settings in sweep.good_config.items():
+            self._patterns.append(plain_value(name, "good_config", nests=True))
+            self._entries.append(renderer.parameters(settings, f"good_config[{name!r}]"))
+        self._by_task: dict[str, tuple[Value, Parameters]] = {}
+        self._used_entries: set[int] = set()
 
     def for_job(self, parameters: Parameters) -> Parameters:
-        if self._key not in parameters:
+        """Return the parameters that `good_config` gives to a job with these parameters."""
+        if self._task_key not in parameters:
             return {}
-        value = parameters[self._key].value
-        if (found := self._by_value.get(repr(value))) is None:
-            names = [name for name, _ in self._entries]
-            fitting = [place for place, name in enumerate(names) if _fits(value, name)]
-            fitting.sort(key=lambda place: names[place] == value)
-            self._used.update(fitting)
-            merged = {k: p for place in fitting for k, p in self._entries[place][1].items()}
-            merged = {k: p for k, p in merged.items() if k not in self._sought}
-            found = self._by_value[repr(value)] = value, merged
-        return found[1]
+        task = parameters[self._task_key].value
+        cache_key = repr(task)
+        if cache_key not in self._by_task:
+            self._by_task[cache_key] = (task, self._merge_entries(task))
+        _, settings = self._by_task[cache_key]
+        return settings
+
+    def _merge_entries(self, task: Value) -> Parameters:
+        fitting = [index for index, pattern in enumerate(self._patterns) if _fits(task, pattern)]
+        # The sort is stable, so it only moves the entry that names the task itself to the end.
+        fitting.sort(key=lambda index: self._patterns[index] == task)
+        self._used_entries.update(fitting)
+        merged: Parameters = {}
+        for index in fitting:
+            merged |= self._entries[index]
+        return {key: parameter for key, parameter in merged.items() if key not in self._tuned_keys}
 
     def applied(self) -> dict[str, dict[str, Value]]:
+        """Return the values that each task has been given so far, by the task as text."""
         return {
-            value_text(value): {key: parameter.value for key, parameter in entry.items()}
-            for value, entry in self._by_value.values()
-            if entry
+            value_text(task): {key: parameter.value for key, parameter in settings.items()}
+            for task, settings in self._by_task.values()
+            if settings
         }
 
     def warnings(self, keys: Iterable[str]) -> list[str]:
-        if self._entries and not self._by_value:
+        """Warn of entries that no job has used. `keys` are the parameters that the jobs have."""
+        if self._entries and not self._by_task:
             return [
-                f"good_config matches no job, because none has the parameter {self._key!r}. "
-                f"Set good_config_key. {suggest(self._key, keys)}"
+                f"good_config matches no job, because none has the parameter {self._task_key!r}. "
+                f"Set good_config_key. {suggest(self._task_key, keys)}"
             ]
-        unused = [name for place, (name, _) in enumerate(self._entries) if place not in self._used]
+        unused = [
+            pattern
+            for index, pattern in enumerate(self._patterns)
+            if index not in self._used_entries
+        ]
         if not unused:
             return []
-        names = ", ".join(map(repr, unused[:5])) + (", ..." if len(unused) > 5 else "")
-        # A misspelt entry leaves a value of the grid without one.
-        bare = [value_text(value) for value, entry in self._by_value.values() if not entry]
-        near = near_match(value_text(unused[0]), bare)
-        hint = f" Did you mean {near!r}?" if near else ""
-        return [f"good_config has {names}, but no job has such a {self._key}.{hint}"]
+        names = ", ".join(map(repr, unused[:_MAX_ENTRIES_NAMED]))
+        if len(unused) > _MAX_ENTRIES_NAMED:
+            names += ", ..."
+        warning = f"good_config has {names}, but no job has such a {self._task_key}."
+        # A misspelt entry leaves the task that it was meant for with no settings.
+        bare_tasks = [value_text(task) for task, settings in self._by_task.values() if not settings]
+        near = near_match(value_text(unused[0]), bare_tasks)
+        if near:
+            warning += f" Did you mean {near!r}?"
+        return [warning]
 
 
 def _fits(value: Value, pattern: Value) -> bool:
-    if value == pattern or (
-        type(value) is not type(pattern) and as_number(value) == as_number(pattern)
-    ):
+    """Return whether a value equals a pattern, is the same number, or matches it as a glob."""
+    is_equal = value == pattern
+    if not is_equal and type(value) is not type(pattern):
+        is_equal = as_number(value) == as_number(pattern)
+    if is_equal:
+        # To Python, True equals 1. As parameters they differ.
         return isinstance(value, bool) == isinstance(pattern, bool)
     return isinstance(pattern, str) and fnmatch.fnmatchcase(value_text(value), pattern)
 
 
+class _TemplatePiece(NamedTuple):
+    """A piece is literal text and the `{name:format_spec}` that follows it, if one does."""
+
+    literal: str
+    name: str | None
+    format_spec: str | None
+
+
 class Templates:
+    """This rule makes parameters out of other ones, as in "models/{task}_seed_{seed}"."""
+
     def __init__(self, templates: Mapping[str, str], renderer: Renderer) -> None:
         self._renderer = renderer
-        self._pieces = {key: _parse(key, text) for key, text in templates.items()}
+        self._pieces = {key: _parse_template(key, text) for key, text in templates.items()}
 
-    def apply(self, parameters: Parameters, settled: Collection[str]) -> None:
+    def apply(self, parameters: Parameters, skipped_keys: Collection[str]) -> None:
+        """Add each template's value to `parameters`, unless its key is in `skipped_keys`."""
         for key, pieces in self._pieces.items():
-            if key not in settled:
-                text = "".join(lead + _fill(key, n, spec, parameters) for lead, n, spec in pieces)
-                parameters[key] = self._renderer.parameter(key, text, "templates")
+            if key in skipped_keys:
+                continue
+            text = ""
+            for literal, name, format_spec in pieces:
+                text += literal
+                if name is not None:
+                    text += _fill_field(key, name, format_spec, parameters)
+            parameters[key] = self._renderer.parameter(key, text, "templates")
 
 
-def _parse(key: str, text: str) -> list[tuple[str, str | None, str | None]]:
+def _parse_template(key: str, text: str) -> list[_TemplatePiece]:
     try:
-        pieces = list(string.Formatter().parse(text))
-        if any(conversion for *_, conversion in pieces):
+        fields = list(string.Formatter().parse(text))
+        if any(conversion for *_, conversion in fields):
             raise ValueError("a name has a !")
     except ValueError as error:
         raise SweepError(f"templates[{key!r}]: {error}. For a brace itself, write two.") from None
-    return [piece[:3] for piece in pieces]
+    return [_TemplatePiece(literal, name, format_spec) for literal, name, format_spec, _ in fields]
 
 
-def _fill(key: str, name: str | None, spec: str | None, parameters: Parameters) -> str:
-    if name is None:
-        return ""
+def _fill_field(key: str, name: str, format_spec: str | None, parameters: Parameters) -> str:
+    """Return the text for `{name}` in the template `key`. A list's items are joined by dashes."""
     if name not in parameters:
-        if (placeholder := f"{{{name}}}") in (JOB_DIR, JOB_ID) or placeholder.startswith(OPENING):
-            return placeholder
+        placeholder = "{" + name + "}"
+        if placeholder in (JOB_DIR, JOB_ID) or placeholder.startswith(OPENING):
+            return placeholder  # These are filled in later.
         raise SweepError(
-            f"templates[{key!r}] has {{{name}}}, which is no parameter. {suggest(name, parameters)}"
+            f"templates[{key!r}] has {placeholder}, which is no parameter. "
+            f"{suggest(name, parameters)}"
         )
     value = parameters[name].value
+    items = as_list(value)
     try:
-        return "-".join(
-            format(as_number(v), spec) if spec else str(v)
-            for v in (value if type(value) is list else [value])
-        )
+        if format_spec:
+            return "-".join(format(as_number(item), format_spec) for item in items)
+        return "-".join(map(str, items))
     except (ValueError, TypeError) as error:
         raise SweepError(f"templates[{key!r}] cannot show {name}={value!r}: {error}.") from None
 
 
 class Exclusions:
-    """A rule drops the jobs that match all of its keys. A list gives alternatives."""
+    """This rule drops the jobs that match all the keys of any entry of `exclude`.
 
-    def __init__(self, rules: Sequence[Mapping[str, Any]]) -> None:
-        self._rules = [
-            {key: plain_value(value, f"exclude[{key!r}]", True) for key, value in rule.items()}
-            for rule in rules
+    A list in an entry gives alternatives.
+    """
+
+    def __init__(self, entries: Sequence[Mapping[str, Any]]) -> None:
+        self._entries = [
+            {key: plain_value(item, f"exclude[{key!r}]", nests=True) for key, item in entry.items()}
+            for entry in entries
         ]
-        self._used: set[int] = set()
-        self._keys: set[str] = set()
+        self._used_entries: set[int] = set()
+        self._seen_keys: set[str] = set()
 
-    def drop(self, parameters: Parameters) -> bool:
-        self._keys.update(parameters)
-        matching = {
-            place
-            for place, rule in enumerate(self._rules)
-            if all(k in parameters and _is_among(parameters[k].value, v) for k, v in rule.items())
-        }
-        self._used |= matching
-        return bool(matching)
+    def drops(self, parameters: Parameters) -> bool:
+        """Return whether a job with these parameters is excluded."""
+        self._seen_keys.update(parameters)
+        is_dropped = False
+        # Every entry is tried, so that `warnings` knows of all those that match some job.
+        for index, entry in enumerate(self._entries):
+            if _matches_entry(parameters, entry):
+                self._used_entries.add(index)
+                is_dropped = True
+        return is_dropped
+
+    def check_keys(self) -> None:
+        """Refuse an entry with a key that none of the jobs seen so far has."""
+        for entry in self._entries:
+            for key in entry:
+                if key not in self._seen_keys:
+                    advice = suggest(str(key), sorted(self._seen_keys))
+                    raise SweepError(f"exclude has {key!r}, which is no job's parameter. {advice}")
 
     def warnings(self) -> list[str]:
-        for key in (key for rule in self._rules for key in rule if key not in self._keys):
-            advice = suggest(str(key), sorted(self._keys))
-            raise SweepError(f"exclude has {key!r}, which is no job's parameter. {advice}")
-        unused = (rule for place, rule in enumerate(self._rules) if place not in self._used)
+        """Warn of entries that have matched no job."""
         return [
-            f"exclude has {describe(rule, list(rule))}, which matches no job." for rule in unused
+            f"exclude has {describe(entry, list(entry))}, which matches no job."
+            for index, entry in enumerate(self._entries)
+            if index not in self._used_entries
         ]
+
+
+def _matches_entry(parameters: Parameters, entry: Mapping[str, Value]) -> bool:
+    for key, wanted in entry.items():
+        if key not in parameters or not _is_among(parameters[key].value, wanted):
+            return False
+    return True
 
 
 def _is_among(value: Value, wanted: Value) -> bool:
-    alternatives = wanted if isinstance(wanted, list) and not _is_flat(value, wanted) else [wanted]
-    return any(_fits(value, pattern) for pattern in alternatives)
-
-
-def _is_flat(value: Value, wanted: list[Any]) -> bool:
-    return isinstance(value, list) and not any(isinstance(item, list) for item in wanted)
+    if not isinstance(wanted, list):
+        return _fits(value, wanted)
+    # For a parameter that is a list, a flat list is one value. Only nested lists are alternatives.
+    if isinstance(value, list) and not any(isinstance(item, list) for item in wanted):
+        return _fits(value, wanted)
+    return any(_fits(value, pattern) for pattern in wanted)
 
 
 class Refiner:
+    """This rule calls the user's `refine` function on each job, to edit it or to drop it."""
+
     def __init__(self, refine: Refine, renderer: Renderer) -> None:
         self._refine = refine
         self._renderer = renderer
-        self._returned_none = self._returned_keep = False
+        self._returned_none = False
+        self._returned_keep = False
 
     def apply(self, before: Parameters, point: Point) -> Parameters | None:
-        # Lists and dicts are copied because jobs share them, and refine may edit one in place.
-        values = {
-            key: copy.deepcopy(p.value) if type(p.value) in (list, dict) else p.value
-            for key, p in before.items()
-        }
+        """Return the job's parameters after `refine`, or None if it drops the job."""
+        values = {}
+        for key, parameter in before.items():
+            value = parameter.value
+            if type(value) in (list, dict):
+                # Jobs share their lists and dicts, and refine may edit one in place.
+                value = copy.deepcopy(value)
+            values[key] = value
         try:
             result: object = self._refine(values)
         except (Exception, SystemExit) as error:
-            job = describe({p.key: p.value for p in point}, [p.key for p in point])
+            coordinates = {parameter.key: parameter.value for parameter in point}
+            job = describe(coordinates, [parameter.key for parameter in point])
             raise SweepError(f"refine failed on the job {job}") from error
-        edited = self._edited(result, values)
+        edited = self._read_result(result, values)
         if edited is None:
             return None
+        # Keys keep their order, and only the values that have changed are rendered again.
         after = {key: before[key] for key in before if key in edited}
         for key, value in edited.items():
             if key not in after or after[key].value is not value:
                 after[key] = self._renderer.parameter(key, value, "refine's result")
         return after
 
-    def _edited(self, result: object, values: dict[str, Any]) -> Mapping[str, Any] | None:
+    def _read_result(self, result: object, values: dict[str, Any]) -> Mapping[str, Any] | None:
+        """Return the values that the result of `refine` stands for, or None to drop the job."""
+        # NumPy's booleans are not bools, so the result is compared with 1 and 0.
         if result is None:
             self._returned_none = True
-        elif isinstance(result, Mapping) or result == 1:  # NumPy's booleans are not bools
+        elif isinstance(result, Mapping) or result == 1:
             self._returned_keep = True
         elif result == 0:
             return None
@@ -202,4 +275,6 @@ class Refiner:
                 "refine returns None for some jobs but True or a dict for others, so None could "
                 "mean keep or drop. Return False to drop a job, and True or a dict to keep it."
             )
-        return result if isinstance(result, Mapping) else values
+        if isinstance(result, Mapping):
+            return result
+        return values

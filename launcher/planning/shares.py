@@ -14,6 +14,8 @@ EVERY_SHARE = -1
 
 @dataclass(frozen=True)
 class Share:
+    """A share is the part of a grid for machine `index` (-idx) out of `total` (-tn)."""
+
     index: int = EVERY_SHARE
     total: int = 8
 
@@ -27,9 +29,14 @@ class Share:
             )
 
     def cut(self, jobs: Sequence[Item]) -> Sequence[Item]:
-        """Contiguous slices whose sizes differ by at most one, larger ones first."""
+        """Return this share's jobs.
+
+        Shares are contiguous slices whose sizes differ by at most one, with the larger ones first.
+        """
         if self.index == EVERY_SHARE:
             return jobs
-        size, larger = divmod(len(jobs), self.total)
-        start = self.index * size + min(self.index, larger)
-        return jobs[start : start + size + (self.index < larger)]
+        size, remainder = divmod(len(jobs), self.total)
+        start = self.index * size + min(self.index, remainder)
+        if self.index < remainder:
+            size += 1
+        return jobs[start : start + size]

@@ -9,9 +9,10 @@ from typing import Any
 from ..errors import SweepError, suggest
 from ..parameters import checks
 
-SbatchOptions = dict[str, str | None]  # by the long name; None for one that takes no value
+SbatchOptions = dict[str, str | None]
+"""Options of sbatch by their long names. An option that takes no value has None."""
 
-# What gen-sweep sets itself, and what to do instead.
+# gen-sweep sets these options itself. Each has the advice for a user who tries to set it.
 _RESERVED = {
     "array": "parallel and jobs_per_task shape the array",
     "job-name": "the array is found by its name",
@@ -27,10 +28,12 @@ _TIME = re.compile(r"(?:([0-9]+)-)?([0-9]+)(?::([0-9]+))?(?::([0-9]+))?")
 
 @dataclass(frozen=True)
 class Slurm:
+    """These settings say what `--slurm` asks for, for each task of its job array."""
+
     partition: str | None = None
     account: str | None = None
     gpus: int | str | None = None
-    """A number, or a type and a number, as in "a100:2"."""
+    """The number of GPUs, or a type and a number, as in "a100:2"."""
     cpus: int | None = None
     memory: str | int | None = None
     time: str | int | None = None
@@ -42,7 +45,8 @@ class Slurm:
     max_requeues: int = 20
 
     def sbatch_options(self) -> SbatchOptions:
-        own = {
+        """Return the options of sbatch that these settings stand for, refusing any that clash."""
+        settings = {
             "partition": self.partition,
             "account": self.account,
             "gres": f"gpu:{self.gpus}" if self.gpus else None,
@@ -51,7 +55,7 @@ class Slurm:
             "time": self.time,
         }
         options: SbatchOptions = {
-            name: str(value) for name, value in own.items() if value is not None
+            name: str(value) for name, value in settings.items() if value is not None
         }
         for name, value in _other_options(self.options).items():
             if name in _RESERVED:
@@ -62,20 +66,28 @@ class Slurm:
                 raise SweepError(f"slurm gives --{name} twice, as a setting and in options.")
             options[name] = value
         for name, value in options.items():
-            if not (value or "x").isprintable():
+            if value and not value.isprintable():
                 raise SweepError(f"slurm's {name} is {value!r:.80}. Keep it to one line of text.")
         return options
 
     def sbatch_words(self) -> list[str]:
-        options = self.sbatch_options().items()
-        return [f"--{name}" if value is None else f"--{name}={value}" for name, value in options]
+        """Return the options as words for sbatch's command line."""
+        words = []
+        for name, value in self.sbatch_options().items():
+            if value is None:
+                words.append(f"--{name}")
+            else:
+                words.append(f"--{name}={value}")
+        return words
 
     @property
     def time_limit(self) -> int | None:
+        """Return the time limit in seconds, or None if none is set."""
         return seconds_of(self.sbatch_options().get("time") or "")
 
 
 def read_slurm(settings: Any) -> Slurm:
+    """Check a sweep's `slurm` dict, and return it as a `Slurm`."""
     checks.mapping("slurm", settings)
     known = [setting.name for setting in fields(Slurm)]
     for key in settings:
@@ -88,52 +100,70 @@ def read_slurm(settings: Any) -> Slurm:
     if isinstance(given.get("setup"), str):
         given["setup"] = [given["setup"]]
     slurm = Slurm(**given)
+    _check_values(slurm)
+    return slurm
+
+
+def _check_values(slurm: Slurm) -> None:
     for key in ("partition", "account", "gpus", "memory", "time"):
         checks.check_type(f"slurm's {key}", getattr(slurm, key), str | int | None, "text")
     if slurm.cpus is not None:
         checks.worker_count("slurm's cpus", slurm.cpus)
-    if str(slurm.memory).isdecimal() and 0 < int(str(slurm.memory)) < 256:
+    # Slurm reads a bare number as megabytes, but a small one surely means gigabytes.
+    memory = str(slurm.memory)
+    if memory.isdecimal() and 0 < int(memory) < 256:
         raise SweepError(f'slurm\'s memory is {slurm.memory}. Give a unit, as in "16G".')
     checks.texts("slurm's setup", slurm.setup)
     checks.whole(1)("slurm's jobs_per_task", slurm.jobs_per_task)
     checks.whole(0)("slurm's max_requeues", slurm.max_requeues)
-    slurm.sbatch_options()
-    return slurm
+    slurm.sbatch_options()  # Building the options is what checks them.
 
 
 def seconds_of(text: str) -> int | None:
-    """Slurm's forms: M, M:S, H:M:S, D-H, D-H:M and D-H:M:S. None for no limit."""
-    if not (match := _TIME.fullmatch(text)):
+    """Convert a Slurm time limit to seconds, or to None if it sets no limit.
+
+    Slurm's forms are M, M:S, H:M:S, D-H, D-H:M and D-H:M:S.
+    """
+    match = _TIME.fullmatch(text)
+    if not match:
         return None
     days, first, second, third = (int(part or 0) for part in match.groups())
-    if match[1] or match[4]:
-        return ((days * 24 + first) * 60 + second) * 60 + third or None
-    return first * 60 + second or None
+    starts_with_hours = match[1] or match[4]
+    if starts_with_hours:
+        seconds = ((days * 24 + first) * 60 + second) * 60 + third
+    else:
+        seconds = first * 60 + second
+    return seconds or None  # To Slurm, a limit of 0 is no limit.
 
 
 def _other_options(options: Any) -> SbatchOptions:
-    pairs: list[tuple[str, Any]] = []
+    """Read the `options` setting, which is a dict or a list of options as they would be typed."""
     if isinstance(options, Mapping):
         pairs = [(str(name), value) for name, value in options.items()]
     else:
         checks.texts("slurm's options", options)
-        for option in options:
-            name, *rest = re.split(r"[= ]", option.strip(), maxsplit=1)
-            pairs.append((name, " ".join(_words(rest[0])) if rest else True))
-    found: SbatchOptions = {}
+        pairs = [_split_option(option) for option in options]
+    by_name: SbatchOptions = {}
     for spelling, value in pairs:
         name = spelling.lstrip("-").replace("_", "-")
         if not re.fullmatch(r"[a-z][a-z0-9-]+", name):
             raise SweepError(f"slurm options has {spelling!r}. Use its long name, such as qos.")
         if not isinstance(value, str | int | float | None):
             raise SweepError(f"slurm options gives {name} {value!r:.80}. Write it as text.")
-        if value is not False and value is not None:
-            found[name] = None if value is True else str(value)
-    return found
+        if value is True:
+            by_name[name] = None
+        elif value is not False and value is not None:
+            by_name[name] = str(value)
+    return by_name
 
 
-def _words(text: str) -> list[str]:
+def _split_option(option: str) -> tuple[str, str | bool]:
+    """Split `--name=value` or `--name value` in two. A bare `--name` has the value True."""
+    parts = re.split(r"[= ]", option.strip(), maxsplit=1)
+    if len(parts) == 1:
+        return parts[0], True
+    name, text = parts
     try:
-        return shlex.split(text)
+        return name, " ".join(shlex.split(text))
     except ValueError as error:
         raise SweepError(f"slurm options has {text!r:.80}: {error}.") from None

@@ -1,135 +1,122 @@
-"""Across the stages of a study: what `--set` means to each, and which jobs belong together."""
+"""The stages of a study: which jobs need each other, and so belong on one machine."""
 
 import heapq
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from ..errors import SweepError, suggest
 from ..parameters.jobs import Job
-from ..parameters.overrides import Overrides
-from ..parameters.values import plain_value
 from ..text import count
-from .needs import comparable
 from .sweep import Sweep
 
 Unit = tuple[str, str]
-"""What can be needed: a stage's name, and the id of a job or of a whole search."""
+"""A unit is what a job can need: a stage's name, with the id of a job or of a whole search."""
 
 EVERY_STAGE = "*"
 FILE_ENDINGS = (".py", ".yaml", ".yml", ".json")
 
 
 class Stage(NamedTuple):
+    """A stage is one sweep of a study, with its jobs and the id of each of its searches."""
+
     name: str
     jobs: Sequence[Job]
     searches: Mapping[str, str]
 
     def unit(self, job: Job) -> Unit:
-        return self.name, self.searches[job.role.search] if job.role else job.id
+        """Return the unit that a job belongs to: its search if it is tuned, or else itself."""
+        if job.role:
+            return self.name, self.searches[job.role.search]
+        return self.name, job.id
 
 
-def is_name(need: object) -> bool:
-    """And not a file, or a sweep itself."""
+def is_stage_name(need: object) -> bool:
+    """Return whether an entry of `needs` is a stage's name, rather than a file or a `Sweep`."""
     return isinstance(need, str) and not need.lower().endswith(FILE_ENDINGS)
 
 
 def last_stages(defined: Mapping[str, Sweep]) -> dict[str, Sweep]:
-    """Those that no other needs."""
-    unseen, needed = list(defined.values()), set()
-    while unseen:
-        for need in unseen.pop().needs:
-            if (name := need.name if isinstance(need, Sweep) else need) not in needed:
-                needed.add(name)
-                unseen += [need] if isinstance(need, Sweep) else []
+    """Return those of the defined sweeps that no other sweep needs."""
+    to_visit = list(defined.values())
+    needed: set[object] = set()
+    while to_visit:
+        for need in to_visit.pop().needs:
+            if not isinstance(need, Sweep):
+                needed.add(need)
+            elif need.name not in needed:
+                needed.add(need.name)
+                to_visit.append(need)
     return {key: sweep for key, sweep in defined.items() if sweep.name not in needed}
 
 
 def with_only_needed(stages: Sequence[Stage]) -> list[Stage]:
-    """The last stage as it is, and of the others what it needs, directly or not."""
-    found, needed = [stages[-1]], needed_by(stages[-1].jobs)
-    for stage in reversed(stages[:-1]):
-        found.append(stage._replace(jobs=[job for job in stage.jobs if stage.unit(job) in needed]))
-        needed |= needed_by(found[-1].jobs)
-    return found[::-1]
+    """Narrow the earlier stages to the jobs that the last stage needs, directly or not."""
+    *earlier, last = stages
+    narrowed = [last]
+    needed = needed_by(last.jobs)
+    for stage in reversed(earlier):
+        jobs = [job for job in stage.jobs if stage.unit(job) in needed]
+        narrowed.append(stage._replace(jobs=jobs))
+        needed |= needed_by(jobs)
+    narrowed.reverse()
+    return narrowed
 
 
 def needed_by(jobs: Iterable[Job]) -> set[Unit]:
-    lists = {id(ids): (name, ids) for job in jobs for name, ids in (job.needs or {}).items()}
-    return {(name, own) for name, ids in lists.values() for own in ids}
+    """Return the units that any of the jobs needs directly."""
+    # Many jobs share one long list of ids, so each list is read only once.
+    distinct_lists = {}
+    for job in jobs:
+        for name, ids in (job.needs or {}).items():
+            distinct_lists[id(ids)] = (name, ids)
+    return {(name, needed_id) for name, ids in distinct_lists.values() for needed_id in ids}
 
 
 def families(stages: Sequence[Stage]) -> list[list[Unit]]:
-    """Jobs that are joined by needs, and so must share a disk. In the last stage's order."""
-    parent: dict[Unit, Unit] = {}
+    """Group the units that are joined by needs, and so must share a disk.
+
+    The groups come in the order of the last stage's jobs.
+    """
+    # This is a union-find: two units are in one group if their parents lead to the same root.
+    parents: dict[Unit, Unit] = {}
 
     def root(unit: Unit) -> Unit:
-        while (above := parent.setdefault(unit, unit)) != unit:
-            parent[unit], unit = parent[above], above
+        parent = parents.setdefault(unit, unit)
+        while parent != unit:
+            grandparent = parents[parent]
+            parents[unit] = grandparent  # This shortens the path for the next search.
+            unit = parent
+            parent = grandparent
         return unit
 
     for stage in stages:
         for job in stage.jobs:
             for need in needed_by([job]):
-                parent[root(need)] = root(stage.unit(job))
-    found: dict[Unit, list[Unit]] = defaultdict(list)
+                parents[root(need)] = root(stage.unit(job))
+    groups: dict[Unit, list[Unit]] = defaultdict(list)
     for stage in reversed(stages):
         for unit in dict.fromkeys(map(stage.unit, stage.jobs)):
-            found[root(unit)].append(unit)
-    return list(found.values())
+            groups[root(unit)].append(unit)
+    return list(groups.values())
 
 
-def dealt(groups: Sequence[list[Unit]], shares: int) -> list[list[Unit]]:
-    """The largest first, each to the share that has least. Shares with nothing are left out."""
-    found: list[list[Unit]] = [[] for _ in range(min(shares, len(groups)))]
-    loads = [(0, index) for index in range(len(found))]
+def deal_groups(groups: Sequence[list[Unit]], share_count: int) -> list[list[Unit]]:
+    """Deal out whole groups, largest first, each to the share that has the fewest units so far.
+
+    Shares that get nothing are left out.
+    """
+    shares: list[list[Unit]] = [[] for _ in range(min(share_count, len(groups)))]
+    loads = [(0, index) for index in range(len(shares))]
     for group in sorted(groups, key=len, reverse=True):
         load, index = loads[0]
-        found[index] += group
+        shares[index] += group
         heapq.heapreplace(loads, (load + len(group), index))
-    return found
+    return shares
 
 
 def uneven(groups: Sequence[list[Unit]], outcome: str) -> str:
+    """Return a message that explains why machines get uneven shares. It ends with `outcome`."""
     return (
         f"Jobs that need each other go to one machine. They form {count(len(groups), 'group')} "
         f"of up to {max(map(len, groups)):,}, so {outcome}."
     )
-
-
-def keys_by_stage(
-    sweeps: Sequence[Sweep], needs: Mapping[str, Collection[str]], overrides: Overrides
-) -> dict[str, dict[str, str]]:
-    """For each stage, its parameters that `--set` changes, each with the key as it was typed.
-
-    `STAGE:KEY` is for that stage, and `KEY` for the last. A new value of an axis also goes to the
-    upstream stages that have the axis, or there would be no job for it to need.
-    """
-    by_name, last = {sweep.name: sweep for sweep in sweeps}, sweeps[-1]
-    found: dict[str, dict[str, str]] = {name: {} for name in by_name}
-    for typed in overrides:
-        name, colon, key = typed.partition(":")
-        if not (colon and (sweeps[1:] or name == last.name)) or typed in (*last.base, *_axes(last)):
-            name, key = last.name, typed
-        elif name not in found:
-            raise SweepError(f"--set {typed}: there is no stage {name!r}. {suggest(name, found)}")
-        found[name][key] = typed
-    for sweep in reversed(sweeps):
-        for key, typed in found[sweep.name].items():
-            is_axis = key in _axes(sweep) or overrides[typed][1:]
-            for other in (by_name[name] for name in needs[sweep.name]):
-                is_shared = key == other.good_config_key if other.tune is not None else is_axis
-                if is_shared and (values := _axes(other).get(key)) is not None:
-                    known = {comparable(plain_value(value, key, True)) for value in values}
-                    if not known.issuperset(map(comparable, overrides[typed])):
-                        found[other.name].setdefault(key, typed)
-    return found
-
-
-def _axes(sweep: Sweep) -> dict[str, list[Any]]:
-    axes: dict[str, list[Any]] = {key: [] for key in sweep.search}
-    for grid in ({"exclusive": sweep.exclusive, "aligned": sweep.aligned}, *sweep.grids):
-        fixed = {key: [value] for key, value in grid.get("base", {}).items()}
-        for key, values in {**fixed, **grid["exclusive"], **grid["aligned"]}.items():
-            axes.setdefault(key, []).extend(values)
-    return axes

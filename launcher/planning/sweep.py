@@ -1,4 +1,4 @@
-"""The `Sweep`: all that an experiment may say."""
+"""The `Sweep`, which holds every setting of an experiment and checks them when it is made."""
 
 import dataclasses
 import os
@@ -14,13 +14,13 @@ from ..parameters.shell import shell_program, split_command
 from ..tuning.draws import quantiles
 from ..tuning.settings import read_tune
 from .settings import (
-    Choosing,
     CommandLine,
     Environment,
     Measure,
     Modes,
     Policy,
     Resources,
+    Searching,
     Session,
     Space,
     check_settings,
@@ -31,7 +31,7 @@ _PARTS = ("base", "exclusive", "aligned")
 
 @dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class Dependencies:
-    """What has to run before this sweep. See docs/stages.md."""
+    """This setting says what has to run before the sweep. See docs/stages.md."""
 
     needs: "Sequence[Sweep | str | os.PathLike[str]]" = ()
     """Upstream stages: each a `Sweep`, the name of one in the same file, or an experiment file."""
@@ -41,7 +41,7 @@ class Dependencies:
 @dataclass(frozen=True)
 class Sweep(
     Dependencies,
-    Choosing,
+    Searching,
     Measure,
     Session,
     Modes,
@@ -51,13 +51,14 @@ class Sweep(
     Space,
     CommandLine,
 ):
-    """A grid of jobs and how to run it. docs/experiments.md describes every setting.
+    """A sweep is a grid of jobs and how to run it. docs/experiments.md describes every setting.
 
-    A parameter's value comes from, lowest first: `base`, `exclusive`, `aligned`, `good_config`,
-    `refine`, and `--set` on the command line.
+    A parameter's value may come from `base`, `exclusive`, `aligned`, `good_config`, `refine`, or
+    `--set` on the command line. Each of these overrides the ones before it.
     """
 
     def __new__(cls, *positional: Any, **settings: Any) -> "Sweep":
+        # This runs before `__init__`, whose TypeError for a misspelt setting would suggest no fix.
         known = [setting.name for setting in dataclasses.fields(cls)]
         for name in settings:
             if name not in known:
@@ -67,9 +68,19 @@ class Sweep(
     def __post_init__(self) -> None:
         check_settings(self)
         checks.command(self.command, self.shell)
-        for part, value in _read_grid({part: getattr(self, part) for part in _PARTS}).items():
-            object.__setattr__(self, part, value)
+        self._read_grids()
+        self._check_rules()
+        self._read_needs()
+        if self.search or self.tune is not None:
+            self._read_search()
+
+    def _read_grids(self) -> None:
+        main_grid = {"base": self.base, "exclusive": self.exclusive, "aligned": self.aligned}
+        for part, values in _read_grid(main_grid).items():
+            object.__setattr__(self, part, values)
         object.__setattr__(self, "grids", [_read_grid(grid) for grid in self.grids])
+
+    def _check_rules(self) -> None:
         if self.sample_groups and self.sample is None:
             raise SweepError("sample_groups says what sample counts. Give sample a number too.")
         if not all(self.exclude):
@@ -77,6 +88,8 @@ class Sweep(
         for key in self.templates:
             if key in self.exclusive or key in self.aligned:
                 raise SweepError(f"{key!r} is both an axis and a template. Keep one.")
+
+    def _read_needs(self) -> None:
         if isinstance(self.needs, Sweep | str | os.PathLike):
             object.__setattr__(self, "needs", [self.needs])
         checks.check_type("needs", self.needs, list | tuple, "a list of stages")
@@ -87,17 +100,19 @@ class Sweep(
                 Sweep | str | os.PathLike,
                 "a Sweep, a stage's name or a file",
             )
-        if self.search or self.tune is not None:
-            self._check_choosing()
 
-    def _check_choosing(self) -> None:
-        search = {k: list(v) if isinstance(v, Iterator) else v for k, v in self.search.items()}
+    def _read_search(self) -> None:
+        search = dict(self.search)
+        for key, spec in self.search.items():
+            if isinstance(spec, Iterator):  # A generator could be read only once.
+                search[key] = list(spec)
         object.__setattr__(self, "search", search)
-        axes = (own for grid in self.grids for own in grid.values())
-        taken = {*self.exclusive, *self.aligned, *self.templates}.union(*axes)
+        taken = {*self.exclusive, *self.aligned, *self.templates}
+        for grid in self.grids:
+            taken.update(*grid.values())
         for key, spec in search.items():
             checks.check_type("each key of search", key, str, "text")
-            quantiles(f"search[{key!r}]", spec)
+            quantiles(f"search[{key!r}]", spec)  # Reading the distribution is what checks it.
             if key in taken:
                 raise SweepError(f"{key!r} is in search, and is an axis or a template. Keep one.")
         if self.tune is not None and not read_tune(self.tune).early_terminate and self.sample:
@@ -105,22 +120,30 @@ class Sweep(
 
 
 def _read_grid(grid: Mapping[str, Any]) -> dict[str, Any]:
-    """With each axis as a list, since a generator could be read only once."""
+    """Check a grid and return it with each axis as a list, since a generator is read only once."""
     for part, values in grid.items():
         if part not in _PARTS:
             raise SweepError(f"one of grids has the key {part!r}. {suggest(str(part), _PARTS)}")
         checks.mapping(part, values)
-    read = {"base": grid.get("base", {})}
-    for part in _PARTS[1:]:
-        read[part] = {
-            key: (range_values if is_range(values) else checks.as_axis)(f"{part}[{key!r}]", values)
-            for key, values in grid.get(part, {}).items()
-        }
-    checks.check_axes_fit(read["exclusive"], read["aligned"])
-    return read
+    exclusive = _read_axes("exclusive", grid.get("exclusive", {}))
+    aligned = _read_axes("aligned", grid.get("aligned", {}))
+    checks.check_axes_fit(exclusive, aligned)
+    return {"base": grid.get("base", {}), "exclusive": exclusive, "aligned": aligned}
+
+
+def _read_axes(part: str, given: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
+    axes: dict[str, Sequence[Any]] = {}
+    for key, values in given.items():
+        where = f"{part}[{key!r}]"
+        if is_range(values):
+            axes[key] = range_values(where, values)
+        else:
+            axes[key] = checks.as_axis(where, values)
+    return axes
 
 
 def program_words(sweep: Sweep, python: str = sys.executable) -> list[str]:
+    """Return the words that start a job, before its arguments, with `python` for `{python}`."""
     if sweep.shell:
         return shell_program(sweep.command, python)
     return [word.replace("{python}", python) for word in split_command(sweep.command)]

@@ -1,0 +1,275 @@
+"""Matching each job with the upstream jobs that it needs.
+
+A job needs the upstream jobs that agree with it on the axes that both stages have. If the upstream
+stage is tuned, the job needs the whole search for its task, since the winner is not yet known.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..errors import SweepError, suggest
+from ..parameters.jobs import Job, Needs, Parameter, Parameters, Renderer
+from ..parameters.values import Value
+from ..text import describe, value_text
+from .needs import OPENING, PLACEHOLDER, comparable, filled, split_name, values_of
+from .sweep import Sweep
+
+MAX_LINKS = 5_000_000
+"""The limit on a stage's links. A link is one job's need of one upstream job or search."""
+
+
+class Upstream(NamedTuple):
+    """An upstream stage is one that the sweep being expanded needs."""
+
+    sweep: Sweep
+    folder: str
+    jobs: Sequence[Job]
+    """The stage's jobs. Duplicates are included, since they have points of their own."""
+    searches: Mapping[str, str] = {}
+    """The id of each of the stage's searches, if it is tuned."""
+    tuned_keys: Sequence[str] = ()
+    axis_keys: Sequence[str] = ()
+    """The keys of the stage's axes that have several values."""
+
+
+class _Match(NamedTuple):
+    """A match holds what a job needs from one upstream stage."""
+
+    jobs: Sequence[Job]
+    ids: Sequence[str]
+    """The ids of those jobs, or of their searches if the stage is tuned."""
+    identity: bytes
+    """The bytes that the match adds to the id of the job that needs it."""
+
+
+class _Binding(NamedTuple):
+    """A binding holds what a job needs from all of its upstream stages."""
+
+    needs: Needs
+    identity: bytes
+    filled_parameters: Parameters
+    link_count: int
+
+
+class Binder:
+    """A binder gives each job of one sweep its needs, and fills in its placeholders."""
+
+    def __init__(self, sweep: Sweep, upstream: Mapping[str, Upstream], renderer: Renderer) -> None:
+        self._upstream = upstream
+        self._renderer = renderer
+        self._finders = {name: _Finder(stage) for name, stage in upstream.items()}
+        self._upstream_keys = {key for finder in self._finders.values() for key in finder.keys}
+        self._task_keys = [
+            stage.sweep.good_config_key for stage in upstream.values() if stage.searches
+        ]
+        self._bindings: dict[str, _Binding] = {}
+        self._link_count = 0
+        self._inherited_stages: list[str] = []
+        if upstream:
+            _check_command_and_env(sweep, upstream)
+            self._inherited_stages = _stages_to_inherit_from(sweep, upstream)
+
+    def warnings(self, constant_keys: Iterable[str]) -> list[str]:
+        """Warn of each key that is constant in this sweep, but is an axis of an upstream stage."""
+        warnings = []
+        for key in constant_keys:
+            for name, finder in self._finders.items():
+                if key in finder.keys and key in self._upstream[name].axis_keys:
+                    warnings.append(
+                        f"{key} is no axis here, so each job needs {name}'s jobs of every {key}. "
+                        "To need only its own, move it to exclusive, with one value."
+                    )
+        return warnings
+
+    def winner_settings(self) -> dict[str, str]:
+        """Return a placeholder for each parameter that the sweep inherits from a tuned stage."""
+        stage_by_key: dict[str, str] = {}
+        for name in self._inherited_stages:
+            for key in self._upstream[name].tuned_keys:
+                first_name = stage_by_key.setdefault(key, name)
+                if first_name != name:
+                    raise SweepError(
+                        f"{first_name} and {name} both tune {key}. Need one of them, or say which "
+                        f"gives it, as in {key}='{OPENING}{name}.{key}}}'."
+                    )
+        return {key: f"{OPENING}{name}.{key}}}" for key, name in stage_by_key.items()}
+
+    def bind(self, parameters: Parameters, point: Sequence[Parameter]) -> tuple[Needs, bytes]:
+        """Fill in `parameters` in place. Return the job's needs, and what they add to its id."""
+        unfilled = [parameter for parameter in parameters.values() if OPENING in parameter.shell]
+        # Few parameters decide a binding, so jobs such as the seeds of one setting can share it.
+        deciding = [parameter for parameter in point if parameter.key in self._upstream_keys]
+        deciding += unfilled
+        deciding += [parameters[key] for key in self._task_keys if key in parameters]
+        cache_key = repr([(parameter.key, parameter.value) for parameter in deciding])
+        binding = self._bindings.get(cache_key)
+        if binding is None:
+            binding = self._make_binding(parameters, point, unfilled)
+            self._bindings[cache_key] = binding
+
+        self._link_count += binding.link_count
+        if self._link_count > MAX_LINKS:
+            raise SweepError(
+                f"the jobs have more needs in all than the limit of {MAX_LINKS:,}. A job needs "
+                "every upstream job that agrees with it, so give the stages an axis in common."
+            )
+        parameters |= binding.filled_parameters
+        return binding.needs, binding.identity
+
+    def _make_binding(
+        self, parameters: Parameters, point: Sequence[Parameter], unfilled: Sequence[Parameter]
+    ) -> _Binding:
+        matches = {name: finder.find(point, parameters) for name, finder in self._finders.items()}
+        for name in self._inherited_stages:
+            if len(matches[name].ids) > 1:
+                task_key = self._upstream[name].sweep.good_config_key
+                raise SweepError(
+                    f"{name} has a winner for each {task_key}. Give this stage the axis {task_key} "
+                    "too, or set across_tasks in its tune."
+                )
+        filled_parameters = {}
+        for parameter in unfilled:
+            value = filled(parameter.value, lambda text: self._look_up(text, matches))
+            rendered = self._renderer.parameter(parameter.key, value, "needs")
+            # The placeholder's identity is kept, so that no id depends on a folder's path.
+            filled_parameters[parameter.key] = rendered._replace(identity=parameter.identity)
+        needs = {name: match.ids for name, match in matches.items()}
+        identity = b"".join(sorted(match.identity for match in matches.values()))
+        link_count = sum(len(ids) for ids in needs.values())
+        return _Binding(needs, identity, filled_parameters, link_count)
+
+    def _look_up(self, text: str, matches: Mapping[str, _Match]) -> Sequence[Value] | None:
+        name, key = split_name(text, self._upstream)
+        stage = self._upstream[name]
+        jobs = matches[name].jobs
+        if key and not any(key in job.params for job in jobs):
+            advice = suggest(key, jobs[0].params)
+            raise SweepError(f"{OPENING}{text}}}: {name} has no parameter {key!r}. {advice}")
+        if stage.searches:
+            return None  # The placeholder is filled in later, once the winner is known.
+        if key:
+            return values_of(key, (job.params for job in jobs))
+        return [f"{stage.folder}/{job.id}" for job in jobs]
+
+
+def _command_and_env(sweep: Sweep) -> list[str]:
+    return [sweep.command, *map(str, sweep.env.values())]
+
+
+def _check_command_and_env(sweep: Sweep, upstream: Mapping[str, Upstream]) -> None:
+    """Check that placeholders in `command` and `env` name only folders, and of known stages."""
+    for name in PLACEHOLDER.findall(" ".join(_command_and_env(sweep))):
+        _, key = split_name(name, upstream)
+        if key:
+            raise SweepError(f"{OPENING}{name}}} can only be in a parameter's value.")
+
+
+def _stages_to_inherit_from(sweep: Sweep, upstream: Mapping[str, Upstream]) -> list[str]:
+    """Return the names of the tuned stages whose winning settings the sweep runs with.
+
+    That is all of them, except those that run another command and that the sweep names in a
+    placeholder. In that case the sweep says for itself what it takes.
+    """
+    settings = (sweep.base, sweep.exclusive, sweep.aligned, sweep.grids, sweep.good_config)
+    sweep_text = repr((_command_and_env(sweep), settings, sweep.templates))
+    names = []
+    for name, stage in upstream.items():
+        has_same_command = stage.sweep.command == sweep.command
+        is_named = OPENING + name in sweep_text
+        if stage.searches and (has_same_command or not is_named):
+            names.append(name)
+    return names
+
+
+class _Finder:
+    """A finder looks up the jobs of one upstream stage that agree with a later stage's job.
+
+    The jobs of joined grids differ in their axes, so there is an index for each set of axes.
+    """
+
+    def __init__(self, upstream: Upstream) -> None:
+        self._upstream = upstream
+        self._jobs_by_axes: dict[frozenset[str], list[Job]] = defaultdict(list)
+        for job in upstream.jobs:
+            axes = frozenset(self._coordinates(job.point, job.parameters))
+            self._jobs_by_axes[axes].append(job)
+        self.keys = frozenset().union(*self._jobs_by_axes)
+        """The keys on which a later job may have to agree with the stage's jobs."""
+        self._indexes: dict[tuple[frozenset[str], tuple[str, ...]], dict[object, list[Job]]] = {}
+        self._matches: dict[object, _Match] = {}
+
+    def find(self, point: Sequence[Parameter], parameters: Parameters) -> _Match:
+        """Return what the job at `point` needs, refusing it if no upstream job agrees with it."""
+        coordinates = self._coordinates(point, parameters.values())
+        shared = {key: comparable(value) for key, value in coordinates.items() if key in self.keys}
+        cache_key = tuple(shared.items())
+        if cache_key not in self._matches:
+            jobs: list[Job] = []
+            for axes in self._jobs_by_axes:
+                jobs += self._agreeing_jobs(axes, shared)
+            if not jobs:
+                shared_values = {key: coordinates[key] for key in shared}
+                raise SweepError(self._why_unmatched(point, shared_values))
+            self._matches[cache_key] = self._make_match(jobs)
+        return self._matches[cache_key]
+
+    def _coordinates(
+        self, point: Sequence[Parameter], parameters: Iterable[Parameter]
+    ) -> dict[str, Value]:
+        """Return the values of a job that count when it is matched.
+
+        With a tuned stage only the task counts, since seeds and candidates stay within a search.
+        """
+        if not self._upstream.searches:
+            return {parameter.key: parameter.value for parameter in point}
+        task_key = self._upstream.sweep.good_config_key
+        for parameter in parameters:
+            if parameter.key == task_key:
+                return {task_key: parameter.value}
+        return {}
+
+    def _agreeing_jobs(self, axes: frozenset[str], shared: Mapping[str, object]) -> Sequence[Job]:
+        """Return those of the jobs with these axes that have the `shared` values on them."""
+        keys = tuple(key for key in shared if key in axes)
+        if (axes, keys) not in self._indexes:
+            index: dict[object, list[Job]] = defaultdict(list)
+            for job in self._jobs_by_axes[axes]:
+                coordinates = self._coordinates(job.point, job.parameters)
+                index[tuple(comparable(coordinates[key]) for key in keys)].append(job)
+            self._indexes[axes, keys] = index
+        wanted = tuple(shared[key] for key in keys)
+        return self._indexes[axes, keys].get(wanted, ())
+
+    def _make_match(self, agreeing_jobs: Sequence[Job]) -> _Match:
+        in_grid_order = sorted(agreeing_jobs, key=lambda job: job.position)
+        jobs = list({job.id: job for job in in_grid_order}.values())
+        ids = list(dict.fromkeys(map(self._needed_id, jobs)))
+        digest = hashlib.sha256(" ".join(sorted(ids)).encode()).hexdigest()
+        return _Match(jobs, ids, b"\0%s" % digest.encode())
+
+    def _needed_id(self, job: Job) -> str:
+        if job.role:
+            return self._upstream.searches[job.role.search]
+        return job.id
+
+    def _why_unmatched(self, point: Sequence[Parameter], shared: Mapping[str, Value]) -> str:
+        advice = "Add that to it, or exclude this job."
+        for key, value in shared.items():
+            known = self._known_values(key)
+            if comparable(value) not in known:
+                advice = suggest(value_text(value), known.values())
+        job = {parameter.key: parameter.value for parameter in point}
+        return (
+            f"the job {describe(job, list(job))} needs a job of {self._upstream.sweep.name} with "
+            f"{describe(shared, list(shared))}, and there is none. {advice}"
+        )
+
+    def _known_values(self, key: str) -> dict[object, str]:
+        """Return the text of each value that the stage has for a key, by its comparable form."""
+        known = {}
+        for job in self._upstream.jobs:
+            value = self._coordinates(job.point, job.parameters).get(key)
+            known[comparable(value)] = value_text(value)
+        return known

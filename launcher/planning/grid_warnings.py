@@ -1,0 +1,121 @@
+"""Warnings about a sweep that can run, but probably does not do what its author meant."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from ..errors import near_match
+from ..parameters.jobs import Job, Parameter, Renderer
+from ..parameters.overrides import Overrides
+from ..parameters.shell import ARGUMENTS, split_command
+from ..text import count, describe
+from .axes import ValueLists
+from .sweep import Sweep
+
+LOST_SEEDS = (
+    "sample draws single jobs, so settings lose some of their seeds. With sample_groups "
+    "set to true, it counts settings and keeps all their seeds."
+)
+
+_SHELL_WORDS = ("&&", "||", "|", ";", ">", ">>", "2>&1", ARGUMENTS)
+
+
+def misspelt_overrides(
+    sweep: Sweep, overrides: Overrides, other_keys: Collection[str]
+) -> Iterator[str]:
+    """Warn of each `--set` key that is new, but close to one of the sweep's or of `other_keys`."""
+    known = {*other_keys, *sweep.base, *sweep.exclusive, *sweep.aligned}
+    known.update(sweep.templates, sweep.search, *sweep.good_config.values())
+    for grid in sweep.grids:
+        known.update(*grid.values())
+    for key in overrides:
+        if key in known:
+            continue
+        near = near_match(key, known, cutoff=0.85)
+        if near:
+            yield f"--set {key} adds a new parameter. Did you mean {near!r}?"
+
+
+def hydra_syntax(overrides: Overrides) -> Iterator[str]:
+    """Warn of `--set` values in Hydra's own syntax, such as range(1,3), which we pass as text."""
+    for key, values in overrides.items():
+        for value in values:
+            if isinstance(value, str) and re.match(r"(range|choice|interval|glob)\(|\{.*:", value):
+                yield (
+                    f"{key}={value} is passed as text. "
+                    "Use a,b or {from: 1, to: 3}, or dotted keys."
+                )
+
+
+def default_style(sweep: Sweep, renderer: Renderer, jobs: Iterable[Job]) -> Iterator[str]:
+    """Warn of values that the default style may pass in a way that the script misreads."""
+    if sweep.style is not None:
+        return  # Naming a style shows that the user has thought of these cases.
+    flags = [parameter for parameter in renderer.rendered if parameter.key not in sweep.positional]
+    keys = _sometimes_false(flags, jobs)
+    if keys:
+        yield (
+            f"{', '.join(keys)}: False is left out of the command, so a script that defaults "
+            "to True runs those jobs with True. A Sweep's style can be 'negate' for --no-key, "
+            "'explicit' for --key False, or 'default' if this is right."
+        )
+    flag_like = re.compile(r"-(?![0-9]*\.?[0-9]+$)[^ ]+$")
+    for flag in flags:
+        value_words = flag.arguments[1:]
+        if any(map(flag_like.match, value_words)):
+            yield (
+                f"{describe({flag.key: flag.value}, [flag.key])} looks like a flag to argparse. "
+                "Set style to 'equals' for --key=value, or 'default' if this is right."
+            )
+            break
+
+
+def _sometimes_false(flags: Sequence[Parameter], jobs: Iterable[Job]) -> list[str]:
+    """Return the keys that are False in some jobs, and have another value in others."""
+    # There are far fewer flags than jobs, so the flags tell cheaply whether to read the jobs.
+    false_keys = {flag.key for flag in flags if flag.value is False}
+    passed_keys = {flag.key for flag in flags if flag.arguments}
+    suspects = false_keys & passed_keys
+    if not suspects:
+        return []
+    used_as_false = set()
+    used_otherwise = set()
+    for job in jobs:
+        for parameter in job.parameters:
+            if parameter.key not in suspects:
+                continue
+            if parameter.value is False:
+                used_as_false.add(parameter.key)
+            else:
+                used_otherwise.add(parameter.key)
+    return sorted(used_as_false & used_otherwise)
+
+
+def shell_command(sweep: Sweep) -> Iterator[str]:
+    """Warn of shell syntax that no shell will read, or of a shell that bypasses the snapshot."""
+    if sweep.shell:
+        if sweep.snapshot and "GEN_SWEEP_CODE_DIR" not in sweep.command:
+            yield "a shell command runs the live script. The copy is in $GEN_SWEEP_CODE_DIR."
+        return
+    words = split_command(sweep.command)
+    for word in _SHELL_WORDS:
+        # A word that the user has put in quotes has no space directly before it.
+        if word in words and f" {word}" in sweep.command:
+            yield f"command has {word}, which the program gets as an argument. Set shell to true."
+            return
+
+
+def duplicate_jobs(duplicates: Sequence[Job]) -> Iterator[str]:
+    """Warn of points of the grid that have the same arguments as an earlier one."""
+    if duplicates:
+        example = duplicates[0].coordinates
+        yield (
+            f"{count(len(duplicates), 'duplicate job')} will run only once: the arguments for "
+            f"{describe(example, list(example))} are those of an earlier job."
+        )
+
+
+def too_few_draws(searched: ValueLists, trials: int | None) -> Iterator[str]:
+    """Warn of a search that has fewer different draws than `trials` asks for."""
+    draw_count = max(map(len, searched.values()), default=0)
+    if searched and draw_count < (trials or 0):
+        yield f"search has only {count(draw_count, 'different draw')}, and each runs once."
