@@ -1,4 +1,5 @@
-"""Search and tuning: settings, draws, standings, rules and samplers. This package is pure.
+"""Search and tuning: settings, draws, standings, rules and samplers.
 
-A worker feeds it from the run folder in `worker/search/`.
+This package is pure: it touches no files, processes or clock. A worker feeds it from the run
+folder in `worker/search/`.
 """

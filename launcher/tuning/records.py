@@ -1,4 +1,7 @@
-"""What tuning decides and measures. `store/decisions.py` keeps these records."""
+"""The records of what tuning decides and measures.
+
+`store/decisions.py` keeps them in the run folder, so their fields are a stored format.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,46 +11,48 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Ask:
-    """Run these jobs this far."""
+    """A search's decision to run some jobs up to a step."""
 
     jobs: Sequence[str]
     step: float | None
-    """None for to their end."""
+    """The step at which the jobs are paused, or None if they run to their end."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """What an attempt has come to. It replaces any earlier result of the same attempt."""
+    """The measurement of one attempt at a job. It replaces any earlier result of that attempt."""
 
     job: str
     attempt: int
     plan: str
-    """That made the attempt."""
+    """The id of the plan that made the attempt."""
     measure: str
-    """Names the metric and the steps, so that scores by another are not taken for these."""
+    """This names the metric and the steps, so that scores by another are not taken for these."""
     state: Literal["running", "paused", "dropped", "done", "retrying", "failed"]
     cost: float
-    """In full-length runs."""
+    """What the attempt has cost, in full-length runs."""
     step: float
-    """The last that it has logged."""
+    """The last step that the attempt has logged."""
     asked: float | None
+    """The step that the job was asked to reach, or None for its end."""
     scores: Sequence[tuple[float | None, float | None]]
-    """At each rung's step that it has reached. A score of None has diverged."""
+    """The step and score of each rung reached. A score is None if the job has diverged."""
     best: float | None
+    """The best value that the job has logged."""
     restarted: bool
-    """Whether it began again from nothing, after an earlier attempt."""
+    """Whether the job began again from nothing, after an earlier attempt."""
     time: float
     seconds: float = 0
 
     @property
     def launch(self) -> int:
-        """This is the number of the launch that made the attempt."""
+        """The number of the launch that made the attempt."""
         return int(self.plan.partition("-")[0])
 
 
 @dataclass(frozen=True)
 class Close:
-    """A plan's search has nothing more to run."""
+    """The decision that one of a plan's searches has nothing more to run."""
 
     search: str
     plan: str
@@ -57,16 +62,23 @@ class Close:
 
 @dataclass
 class Trial:
-    """All that the records say of one job."""
+    """Everything that the records say about one job."""
 
     asked: float = 0
+    """The step that the job has been asked to reach. It is 0 until the job is asked for."""
     results: dict[int, Result] = field(default_factory=dict)
-    """By attempt."""
+    """The latest result of each attempt, by the attempt's number."""
 
 
 def step_of(stored: float | None) -> float:
-    return math.inf if stored is None else stored
+    """Read a step from a record, where None stands for infinity, the end of a run."""
+    if stored is None:
+        return math.inf
+    return stored
 
 
 def stored_step(step: float) -> float | None:
-    return None if step == math.inf else step
+    """Return a step as a record stores it. JSON has no infinity, so that becomes None."""
+    if step == math.inf:
+        return None
+    return step

@@ -1,4 +1,4 @@
-"""The part that each job plays in a search, and the id of each search."""
+"""The role that each job plays in a search, and the id of each search."""
 
 import dataclasses
 import hashlib
@@ -18,143 +18,215 @@ from .settings import DEFAULT_PAUSES, END, Rung, Tuning
 
 
 def fresh_seeds(tuning: Tuning, used: Collection[Any]) -> list[Any]:
+    """Return the seeds on which a winner is confirmed.
+
+    They are those that `confirm` lists, or else they count on from the seeds that the search uses.
+    """
     if tuning.fresh:
-        if stale := [seed for seed in tuning.fresh if seed in used]:
-            raise SweepError(f"tune['confirm'] has the seed {stale[0]}, which the search uses too.")
+        for seed in tuning.fresh:
+            if seed in used:
+                raise SweepError(f"tune['confirm'] has the seed {seed}, which the search uses too.")
         return list(tuning.fresh)
     if not all(type(as_number(seed)) is int for seed in used):
         raise SweepError(
             "these seeds are not whole numbers, so tune['confirm'] must list new ones."
         )
-    last = max(map(as_number, used))
+    last = max(as_number(seed) for seed in used)
     return list(range(last + 1, last + 1 + tuning.confirm))
 
 
 class Keys(NamedTuple):
-    """Which of a job's parameters say what."""
+    """The names of a sweep's parameters, sorted by what they mean to a search."""
 
     axes: Sequence[str]
     task: str
     seeds: Sequence[str]
     searched: Collection[str]
     fresh: Mapping[str, Collection[Any]]
-    """By a seed's key, the values that only confirm."""
+    """For each seed's key, the values that are used only to confirm a winner."""
 
 
 def tuned(
     jobs: Sequence[Job], tuning: Tuning, keys: Keys, trials: int | None
 ) -> tuple[list[Job], Tuning]:
-    """The jobs with their roles, in the order of trying, and `tuning` as a plan stores it."""
-    in_grid_order = sorted(jobs, key=lambda job: job.position)
-    if tuning.early_terminate:  # W&B knows neither tasks nor seeds
-        own: Collection[str] = ()
-        order = in_grid_order if keys.searched else jobs
-        jobs = [job._replace(role=Role("", number, 0, 0)) for number, job in enumerate(order)]
+    """Give each job its role, and fill in the settings that depend on the jobs.
+
+    Return the jobs in the order in which they are tried, and `tuning` as a plan stores it.
+    """
+    # The jobs of one candidate differ only in these keys.
+    replicate_keys: set[str] = set()
+    if tuning.early_terminate:  # W&B knows neither tasks nor seeds, so each job is a candidate
+        if keys.searched:
+            jobs = _in_grid_order(jobs)
+        with_roles = [
+            job._replace(role=Role(search="", candidate=number, task=0, seed=0))
+            for number, job in enumerate(jobs)
+        ]
     else:
-        own = {keys.task, *keys.seeds, *_followers(in_grid_order, keys)}
-        jobs = _with_roles(jobs, tuning, keys, own)
-    telling = [key for key in (*keys.axes, *keys.searched) if key not in own]
-    return jobs, dataclasses.replace(
-        _fitted(tuning, jobs, trials), keys=list(dict.fromkeys(telling))
-    )
+        replicate_keys = {keys.task, *keys.seeds, *_seed_followers(_in_grid_order(jobs), keys)}
+        with_roles = _assign_roles(jobs, tuning, keys, replicate_keys)
+    all_keys = dict.fromkeys([*keys.axes, *keys.searched])
+    candidate_keys = [key for key in all_keys if key not in replicate_keys]
+    return with_roles, _complete_settings(tuning, with_roles, trials, candidate_keys)
 
 
 def search_ids(jobs: Sequence[Job], tuning: Tuning, metric: Metric) -> dict[str, str]:
-    """Each hashes a search's jobs and all that decides among them. Job ids may hold it."""
-    by_search = defaultdict(list)
+    """Return the id of each search, by its name.
+
+    An id hashes the search's jobs and all that decides among them. Job ids may include it.
+    """
+    ids_by_search = defaultdict(list)
     for job in jobs:
-        by_search[job.role.search if job.role else ""].append(job.id)
+        name = job.role.search if job.role else ""
+        ids_by_search[name].append(job.id)
     settings = {**tuning.to_json(), **vars(metric), "keys": None}
-    # Less what is None, so that a later release can add a setting and change no id.
-    rule = json.dumps({k: v for k, v in settings.items() if v is not None}, sort_keys=True)
-    return {
-        name: SEARCH + hashlib.sha256(" ".join([rule, *sorted(ids)]).encode()).hexdigest()[:16]
-        for name, ids in by_search.items()
-    }
+    # Whatever is None is left out, so that a later release can add a setting and change no id.
+    settings = {key: value for key, value in settings.items() if value is not None}
+    settings_text = json.dumps(settings, sort_keys=True)
+    ids = {}
+    for name, job_ids in ids_by_search.items():
+        text = " ".join([settings_text, *sorted(job_ids)])
+        ids[name] = SEARCH + hashlib.sha256(text.encode()).hexdigest()[:16]
+    return ids
 
 
-def _with_roles(jobs: Sequence[Job], tuning: Tuning, keys: Keys, own: Collection[str]) -> list[Job]:
-    """A grid's settings are tried in the order of `jobs`, and draws in their own."""
-    in_grid_order = sorted(jobs, key=lambda job: job.position)
-    candidates = {job.id: without(own, job.coordinates) for job in jobs}
-    order = _draw_by_draw(in_grid_order, own, keys.searched) if keys.searched else jobs
-    numbers = {name: n for n, name in enumerate(dict.fromkeys(candidates[j.id] for j in order))}
-    tasks: dict[str, int] = {}
-    seen: Counter[tuple[str, str, bool]] = Counter()
-    found = []
-    for job in in_grid_order:
-        params, name = job.params, candidates[job.id]
-        task = value_text(params.get(keys.task, ""))
+def _in_grid_order(jobs: Sequence[Job]) -> list[Job]:
+    return sorted(jobs, key=lambda job: job.position)
+
+
+def _assign_roles(
+    jobs: Sequence[Job], tuning: Tuning, keys: Keys, replicate_keys: Collection[str]
+) -> list[Job]:
+    """Return the jobs with their roles, sorted by candidate."""
+    candidate_of = _number_candidates(jobs, keys, replicate_keys)
+    task_numbers: dict[str, int] = {}
+    seeds_seen: Counter[tuple[str, int, bool]] = Counter()
+    with_roles = []
+    for job in _in_grid_order(jobs):
+        candidate = candidate_of[job.id]
+        task = value_text(job.params.get(keys.task, ""))
         is_fresh = any(job.coordinates.get(key) in fresh for key, fresh in keys.fresh.items())
-        place = seen[task, name, is_fresh]
-        seen[task, name, is_fresh] += 1
-        search, number = (
-            ("", tasks.setdefault(task, len(tasks))) if tuning.across_tasks else (task, 0)
-        )
-        found.append(
-            job._replace(role=Role(search, numbers[name], number, ~place if is_fresh else place))
-        )
-    if tuning.across_tasks and len({key[:2] for key in seen}) < len(tasks) * len(numbers):
-        raise SweepError("across_tasks needs every candidate on every task, and some are left out.")
-    return sorted(found, key=lambda job: job.role.candidate if job.role else 0)
+        seed = seeds_seen[task, candidate, is_fresh]
+        seeds_seen[task, candidate, is_fresh] += 1
+        if is_fresh:  # these count down from -1
+            seed = -1 - seed
+        if tuning.across_tasks:
+            task_number = task_numbers.setdefault(task, len(task_numbers))
+            role = Role(search="", candidate=candidate, task=task_number, seed=seed)
+        else:
+            role = Role(search=task, candidate=candidate, task=0, seed=seed)
+        with_roles.append(job._replace(role=role))
+
+    if tuning.across_tasks:
+        pairs = {(task, candidate) for task, candidate, _ in seeds_seen}
+        if len(pairs) < len(task_numbers) * len(set(candidate_of.values())):
+            raise SweepError(
+                "across_tasks needs every candidate on every task, and some are left out."
+            )
+    return sorted(with_roles, key=lambda job: candidate_of[job.id])
 
 
-def _followers(jobs: Sequence[Job], keys: Keys) -> list[str]:
-    """Axes such as each seed's own pretrained model."""
-    pairs: dict[str, dict[str, tuple[list[Any], Any]]] = defaultdict(dict)
+def _number_candidates(
+    jobs: Sequence[Job], keys: Keys, replicate_keys: Collection[str]
+) -> dict[str, int]:
+    """Return the number of each job's candidate, by job id.
+
+    A grid's settings are tried in the order of `jobs`, and draws in the order of drawing.
+    """
+    if keys.searched:
+        jobs = _interleave_draws(_in_grid_order(jobs), replicate_keys, keys.searched)
+    numbers: dict[str, int] = {}
+    candidate_of = {}
+    for job in jobs:
+        settings = without(replicate_keys, job.coordinates)
+        candidate_of[job.id] = numbers.setdefault(settings, len(numbers))
+    return candidate_of
+
+
+def _seed_followers(jobs: Sequence[Job], keys: Keys) -> list[str]:
+    """Return the axes that only follow from the seed, such as each seed's own pretrained model."""
+    distinct_pairs: dict[str, dict[str, tuple[list[Any], Any]]] = defaultdict(dict)
     for job in jobs:
         point = job.coordinates
         seed = [point.get(key) for key in keys.seeds]
         for key in point.keys() - {keys.task, *keys.seeds, *keys.searched}:
-            pairs[key][repr((seed, point[key]))] = seed, point[key]
-    return [
-        key
-        for key, own in pairs.items()
-        if len({repr(seed) for seed, _ in own.values()}) == len(own) > 1
-        and follows_seed(key, list(own.values()))
-    ]
+            pair = (seed, point[key])
+            distinct_pairs[key][repr(pair)] = pair
+
+    followers = []
+    for key, by_text in distinct_pairs.items():
+        pairs = list(by_text.values())
+        has_one_value_per_seed = len({repr(seed) for seed, _ in pairs}) == len(pairs)
+        if has_one_value_per_seed and len(pairs) > 1 and follows_seed(key, pairs):
+            followers.append(key)
+    return followers
 
 
-def _draw_by_draw(
-    jobs: Sequence[Job], own: Collection[str], searched: Collection[str]
+def _interleave_draws(
+    jobs: Sequence[Job], replicate_keys: Collection[str], searched: Collection[str]
 ) -> list[Job]:
-    """Every draw with one of the grid's settings, in turn, before any draw has its second."""
-    draws: dict[str, int] = {}
-    settings: dict[str, int] = {}
-    places = {}
+    """Order the jobs so that every draw is tried once before any is tried a second time.
+
+    Each draw is crossed with the grid's settings, and successive draws take those in turn.
+    """
+    draw_numbers: dict[str, int] = {}
+    setting_numbers: dict[str, int] = {}
+    numbers_of = {}
     for job in jobs:
         point = job.coordinates
-        draw = draws.setdefault(repr([point.get(key) for key in searched]), len(draws))
-        places[job.id] = draw, settings.setdefault(without({*own, *searched}, point), len(settings))
-    turns = {
-        job: ((setting - draw) % len(settings), draw) for job, (draw, setting) in places.items()
-    }
-    return sorted(jobs, key=lambda job: turns[job.id])
-
-
-def _fitted(tuning: Tuning, jobs: Sequence[Job], trials: int | None) -> Tuning:
-    roles = [job.role for job in jobs if job.role]
-    seeds = min(Counter(role[:3] for role in roles if role.seed >= 0).values())
-    confirm = max(0, -min(role.seed for role in roles))
-    if not (rungs := list(tuning.rungs)):
-        rungs = (
-            [Rung(round(share * tuning.steps, 9), 1) for share in DEFAULT_PAUSES]
-            if tuning.steps
-            else []
+        drawn_values = repr([point.get(key) for key in searched])
+        grid_values = without({*replicate_keys, *searched}, point)
+        numbers_of[job.id] = (
+            draw_numbers.setdefault(drawn_values, len(draw_numbers)),
+            setting_numbers.setdefault(grid_values, len(setting_numbers)),
         )
-        doubling = sorted({min(2**power, seeds) for power in range(seeds.bit_length() + 1)})
-        rungs += [Rung(END, number) for number in doubling]
+
+    def round_and_draw(job: Job) -> tuple[int, int]:
+        draw, setting = numbers_of[job.id]
+        return (setting - draw) % len(setting_numbers), draw
+
+    return sorted(jobs, key=round_and_draw)
+
+
+def _complete_settings(
+    tuning: Tuning, jobs: Sequence[Job], trials: int | None, candidate_keys: Sequence[str]
+) -> Tuning:
+    """Fill in the rungs and the budget, and check that there are enough seeds and runs."""
+    roles = [job.role for job in jobs if job.role]
+    seed_counts = Counter(
+        (role.search, role.candidate, role.task) for role in roles if role.seed >= 0
+    )
+    seeds = min(seed_counts.values())
+    confirm = max(0, -min(role.seed for role in roles))
+
+    rungs = list(tuning.rungs) or _default_rungs(tuning.steps, seeds)
     if rungs[-1].seeds > seeds:
         raise SweepError(f"tune['rungs'] asks for {rungs[-1].seeds} seeds, and there are {seeds}.")
+
     budget = tuning.budget or trials
-    if budget is None and not (tuning.early_terminate or tuning.target is not None):
+    if budget is None and not tuning.early_terminate and tuning.target is None:
         raise SweepError("tune needs a budget, in full-length runs for each task, such as 64.")
     budget = budget or len(jobs)
-    if budget < (least := confirm + next(r.seeds for r in rungs if r.step == END)):
+    first_full_rung = next(rung for rung in rungs if rung.step == END)
+    winner_runs = confirm + first_full_rung.seeds
+    if budget < winner_runs:
         raise SweepError(
-            f"tune['budget'] is {number_text(budget)}, and a winner's own runs take {least}, "
+            f"tune['budget'] is {number_text(budget)}, and a winner's own runs take {winner_runs}, "
             "those of confirm among them. Raise it."
         )
-    most = trials or math.ceil(budget / tuning.share(rungs[0].step))
-    changes: dict[str, Any] = {"budget": budget, "confirm": confirm, "rungs": rungs}
-    return dataclasses.replace(tuning, **changes, trials=most if tuning.sampler else None)
+
+    max_trials = None
+    if tuning.sampler:
+        max_trials = trials or math.ceil(budget / tuning.share(rungs[0].step))
+    return dataclasses.replace(
+        tuning, budget=budget, confirm=confirm, rungs=rungs, trials=max_trials, keys=candidate_keys
+    )
+
+
+def _default_rungs(steps: float | None, seeds: int) -> list[Rung]:
+    """Return the default pauses on one seed, then full runs on 1, 2, 4 and so on of the seeds."""
+    rungs = []
+    if steps:
+        rungs = [Rung(round(share * steps, 9), 1) for share in DEFAULT_PAUSES]
+    seed_counts = {min(2**power, seeds) for power in range(seeds.bit_length() + 1)}
+    return rungs + [Rung(END, count) for count in sorted(seed_counts)]

@@ -5,7 +5,6 @@ nearest of the plan's many untried draws is run.
 """
 
 import importlib
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -16,75 +15,99 @@ from .rules.base import in_order
 from .settings import Tuning
 from .standings import Standings
 
-_FIRST_IN_ORDER = 10  # which are evenly spread, and so teach it more than its own random ones
-_MOST_OBSERVED = 300
+# The first draws are evenly spread, so they teach TPE more than its own random start would.
+_STARTUP_TRIALS = 10
+_MAX_OBSERVATIONS = 300
 
 
 def check_sampler(tuning: Tuning | None) -> None:
+    """Raise an error if the settings ask for a sampler and Optuna is not installed."""
     if tuning and tuning.sampler:
         with needing_extra("optuna", "a sampler, as for W&B's bayes,"):
             importlib.import_module("optuna")
 
 
 class Sampler:
+    """Chooses the next candidate to try, from how those before it have ranked."""
+
     def __init__(self, search: Standings) -> None:
-        first = {c: search.jobs[jobs[0]].coordinates for c, jobs in search.candidates.items()}
-        columns = {
-            key: [own.get(key) for own in first.values()] for key in varying_keys(first.values())
-        }
-        places = [_places(values) for values in columns.values()]
-        self._choices = [count for _, count in places]
-        self._points = dict(zip(first, zip(*(own for own, _ in places), strict=True), strict=False))
+        settings = [search.jobs[job_ids[0]].coordinates for job_ids in search.candidates.values()]
+        self._category_counts: list[int] = []
+        """For each parameter, how many categories it has, or 0 if it is a number."""
+        columns = []
+        for key in varying_keys(settings):
+            column, categories = _encode([values.get(key) for values in settings])
+            columns.append(column)
+            self._category_counts.append(categories)
+        points = zip(*columns, strict=True)
+        self._points = dict(zip(search.candidates, points, strict=False))
 
     def __call__(self, search: Standings) -> int:
-        observed = _observed(search)
-        if len(observed) < _FIRST_IN_ORDER or not self._choices:
+        """Return the untried candidate that is nearest to the point that TPE proposes."""
+        observations = _observations(search)
+        if len(observations) < _STARTUP_TRIALS or not self._category_counts:
             return in_order(search)
+        proposal = self._one_hot(self._propose(observations, seed=len(search.untried)))
+
+        def distance(candidate: int) -> float:
+            return math.dist(proposal, self._one_hot(self._points[candidate]))
+
+        return min(search.untried, key=distance)
+
+    def _propose(self, observations: Sequence[tuple[int, float]], seed: int) -> list[float]:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        kinds = optuna.distributions
-        space: dict[str, Any] = {
-            str(number): kinds.CategoricalDistribution(range(count))
-            if count
-            else kinds.FloatDistribution(0, 1)
-            for number, count in enumerate(self._choices)
-        }
-        sampler = optuna.samplers.TPESampler(n_startup_trials=0, seed=len(search.untried))
+        space: dict[str, Any] = {}
+        for number, categories in enumerate(self._category_counts):
+            if categories:
+                space[str(number)] = optuna.distributions.CategoricalDistribution(range(categories))
+            else:
+                space[str(number)] = optuna.distributions.FloatDistribution(0, 1)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=0, seed=seed)
         study = optuna.create_study(direction="maximize", sampler=sampler)
-        for candidate, score in observed:
+        for candidate, score in observations:
             params = dict(zip(space, self._points[candidate], strict=True))
             study.add_trial(optuna.create_trial(params=params, distributions=space, value=score))
         proposed = study.ask(space).params
-        wanted = self._vector([proposed[name] for name in space])
-        return min(
-            search.untried, key=lambda own: math.dist(wanted, self._vector(self._points[own]))
-        )
+        return [proposed[name] for name in space]
 
-    def _vector(self, point: Sequence[float]) -> Sequence[float]:
-        """Any two values that have no order are equally far apart."""
-        if not any(self._choices):
+    def _one_hot(self, point: Sequence[float]) -> Sequence[float]:
+        """Give each category a dimension, so that any two categories are equally far apart."""
+        if not any(self._category_counts):
             return point
-        parts = (
-            [0.5 * (value == choice) for choice in range(count)] if count else [value]
-            for value, count in zip(point, self._choices, strict=True)
-        )
-        return list(itertools.chain(*parts))
+        vector = []
+        for value, categories in zip(point, self._category_counts, strict=True):
+            if categories:
+                part = [0.0] * categories
+                part[int(value)] = 0.5
+                vector += part
+            else:
+                vector.append(value)
+        return vector
 
 
-def _observed(search: Standings) -> list[tuple[int, float]]:
-    """Candidates by their place in the ranking, where a higher rung beats any score below it."""
+def _observations(search: Standings) -> list[tuple[int, float]]:
+    """Return the tried candidates, each with its negated rank as the score for TPE to maximise.
+
+    In the ranking, a higher rung beats any score below it. Of very many candidates, all the best
+    are kept, and an even sample of the rest.
+    """
     ranked = [candidate for candidate, _ in search.ranking()] + sorted(search.lost)
-    places = list(enumerate(ranked))
-    best, rest = places[: _MOST_OBSERVED // 3], places[_MOST_OBSERVED // 3 :]
-    every = math.ceil(len(places) / _MOST_OBSERVED)
-    return [(candidate, -place) for place, candidate in best + rest[:: max(1, every)]]
+    scored: list[tuple[int, float]] = [(candidate, -rank) for rank, candidate in enumerate(ranked)]
+    best_count = _MAX_OBSERVATIONS // 3
+    stride = max(1, math.ceil(len(scored) / _MAX_OBSERVATIONS))
+    return scored[:best_count] + scored[best_count::stride]
 
 
-def _places(values: Sequence[Any]) -> tuple[list[float], int]:
-    """Numbers as their rank from 0 to 1, which undoes any log scale. Others as choices, counted."""
-    keys = list(map(sort_key, values))
-    distinct = {key: place for place, key in enumerate(sorted(set(keys)))}
-    if all(is_text == 0 for is_text, *_ in distinct):
-        return [(distinct[key] + 0.5) / len(distinct) for key in keys], 0
-    return [distinct[key] for key in keys], len(distinct)
+def _encode(values: Sequence[Any]) -> tuple[list[float], int]:
+    """Return one parameter's values as numbers, and how many categories it has.
+
+    Numbers become their rank from 0 to 1, which undoes any log scale, and have no categories.
+    Other values become the index of their category.
+    """
+    keys = [sort_key(value) for value in values]
+    ranks = {key: rank for rank, key in enumerate(sorted(set(keys)))}
+    if any(is_text for is_text, *_ in ranks):
+        return [ranks[key] for key in keys], len(ranks)
+    return [(ranks[key] + 0.5) / len(ranks) for key in keys], 0

@@ -1,4 +1,7 @@
-"""How one search stands: each job's scores and cost, and each candidate's rung."""
+"""The state of one search: each job's scores and cost, and each candidate's rung.
+
+In this module a higher score is always better, whatever the metric's goal.
+"""
 
 import math
 from collections import defaultdict
@@ -6,16 +9,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ..parameters.jobs import Role
-from .records import Trial, step_of
+from .records import Result, Trial, step_of
 from .settings import END, Tuning
 
 WORST = -math.inf
+"""The score of a job that has diverged."""
 
 _FAILURES = ("failed", "retrying")
 
 
 class Setup(NamedTuple):
-    """How one launch judges its searches."""
+    """The settings by which one launch judges its searches."""
 
     tuning: Tuning
     measure: str
@@ -44,68 +48,94 @@ class SearchJob(Protocol):
 
 
 class Standing(NamedTuple):
-    """A job's. Here a higher score is better, whatever the metric's goal."""
+    """The state of one job in a search, summarised from the results of its attempts."""
 
     asked: float = 0
+    """The step that the job has been asked to reach."""
     scores: Mapping[float, float] = {}
-    """By step."""
+    """The job's score at each rung's step that it has reached."""
     best: float = WORST
     cost: float = 0
     reached: float = 0
-    """As a share of a full run."""
+    """How far the job has run, as a share of a full run."""
     is_lost: bool = False
-    """It has failed or diverged."""
+    """Whether the job has failed or diverged."""
     is_open: bool = False
-    """It has further to run, or is running."""
+    """Whether the job has further to run, or is running."""
     has_ended: bool = False
     restarted: bool = False
+    """Whether a later attempt began again from nothing."""
     has_resumed: bool = False
+    """Whether a later attempt went on from an earlier one."""
     seconds: float = 0
-    """Of the attempts that have a cost."""
+    """The time taken by the attempts that have a cost."""
     unmeasured_seconds: float = 0
-    """Of those that failed before they had logged anything."""
+    """The time taken by the attempts that failed before they had logged anything."""
     overshoot: float | None = None
-    """How far past its rung it ran before it paused or ended, as a share of a full run."""
+    """How far past its rung the job ran before it paused or ended, as a share of a full run."""
 
 
 def standing_of(trial: Trial, setup: Setup) -> Standing:
-    """A failure counts only for its own launch: the next one tries again, as for any job."""
-    tuning, measure, sign = setup.tuning, setup.measure, setup.sign
+    """Summarise a job's results.
+
+    A failure counts only for its own launch: the next one tries again, as for any job.
+    """
     results = [trial.results[attempt] for attempt in sorted(trial.results)]
-    cost, own = sum(one.cost for one in results), [r for r in results if r.measure == measure]
-    if not own:
-        return Standing(trial.asked, cost=cost, is_open=trial.asked > 0)
-    last = own[-1]
-    scores = {
-        step_of(step): WORST if score is None else sign * score
-        for result in own
-        if result.state not in _FAILURES
-        for step, score in result.scores
-    }
+    cost = sum(result.cost for result in results)
+    comparable = [result for result in results if result.measure == setup.measure]
+    if not comparable:
+        return Standing(asked=trial.asked, cost=cost, is_open=trial.asked > 0)
+
+    last = comparable[-1]
+    scores = _scores_by_step(comparable, setup.sign)
     has_failed = last.state == "failed" and last.launch >= setup.launch
     is_lost = has_failed or WORST in scores.values()
-    is_met = is_lost or trial.asked in scores or last.state == "dropped"
-    reached = 1 if last.state == "done" else tuning.share(last.step)
-    was_paused = last.cost and last.asked and last.asked in scores and last.state != "running"
+    is_settled = is_lost or trial.asked in scores or last.state == "dropped"
+    reached = 1 if last.state == "done" else setup.tuning.share(last.step)
+    overshoot = None
+    if last.cost and last.asked and last.asked in scores and last.state != "running":
+        overshoot = max(0, reached - setup.tuning.share(last.asked))
     return Standing(
-        trial.asked,
-        scores,
-        WORST if last.best is None else sign * last.best,
-        cost,
-        reached,
-        is_lost,
-        last.state == "running" or not is_met,
-        has_failed or last.state in ("done", "dropped"),
-        any(one.restarted for one in results),
-        any(one.cost and not one.restarted for one in results[1:]),
-        sum(one.seconds for one in results if one.cost),
-        sum(one.seconds for one in results if one.state in _FAILURES and not one.cost),
-        max(0, reached - tuning.share(step_of(last.asked))) if was_paused else None,
+        asked=trial.asked,
+        scores=scores,
+        best=_signed(last.best, setup.sign),
+        cost=cost,
+        reached=reached,
+        is_lost=is_lost,
+        is_open=last.state == "running" or not is_settled,
+        has_ended=has_failed or last.state in ("done", "dropped"),
+        restarted=any(result.restarted for result in results),
+        has_resumed=any(result.cost and not result.restarted for result in results[1:]),
+        seconds=sum(result.seconds for result in results if result.cost),
+        unmeasured_seconds=sum(
+            result.seconds for result in results if result.state in _FAILURES and not result.cost
+        ),
+        overshoot=overshoot,
     )
 
 
+def _scores_by_step(results: Sequence[Result], sign: int) -> dict[float, float]:
+    """Merge the scores of the attempts that have not failed. A later attempt's score wins."""
+    scores = {}
+    for result in results:
+        if result.state not in _FAILURES:
+            for step, score in result.scores:
+                scores[step_of(step)] = _signed(score, sign)
+    return scores
+
+
+def _signed(score: float | None, sign: int) -> float:
+    if score is None:
+        return WORST
+    return sign * score
+
+
 class Standings:
-    """Kept up to date job by job, so that a decision never goes through all jobs."""
+    """The state of one search, from which a rule decides what to run next.
+
+    It is kept up to date job by job, so that a decision never goes through all jobs. Candidates and
+    rungs are identified by their numbers, from 0.
+    """
 
     def __init__(self, setup: Setup, jobs: Iterable[SearchJob]) -> None:
         self._setup = setup
@@ -115,117 +145,161 @@ class Standings:
         self.jobs = {job.id: job for job in jobs}
         self.roles = {job.id: job.role for job in self.jobs.values() if job.role}
         self.candidates: dict[int, list[str]] = defaultdict(list)
+        """The ids of each candidate's jobs, ordered by task and then by seed."""
         for job_id, role in sorted(self.roles.items(), key=lambda item: item[1]):
             self.candidates[role.candidate].append(job_id)
         self.tasks = 1 + max(role.task for role in self.roles.values())
+        """The number of tasks, which is 1 unless the search is across tasks."""
         self.of_job: dict[str, Standing] = defaultdict(Standing)
         self.barred: Collection[str] = ()
-        """Jobs that the user has stopped."""
+        """The jobs that the user has stopped."""
         self.open: dict[str, None] = {}
+        """The jobs that are running or have further to run, as an ordered set."""
         self.untried: dict[int, None] = dict.fromkeys(self.candidates)
+        """The candidates that have not been asked for, in the order of trying."""
         self.lost: set[int] = set()
+        """The candidates that have failed or diverged."""
         self.sent: list[set[int]] = [set() for _ in self.rungs]
-        """By rung, the candidates that have been sent there and are still in the search."""
+        """For each rung, the candidates that have been sent there and are still in the search."""
         self.scored: list[dict[int, tuple[float, ...]]] = [{} for _ in self.rungs]
-        """By rung, each such candidate's mean on each task."""
+        """For each rung, the candidates that have a score there, with their mean on each task."""
         self.stopped_candidates: set[int] = set()
-        """Candidates with a barred job, which go no further."""
+        """The candidates with a barred job, which go no further."""
         self.restarted: set[str] = set()
+        """The jobs that have begun again from nothing."""
         self.overshoots: dict[str, float] = {}
         self.has_resumed = False
-        self._cost = self._seconds = self._unmeasured_seconds = 0.0
+        self._cost = 0.0
+        self._seconds = 0.0
+        self._unmeasured_seconds = 0.0
 
     @property
     def spent(self) -> float:
-        """In full-length runs for each task. Where a job has logged no step, its time tells."""
-        more = self._unmeasured_seconds / self._seconds if self._seconds > 0 else 0
-        return round(self._cost * (1 + more) / self.tasks, 9)
+        """The budget used so far, in full-length runs for each task.
+
+        An attempt that has logged no step is charged by its time.
+        """
+        unmeasured_ratio = 0.0
+        if self._seconds > 0:
+            unmeasured_ratio = self._unmeasured_seconds / self._seconds
+        return round(self._cost * (1 + unmeasured_ratio) / self.tasks, 9)
+
+    @property
+    def first_full_rung(self) -> int:
+        """The number of the first rung at which jobs run to their end."""
+        return next(number for number, rung in enumerate(self.rungs) if rung.step == END)
 
     def update(self, trials: Mapping[str, Trial], job_ids: Iterable[str]) -> None:
+        """Take in the new records of these jobs. Jobs of other searches are ignored."""
         changed = set()
-        for job_id in filter(self.jobs.__contains__, job_ids):
-            standing = standing_of(trials[job_id], self._setup)
-            before = self.of_job[job_id]
-            self._cost += standing.cost - before.cost
-            self._seconds += standing.seconds - before.seconds
-            self._unmeasured_seconds += standing.unmeasured_seconds - before.unmeasured_seconds
-            self.has_resumed |= standing.has_resumed
-            self.of_job[job_id] = standing
-            self.open.pop(job_id, None)
-            if standing.is_open and job_id not in self.barred:
-                self.open[job_id] = None
-            if standing.restarted:
-                self.restarted.add(job_id)
-            if standing.overshoot is not None:
-                self.overshoots[job_id] = standing.overshoot
-            changed.add(self.roles[job_id].candidate)
+        for job_id in job_ids:
+            if job_id in self.jobs:
+                self._update_job(job_id, standing_of(trials[job_id], self._setup))
+                changed.add(self.roles[job_id].candidate)
         for candidate in changed:
-            self._place(candidate)
+            self._update_candidate(candidate)
 
     def bar(self, job_ids: Collection[str]) -> None:
+        """Note which jobs the user has stopped, so that the search goes on without them."""
         self.barred = job_ids
         self.open = {job_id: None for job_id in self.open if job_id not in job_ids}
         for candidate in {self.roles[job_id].candidate for job_id in job_ids}:
-            self._place(candidate)
+            self._update_candidate(candidate)
 
     def jobs_at(self, candidate: int, rung: int) -> list[str]:
+        """Return the ids of the jobs by which a candidate is scored at a rung."""
         seeds = self.rungs[rung].seeds
         return [job for job in self.candidates[candidate] if 0 <= self.roles[job].seed < seeds]
 
     def fresh_jobs(self, candidate: int) -> list[str]:
+        """Return the ids of the jobs that confirm a candidate on fresh seeds, if it wins."""
         return [job for job in self.candidates[candidate] if self.roles[job].seed < 0]
 
     def scores(self, rung: int) -> Mapping[int, float]:
-        """Several tasks are averaged, each scaled by the range of its scores up to this rung."""
+        """Return the score of each candidate that has one at this rung.
+
+        Several tasks are averaged, each scaled by the range of its scores up to this rung.
+        """
         if self.tasks == 1:
-            return {candidate: own[0] for candidate, own in self.scored[rung].items()}
-        every = [own for scored in self.scored[: rung + 1] for own in scored.values()]
-        scales = [(min(task), max(task) - min(task) or 1) for task in zip(*every, strict=True)]
-        return {
-            candidate: sum((x - low) / span for x, (low, span) in zip(own, scales, strict=True))
-            / self.tasks
-            for candidate, own in self.scored[rung].items()
-        }
+            return {candidate: means[0] for candidate, means in self.scored[rung].items()}
+        all_means = [means for scored in self.scored[: rung + 1] for means in scored.values()]
+        by_task = zip(*all_means, strict=True)
+        scales = [(min(means), (max(means) - min(means)) or 1) for means in by_task]
+        scores = {}
+        for candidate, means in self.scored[rung].items():
+            scaled = [(mean - low) / span for mean, (low, span) in zip(means, scales, strict=True)]
+            scores[candidate] = sum(scaled) / self.tasks
+        return scores
 
     def ranking(self) -> list[tuple[int, int]]:
-        """Each candidate that has a score, with its highest rung. The leader comes first."""
-        highest = {own: rung for rung, scored in enumerate(self.scored) for own in scored}
+        """Return each candidate that has a score, with its highest rung. The leader comes first."""
+        highest_rung = {}
+        for rung, scored in enumerate(self.scored):
+            for candidate in scored:
+                highest_rung[candidate] = rung
         ranked: dict[int, None] = {}
         for rung in reversed(range(len(self.rungs))):
             order = sorted((-score, candidate) for candidate, score in self.scores(rung).items())
-            if order[1:] or rung <= self.first_full_rung:  # to be alone with more seeds is no win
+            # To be the only candidate with more seeds is no win.
+            if len(order) > 1 or rung <= self.first_full_rung:
                 ranked |= {candidate: None for _, candidate in order}
-        return [(candidate, highest[candidate]) for candidate in ranked]
+        return [(candidate, highest_rung[candidate]) for candidate in ranked]
 
     def winning_jobs(self) -> list[str]:
-        """The leader's, that have a score at their end."""
-        own = (self.candidates[candidate] for candidate, _ in self.ranking()[:1])
-        return [job for job in next(own, []) if self.of_job[job].scores.get(END, WORST) > WORST]
+        """Return the ids of the leader's jobs that have a score at their end."""
+        ranking = self.ranking()
+        if not ranking:
+            return []
+        leader, _ = ranking[0]
+        job_ids = self.candidates[leader]
+        return [job for job in job_ids if self.of_job[job].scores.get(END, WORST) > WORST]
 
-    @property
-    def first_full_rung(self) -> int:
-        return next(number for number, rung in enumerate(self.rungs) if rung.step == END)
+    def _update_job(self, job_id: str, standing: Standing) -> None:
+        before = self.of_job[job_id]
+        self._cost += standing.cost - before.cost
+        self._seconds += standing.seconds - before.seconds
+        self._unmeasured_seconds += standing.unmeasured_seconds - before.unmeasured_seconds
+        self.has_resumed |= standing.has_resumed
+        self.of_job[job_id] = standing
+        self.open.pop(job_id, None)
+        if standing.is_open and job_id not in self.barred:
+            self.open[job_id] = None
+        if standing.restarted:
+            self.restarted.add(job_id)
+        if standing.overshoot is not None:
+            self.overshoots[job_id] = standing.overshoot
 
-    def _place(self, candidate: int) -> None:
+    def _update_candidate(self, candidate: int) -> None:
         job_ids = self.candidates[candidate]
         searching = [self.of_job[job] for job in job_ids if self.roles[job].seed >= 0]
         is_lost = any(standing.is_lost for standing in searching)
-        is_held = any(job in self.barred and not self.of_job[job].has_ended for job in job_ids)
-        (self.lost.add if is_lost else self.lost.discard)(candidate)
-        (self.stopped_candidates.add if is_held else self.stopped_candidates.discard)(candidate)
-        if is_held or any(standing.asked for standing in searching):
+        is_stopped = any(job in self.barred and not self.of_job[job].has_ended for job in job_ids)
+        _set_membership(self.lost, candidate, is_lost)
+        _set_membership(self.stopped_candidates, candidate, is_stopped)
+        if is_stopped or any(standing.asked for standing in searching):
             self.untried.pop(candidate, None)
-        for number, (step, seeds) in enumerate(self.rungs):
-            own = [self.of_job[job] for job in self.jobs_at(candidate, number)]
-            is_in = len(own) == seeds * self.tasks and not is_lost
-            is_scored = is_in and all(step in one.scores for one in own)
-            is_sent = is_in and all(one.asked >= step for one in own) and (is_scored or not is_held)
-            (self.sent[number].add if is_sent else self.sent[number].discard)(candidate)
+
+        for rung, (step, seeds) in enumerate(self.rungs):
+            standings = [self.of_job[job] for job in self.jobs_at(candidate, rung)]
+            is_eligible = len(standings) == seeds * self.tasks and not is_lost
+            is_scored = is_eligible and all(step in standing.scores for standing in standings)
+            is_asked = is_eligible and all(standing.asked >= step for standing in standings)
+            _set_membership(self.sent[rung], candidate, is_asked and (is_scored or not is_stopped))
             if is_scored:
-                self.scored[number][candidate] = _means([one.scores[step] for one in own], seeds)
+                scores = [standing.scores[step] for standing in standings]
+                self.scored[rung][candidate] = _task_means(scores, seeds)
             else:
-                self.scored[number].pop(candidate, None)
+                self.scored[rung].pop(candidate, None)
 
 
-def _means(scores: Sequence[float], seeds: int) -> tuple[float, ...]:
-    return tuple(sum(scores[at : at + seeds]) / seeds for at in range(0, len(scores), seeds))
+def _set_membership(candidates: set[int], candidate: int, is_member: bool) -> None:
+    if is_member:
+        candidates.add(candidate)
+    else:
+        candidates.discard(candidate)
+
+
+def _task_means(scores: Sequence[float], seeds: int) -> tuple[float, ...]:
+    """Average scores that are ordered by task, with `seeds` of them for each."""
+    starts = range(0, len(scores), seeds)
+    return tuple(sum(scores[start : start + seeds]) / seeds for start in starts)

@@ -7,4 +7,7 @@ from .hyperband import Hyperband
 
 
 def rule_for(search: Standings, choose: Choose = in_order) -> Rule:
-    return (Hyperband if search.tuning.early_terminate else Halving)(search, choose)
+    """Return the rule that the search's settings ask for. `choose` picks each new candidate."""
+    if search.tuning.early_terminate:
+        return Hyperband(search, choose)
+    return Halving(search, choose)
