@@ -1,4 +1,4 @@
-"""Which files in a job's folder may hold metrics, and in what format. Their first bytes tell."""
+"""Finding the files in a job's folder that may hold metrics. Their first bytes tell the format."""
 
 import fnmatch
 import functools
@@ -29,21 +29,31 @@ _NEVER_METRICS = frozenset(
 )
 
 
-class File(NamedTuple):
+class MetricFile(NamedTuple):
+    """A file that may hold metrics."""
+
     path: str
     format: ModuleType
-    written: float
+    """The module in `formats` that reads the file."""
+    modified: float
 
 
 @dataclass
-class Found:
-    files: list[File] = field(default_factory=list)
+class MetricFiles:
+    """The files of one job that can be read, and the paths of those that are too large."""
+
+    files: list[MetricFile] = field(default_factory=list)
     too_large: list[str] = field(default_factory=list)
 
 
-def find_files(job_dir: str, pattern: str | None = None, metric: str = "") -> Found:
-    """`pattern` is a glob of the file's path, or of its last parts."""
-    found, word = Found(), metric.rpartition("/")[2].encode(errors="replace")
+def find_files(job_dir: str, pattern: str | None = None, metric: str = "") -> MetricFiles:
+    """Return the files in a job's folder that are in a known format, ordered by format and path.
+
+    `pattern` is a glob of the file's path, or of its last parts. Without one, a very large text
+    file is taken only if its start mentions `metric`.
+    """
+    result = MetricFiles()
+    word = metric.rpartition("/")[2].encode(errors="replace")
     for number, entry in enumerate(_candidates(job_dir, pattern)):
         if number == MOST_FILES:
             raise SweepError(
@@ -52,38 +62,46 @@ def find_files(job_dir: str, pattern: str | None = None, metric: str = "") -> Fo
             )
         try:
             with open(entry.path, "rb", buffering=0) as file:
-                head, status = file.read(_HEAD_BYTES), os.fstat(file.fileno())
+                head = file.read(_HEAD_BYTES)
+                status = os.fstat(file.fileno())
         except FileNotFoundError:  # a running job has replaced it
             continue
         except OSError as error:
             raise SweepError(f"cannot read {entry.path}: {error.strerror}.") from None
-        if module := next((module for module in _formats() if module.recognises(head)), None):
-            is_text = b"\0" not in head[:8]
-            if is_text and status.st_size > MOST_BYTES and not (pattern or (word and word in head)):
-                found.too_large.append(entry.path)
-            else:
-                found.files.append(File(entry.path, module, status.st_mtime))
-    found.files.sort(key=lambda file: (file.format.RANK, file.path))
-    return found
+        module = _format_of(head)
+        if module is None:
+            continue
+        is_large_text = status.st_size > MOST_BYTES and b"\0" not in head[:8]
+        if is_large_text and not pattern and not (word and word in head):
+            result.too_large.append(entry.path)
+        else:
+            result.files.append(MetricFile(entry.path, module, status.st_mtime))
+    result.files.sort(key=lambda file: (file.format.RANK, file.path))
+    return result
 
 
 def _candidates(job_dir: str, pattern: str | None) -> Iterator[os.DirEntry[str]]:
-    glob = pattern and pattern.removeprefix("{job_dir}/").removeprefix("./")
+    """Yield the files that match the pattern, or without one, those whose names allow metrics."""
+    glob = (pattern or "").removeprefix("{job_dir}/").removeprefix("./")
     for entry in _walk(job_dir):
         relative = entry.path[len(job_dir) + 1 :]
         if glob:
-            tail = f"/{relative}"
-            if tail.endswith(f"/{glob}") or fnmatch.fnmatchcase(tail, f"*/{glob}"):
+            rooted = f"/{relative}"
+            if rooted.endswith(f"/{glob}") or fnmatch.fnmatchcase(rooted, f"*/{glob}"):
                 yield entry
-        elif not (
-            entry.name.rpartition(".")[2].lower() in _NEVER_METRICS
-            or _BOOKKEEPING.fullmatch(relative)
-            or _SETTINGS.fullmatch(entry.name)  # where `alpha` is what training began with
-        ):
+        elif _may_hold_metrics(entry.name, relative):
             yield entry
 
 
+def _may_hold_metrics(name: str, relative_path: str) -> bool:
+    if name.rpartition(".")[2].lower() in _NEVER_METRICS or _BOOKKEEPING.fullmatch(relative_path):
+        return False
+    # In a file of settings, a name such as `alpha` is only the value that training began with.
+    return not _SETTINGS.fullmatch(name)
+
+
 def _walk(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Yield every file under a folder, skipping hidden names and links to folders."""
     try:
         entries = list(os.scandir(folder))
     except (FileNotFoundError, NotADirectoryError):
@@ -99,8 +117,16 @@ def _walk(folder: str) -> Iterator[os.DirEntry[str]]:
             yield entry
 
 
+def _format_of(head: bytes) -> ModuleType | None:
+    for module in _formats():
+        if module.recognises(head):
+            return module
+    return None
+
+
 @functools.cache
 def _formats() -> list[ModuleType]:
-    found = pkgutil.iter_modules(formats.__path__, f"{formats.__name__}.")
-    modules = (importlib.import_module(module.name) for module in found)
+    """Import every module in `formats`, and return them in the order in which they are asked."""
+    listed = pkgutil.iter_modules(formats.__path__, f"{formats.__name__}.")
+    modules = [importlib.import_module(module.name) for module in listed]
     return sorted(modules, key=lambda module: module.RANK)

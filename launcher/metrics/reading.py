@@ -1,9 +1,7 @@
-"""A job's one curve of a metric, from all that its attempts wrote, and where it came from."""
+"""Reading a job's one curve of a metric from all that its attempts wrote, and noting its source."""
 
 import itertools
 import math
-import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,9 +11,12 @@ from ..errors import SweepError, near_match
 from ..parameters.metric import Metric
 from ..text import count, near_path
 from . import logs
-from .curves import Curve, make_curve
-from .discovery import MOST_BYTES, File, find_files
+from .chains import Chain, FileAge, make_chains
+from .curves import Curve
+from .discovery import MOST_BYTES, MetricFile, find_files
 from .series import Query, Series
+
+_MAX_NAMES_LISTED = 60
 
 
 class Output(NamedTuple):
@@ -25,241 +26,240 @@ class Output(NamedTuple):
     is_done: bool = True
     attempts: int = 1
     began: float = 0.0
-    """When the last attempt did."""
+    """The time at which the last attempt began."""
 
 
 @dataclass(frozen=True)
 class Reading:
+    """A job's curve of one metric, with where it came from and what was left out of it."""
+
     curve: Curve
     files: list[str]
-    """Relative to the job's folder. The last has the last value."""
+    """The files read, relative to the job's folder. The last has the last value."""
     key: str
     step_key: str | None
-    """None if there are no steps, and values are counted."""
+    """The key of the steps. It is None if there are no steps, and values are counted."""
     is_from_last_attempt: bool = True
     ends_unreadable: bool = False
-    """The last value written is no number, so the curve stops short."""
+    """Whether the last value written is no number, so that the curve stops short."""
     dropped: list[str] = field(default_factory=list)
+    """What was left out, each in words that follow "dropped"."""
     doubts: list[str] = field(default_factory=list)
-    """What may have made it wrong, each in words that follow "N jobs with"."""
+    """What may have made the curve wrong, each in words that follow "With"."""
 
 
 def read_metric(output: Output, metric: Metric) -> Reading | None:
-    """None if the job has not written it."""
-    if metric.regex is not None:
-        series = logs.read(output.dir, metric.regex, metric.name)
-        files = {one.path: (one is series[-1], place) for place, one in enumerate(series)}
-        return _Chooser(output, metric.name, files).choose(series)
-    found = find_files(output.dir, metric.file, metric.name)
+    """Read a metric from a job's folder, or return None if the job has not written it.
+
+    Raise a SweepError if several files have the metric and disagree.
+    """
+    if metric.regex is None:
+        return _read_from_files(output, metric)
+    by_attempt = logs.read(output.dir, metric.regex, metric.name)
+    ages = {
+        series.path: FileAge(is_from_last_attempt=series is by_attempt[-1], order=number)
+        for number, series in enumerate(by_attempt)
+    }
+    return _choose(by_attempt, ages, metric.name, output)
+
+
+def metric_names(job_dir: str, pattern: str | None = None) -> set[str]:
+    """Return the names of all the metrics in a job's files, or in those that match `pattern`."""
+    names: set[str] = set()
+    for file in find_files(job_dir, pattern).files:
+        names.update(file.format.names(file.path))
+    return names
+
+
+def list_metrics(names: Sequence[str]) -> str:
+    """Return a sentence that lists the jobs' metrics, or advice if they have none."""
+    if not names:
+        return (
+            "No job's folder has a JSON, CSV or TensorBoard file with numbers. Have the script "
+            "write under {job_dir}, set own_folder in the sweep, or read what it prints with "
+            "--regex."
+        )
+    listed = ", ".join(names[:_MAX_NAMES_LISTED])
+    if len(names) > _MAX_NAMES_LISTED:
+        listed += f", and {len(names) - _MAX_NAMES_LISTED:,} more"
+    return f"The jobs have: {listed}."
+
+
+def no_such_metric(metric: Metric, names: Sequence[str]) -> str:
+    """Return the end of a message that begins "no job has", with the names that the jobs have."""
+    text = f"the metric {metric.name!r}."
+    nearest = near_match(metric.name, names)
+    if nearest:
+        text += f" Did you mean {nearest!r}?"
+    return f"{text} {list_metrics(names)}"
+
+
+def _read_from_files(output: Output, metric: Metric) -> Reading | None:
+    discovered = find_files(output.dir, metric.file, metric.name)
     began = output.began if output.attempts > 1 else -math.inf
-    ages = {file.path: (file.written >= began, file.written) for file in found.files}
+    ages = {
+        file.path: FileAge(is_from_last_attempt=file.modified >= began, order=file.modified)
+        for file in discovered.files
+    }
     for qualifier, key in _meanings(metric.name):
-        query = Query(key, metric.step_key, output.is_done, output.attempts - 1)
-        series = [
-            one
-            for one in _read(found.files, query, began)
-            if not qualifier or qualifier in _qualifiers(one, output.dir)
+        query = Query(key, metric.step_key, is_whole=output.is_done, restarts=output.attempts - 1)
+        matching = [
+            series
+            for series in _read_series(discovered.files, query, began)
+            if not qualifier or qualifier in _qualifiers(series, output)
         ]
-        if reading := _Chooser(output, key, ages).choose(series):
-            reading.dropped.extend(f"{_name(p, output)}, as too large" for p in found.too_large)
+        reading = _choose(matching, ages, key, output)
+        if reading:
+            for path in discovered.too_large:
+                reading.dropped.append(f"{_relative(path, output)}, as too large")
             return reading
-    if found.too_large:
+    if discovered.too_large:
         raise SweepError(
-            f"{near_path(found.too_large[0])} is over {MOST_BYTES >> 20} MB and does not start "
-            f"with {metric.name}, and no other file has it. To read it, name it with --file."
+            f"{near_path(discovered.too_large[0])} is over {MOST_BYTES >> 20} MB and does not "
+            f"start with {metric.name}, and no other file has it. To read it, name it with --file."
         )
     return None
 
 
-def metric_names(job_dir: str, pattern: str | None = None) -> set[str]:
-    files = find_files(job_dir, pattern).files
-    return {name for file in files for name in file.format.names(file.path)}
-
-
-def list_metrics(names: Sequence[str]) -> str:
-    if names:
-        more = f", and {len(names) - 60:,} more" if len(names) > 60 else ""
-        return f"The jobs have: {', '.join(names[:60])}{more}."
-    return (
-        "No job's folder has a JSON, CSV or TensorBoard file with numbers. Have the script write "
-        "under {job_dir}, set own_folder in the sweep, or read what it prints with --regex."
-    )
-
-
-def no_such_metric(metric: Metric, names: Sequence[str]) -> str:
-    """To follow "no job has"."""
-    hint = f" Did you mean {near!r}?" if (near := near_match(metric.name, names)) else ""
-    return f"the metric {metric.name!r}.{hint} {list_metrics(names)}"
-
-
 def _meanings(name: str) -> Iterator[tuple[str, str]]:
-    """`eval/score` is that key, or else `score` in a folder, file or part called `eval`."""
+    """Yield each way to read a metric's name as a qualifier and a key.
+
+    `eval/score` is that key, or else `score` in a folder, file or part called `eval`.
+    """
     yield "", name
-    yield from ((name[:at], name[at + 1 :]) for at, mark in enumerate(name) if mark == "/")
+    for index, character in enumerate(name):
+        if character == "/":
+            yield name[:index], name[index + 1 :]
 
 
-def _qualifiers(series: Series, job_dir: str) -> list[str]:
-    """Shortest first."""
-    *folders, name = series.path[len(job_dir) + 1 :].split("/")
-    words = [series.part] if series.part else []
-    for parts in ([*folders, name.partition(".")[0]], [*folders, name]):
-        spans = itertools.combinations(range(len(parts) + 1), 2)
-        words += ("/".join(parts[start:end]) for start, end in spans)
-    return sorted(words, key=lambda word: word.count("/"))
+def _qualifiers(series: Series, output: Output) -> list[str]:
+    """Return the names that can qualify a series' key, shortest first.
+
+    They are its part, and each stretch of its path, with and without the file's ending.
+    """
+    *folders, file_name = _relative(series.path, output).split("/")
+    qualifiers = []
+    if series.part:
+        qualifiers.append(series.part)
+    for name in (file_name.partition(".")[0], file_name):
+        parts = [*folders, name]
+        for start, end in itertools.combinations(range(len(parts) + 1), 2):
+            qualifiers.append("/".join(parts[start:end]))
+    return sorted(qualifiers, key=lambda qualifier: qualifier.count("/"))
 
 
-def _read(files: Sequence[File], query: Query, began: float) -> Iterator[Series]:
-    together = defaultdict(list)
+def _read_series(files: Sequence[MetricFile], query: Query, began: float) -> Iterator[Series]:
+    """Yield the metric's series. A format gets its files together, since it may merge some."""
+    batches = defaultdict(list)
     for file in files:
-        together[file.format, file.written >= began].append(file.path)
-    for (module, is_current), paths in together.items():
+        batches[file.format, file.modified >= began].append(file.path)
+    for (module, is_from_last_attempt), paths in batches.items():
+        is_whole = query.is_whole and is_from_last_attempt
         try:
-            yield from module.read(paths, replace(query, is_whole=query.is_whole and is_current))
+            yield from module.read(paths, replace(query, is_whole=is_whole))
         except FileNotFoundError:  # a running job has cleared its folder
             continue
 
 
-def _name(path: str, output: Output) -> str:
+def _relative(path: str, output: Output) -> str:
     return path[len(output.dir) + 1 :]
 
 
-class _Line(NamedTuple):
-    """Series that go on from one another."""
+def _choose(
+    all_series: Sequence[Series], ages: Mapping[str, FileAge], key: str, output: Output
+) -> Reading | None:
+    """Return the fullest curve that the series make, after checking that all others agree."""
+    usable: Sequence[Series] = [series for series in all_series if not series.is_summary]
+    if not any(series.has_values for series in usable):
+        usable = all_series
+    chains = make_chains(usable, ages, was_restarted=output.attempts > 1)
+    # What only a dead attempt wrote gives way to anything of the last one's.
+    current = [chain for chain in chains if ages[chain.last_series.path].is_from_last_attempt]
+    chains = current or chains
+    if not chains:
+        return None
 
-    series: list[Series]
-    curve: Curve
-    superseded: int
+    best = max(chains, key=lambda chain: chain.fullness)
+    last = best.last_series
+    for chain in chains:
+        if chain is not best and not chain.agrees_with(best):
+            first, second = sorted([last, chain.last_series], key=lambda series: series.path)
+            raise _disagreement(first, second, key, output)
+
+    used = [series for series in best.series if series.has_values]
+    paths = [path for series in used for path in (series.path, *series.others)]
+    unreadable = sum(series.unreadable for series in used)
+    return Reading(
+        curve=best.curve,
+        files=[_relative(path, output) for path in paths],
+        key=key,
+        step_key=last.step_key,
+        is_from_last_attempt=ages[last.path].is_from_last_attempt,
+        ends_unreadable=last.ends_unreadable,
+        dropped=_dropped_values(best, unreadable) + _dropped_files(all_series, chains, output),
+        doubts=_doubts(best, unreadable, output),
+    )
 
 
-@dataclass
-class _Chooser:
-    output: Output
-    key: str
-    ages: Mapping[str, tuple[bool, float]]
-    """By path: whether the last attempt wrote there, and when anything last did."""
+def _dropped_values(chain: Chain, unreadable: int) -> list[str]:
+    dropped = []
+    if chain.superseded:
+        dropped.append(f"{count(chain.superseded, 'value')} from past where it began again")
+    if chain.curve.skipped:
+        dropped.append(f"{count(chain.curve.skipped, 'value')} of NaN or infinity")
+    if unreadable:
+        dropped.append(count(unreadable, "unreadable row"))
+    return dropped
 
-    def choose(self, found: Sequence[Series]) -> Reading | None:
-        curves = [one for one in found if not one.is_summary]
-        usable = curves if any(one.has_values for one in curves) else found
-        families = defaultdict(list)
-        for one in usable:
-            families[_family(one)].append(one)
-        lines = [line for family in families.values() for line in self._lines(family)]
-        lines = [line for line in lines if line.curve.steps or line.curve.diverged]
-        # What only a dead attempt wrote gives way to anything of the last one's.
-        lines = [line for line in lines if self._is_current(_last(line))] or lines
-        if not lines:
-            return None
-        best = max(lines, key=_fullness)
-        for line in lines:
-            if line is not best and not _agrees(line, best):
-                raise self._disagreement(*sorted([_last(best), _last(line)], key=lambda s: s.path))
-        return self._reading(best, lines, found)
 
-    def _is_current(self, series: Series) -> bool:
-        return self.ages[series.path][0]
-
-    def _lines(self, family: Sequence[Series]) -> Iterator[_Line]:
-        """Earlier attempts' files come before each of the last one's."""
-        earlier = [one for one in family if not self._is_current(one)]
-        earlier.sort(key=lambda one: self.ages[one.path][1])
-        chains: list[list[Series]] = []
-        current = (one for one in family if self._is_current(one) and one.steps)
-        for one in sorted(current, key=lambda one: (one.times or (0,), one.steps[0])):
-            if chains and _goes_on(chains[-1][-1], one):
-                chains[-1].append(one)
+def _dropped_files(
+    all_series: Sequence[Series], chains: Sequence[Chain], output: Output
+) -> list[str]:
+    """Describe each series that has values but is in none of the chains."""
+    in_a_chain = {id(series) for chain in chains for series in chain.series}
+    dropped = []
+    for series in all_series:
+        if id(series) not in in_a_chain and series.has_values:
+            name = _relative(series.path, output)
+            if series.is_summary:
+                dropped.append(f"{name}, which is a summary of the run")
             else:
-                chains.append([one])
-        for chain in [earlier + chain for chain in chains] or [earlier]:
-            steps = [step for one in chain for step in (*one.steps[:1], *one.steps)]
-            values = [v for one in chain if one.steps for v in (None, *one.values)]
-            if len(chain) == 1:
-                steps, values = chain[0].steps, chain[0].values
-            yield _Line(chain, *make_curve(steps, values, self.output.attempts > 1))
+                dropped.append(f"{name}, which is an earlier attempt's")
+    return dropped
 
-    def _disagreement(self, first: Series, second: Series) -> SweepError:
-        names = [_qualifiers(one, self.output.dir) for one in (first, second)]
-        choices = [
-            next((f"{word}/{self.key}" for word in own if word not in other), self.key)
-            for own, other in (names, names[::-1])
-        ]
-        paths = [_name(one.path, self.output) for one in (first, second)]
+
+def _doubts(chain: Chain, unreadable: int, output: Output) -> list[str]:
+    doubts = []
+    if chain.superseded and output.attempts == 1:
+        doubts.append("steps that go back within one attempt, taken for a restart")
+    if unreadable:
+        doubts.append("unreadable rows")
+    if output.attempts > 1 and chain.last_series.step_key is None and len(chain.curve.steps) > 1:
+        doubts.append("several attempts, and no steps to tell their values apart")
+    return doubts
+
+
+def _disagreement(first: Series, second: Series, key: str, output: Output) -> SweepError:
+    """Return the error for two series that disagree, with a name that would select each."""
+    first_path = _relative(first.path, output)
+    if first.path == second.path:
         where = (
-            f"{paths[0]} has it for {first.part or 'itself'} and for {second.part or 'itself'}"
-            if first.path == second.path
-            else f"{paths[0]} and {paths[1]} disagree"
+            f"{first_path} has it for {first.part or 'itself'} and for {second.part or 'itself'}"
         )
-        return SweepError(
-            f"which {self.key}? In {near_path(self.output.dir)}, {where}. "
-            f"Ask for {' or '.join(choices)}, or name a file with --file."
-        )
-
-    def _reading(self, best: _Line, lines: Sequence[_Line], found: Sequence[Series]) -> Reading:
-        last, used = _last(best), [one for one in best.series if one.has_values]
-        files = [_name(path, self.output) for one in used for path in (one.path, *one.others)]
-        reading = Reading(
-            best.curve, files, self.key, last.step_key, self._is_current(last), last.ends_unreadable
-        )
-        dropped, doubts = reading.dropped, reading.doubts
-        if best.superseded:
-            dropped.append(f"{count(best.superseded, 'value')} from past where it began again")
-            if self.output.attempts == 1:
-                doubts.append("steps that go back within one attempt, taken for a restart")
-        if best.curve.skipped:
-            dropped.append(f"{count(best.curve.skipped, 'value')} of NaN or infinity")
-        if unreadable := sum(one.unreadable for one in used):
-            dropped.append(count(unreadable, "unreadable row"))
-            doubts.append("unreadable rows")
-        counted = {id(one) for line in lines for one in line.series}
-        for one in found:
-            if one.has_values and id(one) not in counted:
-                why = "a summary of the run" if one.is_summary else "an earlier attempt's"
-                dropped.append(f"{_name(one.path, self.output)}, which is {why}")
-        if self.output.attempts > 1 and last.step_key is None and len(best.curve.steps) > 1:
-            doubts.append("several attempts, and no steps to tell their values apart")
-        return reading
+    else:
+        where = f"{first_path} and {_relative(second.path, output)} disagree"
+    first_name = _distinguishing_name(first, second, key, output)
+    second_name = _distinguishing_name(second, first, key, output)
+    return SweepError(
+        f"which {key}? In {near_path(output.dir)}, {where}. "
+        f"Ask for {first_name} or {second_name}, or name a file with --file."
+    )
 
 
-def _family(series: Series) -> tuple[str, str]:
-    """A logger that starts again changes the numbers in its path, as in version_1."""
-    folder, name = os.path.split(series.path)
-    path = f"{folder}/{'events' if series.times else name}"
-    return re.sub(r"[0-9a-f]*[0-9][0-9a-f]*", "0", path), series.part
-
-
-def _last(line: _Line) -> Series:
-    return next(one for one in reversed(line.series) if one.has_values)
-
-
-def _goes_on(before: Series, after: Series) -> bool:
-    """Within one attempt. Files that cover the same steps may be two seeds, or two workers."""
-    if before.times and after.times:
-        is_beside = os.path.dirname(before.path) == os.path.dirname(after.path)
-        is_later = after.times[0] >= before.times[1]
-        return is_later and (is_beside or after.steps[0] > before.steps[0])
-    return after.step_key is not None and after.steps[0] > before.steps[-1]
-
-
-def _fullness(line: _Line) -> tuple[int, bool]:
-    curve = line.curve
-    return len(curve.values) + curve.skipped, _last(line).step_key is not None
-
-
-def _agrees(line: _Line, fullest: _Line) -> bool:
-    """Whether it holds nothing that the fullest does not."""
-    own, full = line.curve, fullest.curve
-    if own.diverged and not full.diverged:
-        return False
-    if len(own.values) == len(full.values) and all(map(_same, own.values, full.values)):
-        return True
-    if _last(line).step_key is None and len(own.values) == 1:  # a final figure
-        return bool(full.values) and _same(own.values[0], full.values[-1])
-    at = dict(zip(full.steps, full.values, strict=True))
-    points = zip(own.steps, own.values, strict=True)
-    return all(step in at and _same(value, at[step]) for step, value in points)
-
-
-def _same(a: float, b: float) -> bool:
-    """To float32's digits, or to those that one of them was printed with."""
-    rounded = (round(a, digits) == b or round(b, digits) == a for digits in range(2, 7))
-    return math.isclose(a, b, rel_tol=1e-6) or any(rounded)
+def _distinguishing_name(series: Series, other: Series, key: str, output: Output) -> str:
+    """Return the shortest name of the metric that selects `series` and not `other`."""
+    shared = _qualifiers(other, output)
+    for qualifier in _qualifiers(series, output):
+        if qualifier not in shared:
+            return f"{qualifier}/{key}"
+    return key

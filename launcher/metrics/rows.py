@@ -1,4 +1,4 @@
-"""Rows, the shape of JSON Lines, CSV and a trainer's history: finding their metric and step."""
+"""Finding a metric and its step in rows, the shape of JSON Lines, CSV and a trainer's history."""
 
 import itertools
 import operator
@@ -10,132 +10,205 @@ from .series import Query, Series, as_number, is_no_value
 
 Row = Mapping[str, Any]
 
-# In any case of letters, and best first: environment steps or updates, and then coarser counts.
+# These match in any case of letters. The best come first: environment steps or updates, and then
+# coarser counts.
 _EXACT_STEPS = (
-    *("step", "_step", "time/total_timesteps", "global_step", "timesteps_total", "timestep"),
-    *("num_env_steps_sampled_lifetime", "totalenvinteracts", "t_env", "total_timesteps"),
-    *("total_steps", "env_step", "env_steps", "num_steps", "num_timesteps", "frame", "frames"),
+    "step",
+    "_step",
+    "time/total_timesteps",
+    "global_step",
+    "timesteps_total",
+    "timestep",
+    "num_env_steps_sampled_lifetime",
+    "totalenvinteracts",
+    "t_env",
+    "total_timesteps",
+    "total_steps",
+    "env_step",
+    "env_steps",
+    "num_steps",
+    "num_timesteps",
+    "frame",
+    "frames",
 )
-_STEPS_OR_LENGTHS = ("timesteps", "steps")
+_STEPS_OR_LENGTHS = ("timesteps", "steps")  # these may also be the length of an episode
 _COUNTS = ("training_iteration", "iteration", "iter", "update", "epoch", "episode", "episodes")
 STEP_KEYS = (*_EXACT_STEPS, *_STEPS_OR_LENGTHS, *_COUNTS)
 
 _PART_KEYS = ("split", "mode", "phase", "stage")
 _NAME_KEYS = ("key", "tag", "name", "metric")
-HELPING_KEYS = frozenset((*STEP_KEYS, *_PART_KEYS, *_NAME_KEYS, "value"))
-"""In lower case. Other columns have no bearing on a metric."""
+AUXILIARY_KEYS = frozenset((*STEP_KEYS, *_PART_KEYS, *_NAME_KEYS, "value"))
+"""The columns, in lower case, that can bear on how another column's metric is read."""
 
-_DEEPEST = 8
+_MAX_DEPTH = 8
 
 
 def series_in(rows: Sequence[Row], query: Query, path: str) -> list[Series]:
-    """One series, or one for each part, such as `train` and `val`. None if there are no rows."""
+    """Return the metric's series in these rows, or an empty list if there are no rows.
+
+    There is one series, or one for each part if the rows have parts such as `train` and `val`.
+    """
+    if not rows:
+        return []
     cells = _column(rows, query.key)
     if not any(cell is not None for cell in cells):
         cells = [_value_if_named(row, query.key) for row in rows]
-    holders = [row for row, cell in zip(rows, cells, strict=True) if cell is not None]
-    for key in _PART_KEYS if holders else ():
-        if isinstance(holders[-1].get(key), str):
-            parts = dict.fromkeys(str(row.get(key)) for row in holders)
-            return [
-                _series(rows, _of_part(rows, cells, key, part), query, path, part) for part in parts
-            ]
-    return [_series(rows, cells, query, path)] if rows else []
+    metric_rows = [row for row, cell in zip(rows, cells, strict=True) if cell is not None]
+    part_key = _part_key(metric_rows)
+    if part_key is None:
+        return [_make_series(rows, cells, query, path)]
+    parts = dict.fromkeys(str(row.get(part_key)) for row in metric_rows)
+    return [
+        _make_series(rows, _cells_of_part(rows, cells, part_key, part), query, path, part)
+        for part in parts
+    ]
 
 
 def names_in(rows: Iterable[Row]) -> set[str]:
-    found: set[str] = set()
+    """Return the names of the metrics in these rows: whatever has a number and is no step."""
+    names: set[str] = set()
     for row in rows:
-        own = {key for key, value in flattened(row) if as_number(value) is not None}
-        named = [str(row[key]) for key in _NAME_KEYS if key in row and "value" in own]
-        found.update(named or own)
-    return {name for name in found if name.lower() not in STEP_KEYS}
+        numeric_keys = {key for key, value in flattened(row) if as_number(value) is not None}
+        given_names = []
+        if "value" in numeric_keys:
+            given_names = [str(row[key]) for key in _NAME_KEYS if key in row]
+        names.update(given_names or numeric_keys)
+    return {name for name in names if name.lower() not in STEP_KEYS}
 
 
 def flattened(tree: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each leaf of nested dicts, with its keys joined by slashes."""
     for key, value in tree.items():
-        if isinstance(value, dict) and "py/object" not in value and prefix.count("/") < _DEEPEST:
+        if isinstance(value, dict) and "py/object" not in value and prefix.count("/") < _MAX_DEPTH:
             yield from flattened(value, f"{prefix}{key}/")
         else:
             yield f"{prefix}{key}", value
 
 
 def look_up(tree: Any, key: str) -> Any:
-    """`a/b` is that key itself, or `b` within `a`."""
+    """Return a key's value in nested dicts, or None. `a/b` is that key, or `b` within `a`."""
     if not isinstance(tree, dict):
         return None
     if key in tree:
         return tree[key]
-    places = (at for at, character in enumerate(key) if character == "/")
-    found = (look_up(tree.get(key[:at]), key[at + 1 :]) for at in places)
-    return next((value for value in found if value is not None), None)
+    for index, character in enumerate(key):
+        if character == "/":
+            value = look_up(tree.get(key[:index]), key[index + 1 :])
+            if value is not None:
+                return value
+    return None
 
 
 def _column(rows: Sequence[Row], key: str) -> list[Any]:
     cells = [row.get(key) for row in rows]
-    return [look_up(row, key) for row in rows] if "/" in key and None in cells else cells
+    if "/" in key and None in cells:  # only then is the slower, nested look-up needed
+        return [look_up(row, key) for row in rows]
+    return cells
 
 
 def _value_if_named(row: Row, key: str) -> Any:
-    """A row may hold one figure, and its name."""
-    return row.get("value") if key in map(row.get, _NAME_KEYS) else None
+    """Return the figure in a row such as `{"key": "loss", "value": 0.3}`, if it is named `key`."""
+    if key in map(row.get, _NAME_KEYS):
+        return row.get("value")
+    return None
 
 
-def _of_part(rows: Sequence[Row], cells: Sequence[Any], key: str, part: str) -> list[Any]:
-    return [c if str(row.get(key)) == part else None for row, c in zip(rows, cells, strict=True)]
+def _part_key(metric_rows: Sequence[Row]) -> str | None:
+    """Return the key, such as `split`, that divides the metric's rows into parts, if any does."""
+    if metric_rows:
+        for key in _PART_KEYS:
+            if isinstance(metric_rows[-1].get(key), str):
+                return key
+    return None
+
+
+def _cells_of_part(rows: Sequence[Row], cells: Sequence[Any], key: str, part: str) -> list[Any]:
+    """Return the cells, with None in place of those that belong to other parts."""
+    pairs = zip(rows, cells, strict=True)
+    return [cell if str(row.get(key)) == part else None for row, cell in pairs]
 
 
 def _numbers(cells: Sequence[Any]) -> list[Any]:
+    """Return each cell as a float, or as None if it is no number."""
     try:
-        return list(map(float, cells))
+        return list(map(float, cells))  # the usual case, and much faster
     except (TypeError, ValueError, OverflowError):
         return list(map(as_number, cells))
 
 
-def _series(
+def _make_series(
     rows: Sequence[Row], cells: Sequence[Any], query: Query, path: str, part: str = ""
 ) -> Series:
+    """Make a series from the rows and the metric's cell in each of them."""
     values = _numbers(cells)
     if not query.restarts and values and None not in values:  # the usual case, in half the time
-        step_key, steps = _steps(rows, query, path)
+        step_key, steps = _find_steps(rows, query, path)
         return Series(path, steps, values, step_key, part)
-    places = [place for place, value in enumerate(values) if value is not None]
-    holders = [rows[place] for place in places]
-    step_key, steps = _steps(holders, query, path) if holders else _steps(rows, query, None)
-    points = dict(zip(places, steps, strict=False))
+
+    indices = [index for index, value in enumerate(values) if value is not None]
+    if indices:
+        step_key, steps = _find_steps([rows[index] for index in indices], query, path)
+    else:
+        step_key, steps = _find_steps(rows, query, path, has_metric=False)
+    step_of_row = dict(zip(indices, steps, strict=False))
     if query.restarts and step_key:
-        points = dict(sorted((_beginnings(rows, step_key, query.restarts) | points).items()))
-    elif query.restarts and not holders:
-        points = {0: 1}
-    series = Series(path, list(points.values()), [values[at] for at in points], step_key, part)
-    if len(cells) - cells.count(None) > len(places):
-        texts = [at for at, v in enumerate(values) if v is None and not is_no_value(cells[at])]
-        series.unreadable = len(texts)
-        series.ends_unreadable = bool(texts and places) and texts[-1] > places[-1]
+        starts = _attempt_starts(rows, step_key, query.restarts)
+        step_of_row = dict(sorted((starts | step_of_row).items()))
+    elif query.restarts and not indices:  # the count began again, though it has no value yet
+        step_of_row = {0: 1}
+    series = Series(
+        path,
+        steps=list(step_of_row.values()),
+        values=[values[index] for index in step_of_row],
+        step_key=step_key,
+        part=part,
+    )
+
+    filled_cells = len(cells) - cells.count(None)
+    if filled_cells > len(indices):
+        unreadable = [
+            index
+            for index, value in enumerate(values)
+            if value is None and not is_no_value(cells[index])
+        ]
+        series.unreadable = len(unreadable)
+        if unreadable and indices:
+            series.ends_unreadable = unreadable[-1] > indices[-1]
     return series
 
 
-def _beginnings(rows: Sequence[Row], step_key: str, restarts: int) -> dict[int, float]:
-    """Where attempts began, which rows without the metric show soonest. By place, the step."""
-    numbers = enumerate(_numbers(_column(rows, step_key)))
-    known = [(place, step) for place, step in numbers if step is not None]
+def _attempt_starts(rows: Sequence[Row], step_key: str, restarts: int) -> dict[int, float]:
+    """Return the step at which each attempt began, by the index of its first row.
+
+    All rows are used, since those without the metric show a restart soonest.
+    """
+    steps = _numbers(_column(rows, step_key))
+    known = [(index, step) for index, step in enumerate(steps) if step is not None]
     falls = [after for before, after in itertools.pairwise(known) if after[1] < before[1]]
-    # With more falls than restarts, the other rows count something else.
-    return dict(known[:1] + falls) if len(falls) <= restarts else {}
+    if len(falls) > restarts:  # then the other rows count something else
+        return {}
+    return dict(known[:1] + falls)
 
 
-def _steps(rows: Sequence[Row], query: Query, path: str | None) -> tuple[str | None, list[float]]:
+def _find_steps(
+    rows: Sequence[Row], query: Query, path: str, has_metric: bool = True
+) -> tuple[str | None, list[float]]:
+    """Return the key of the rows' steps and those steps, or else None and a count from 1."""
     if query.step_key:
-        if steps := _filled(_numbers(_column(rows, query.step_key))):
+        steps = _step_column(rows, query.step_key)
+        if steps:
             return query.step_key, steps
-        if path:
+        if has_metric:
             raise SweepError(f"{path} has {query.key}, but not the step {query.step_key!r}.")
+
     columns: dict[str, list[float]] = {}
     for key in _step_candidates(rows, query.key):
-        if steps := _filled(_numbers(_column(rows, key))):
-            if not columns and all(map(operator.lt, steps, steps[1:])):
-                return key, steps
-            columns[key] = steps
+        steps = _step_column(rows, key)
+        if not steps:
+            continue
+        if not columns and all(map(operator.lt, steps, steps[1:])):
+            return key, steps  # the best candidate only rises, so the others need not be read
+        columns[key] = steps
     for key, steps in columns.items():
         if _is_a_step(key, steps, columns, query.restarts):
             return key, steps
@@ -143,36 +216,63 @@ def _steps(rows: Sequence[Row], query: Query, path: str | None) -> tuple[str | N
 
 
 def _step_candidates(rows: Sequence[Row], metric: str) -> list[str]:
-    """A count beside a nested metric, such as eval/step, comes before the same one at the top."""
-    keys = {key.lower(): key for row in (rows[0], rows[-1]) for key, _ in flattened(row)}
-    family = metric.rpartition("/")[0].lower()
-    found = (keys.get(name) for key in STEP_KEYS for name in (f"{family}/{key}", key))
-    return [key for key in found if key and key != metric]
+    """Return the keys that may be the step, best first.
+
+    A count beside a nested metric, such as eval/step, comes before the same one at the top.
+    """
+    by_lower_case = {key.lower(): key for row in (rows[0], rows[-1]) for key, _ in flattened(row)}
+    parent = metric.rpartition("/")[0].lower()
+    candidates = []
+    for step_key in STEP_KEYS:
+        for name in (f"{parent}/{step_key}", step_key):
+            key = by_lower_case.get(name)
+            if key and key != metric:
+                candidates.append(key)
+    return candidates
 
 
-def _filled(steps: list[Any]) -> list[float]:
-    """A row with no step follows the one before it. Empty if most rows have none."""
-    if (missing := steps.count(None)) > len(steps) / 2:
+def _step_column(rows: Sequence[Row], key: str) -> list[float]:
+    """Return each row's step under `key`, or an empty list if most rows have none.
+
+    A row with no step follows the one before it.
+    """
+    steps = _numbers(_column(rows, key))
+    missing = steps.count(None)
+    if missing > len(steps) / 2:
         return []
-    for place, step in enumerate(steps) if missing else ():
-        if step is None:
-            steps[place] = steps[place - 1] + 1 if place else 0.0
+    if missing:
+        if steps[0] is None:
+            steps[0] = 0.0
+        for index, step in enumerate(steps):
+            if step is None:
+                steps[index] = steps[index - 1] + 1
     return steps
 
 
 def _is_a_step(
     key: str, steps: Sequence[float], columns: Mapping[str, Sequence[float]], restarts: int
 ) -> bool:
-    """Steps rise, and fall only where the job began again. Then no other count goes on."""
-    name, moves = key.lower(), list(map(operator.sub, steps[1:], steps))
-    falls = [place for place, move in enumerate(moves) if move < 0]
-    for other, counts in columns.items():
-        is_count = other.lower() not in _STEPS_OR_LENGTHS
-        if is_count and falls and all(counts[place + 1] > counts[place] for place in falls):
+    """Return whether a column behaves as steps do: they rise, and fall only at a restart.
+
+    `columns` holds all the columns that may be the step.
+    """
+    name = key.lower()
+    changes = list(map(operator.sub, steps[1:], steps))
+    falls = [index for index, change in enumerate(changes) if change < 0]
+    if falls and _another_count_rises(columns, falls):  # at a restart, no count goes on
+        return False
+    if len(falls) > restarts and len(falls) > len(changes) / 10:
+        falls_often = len(falls) > 2 and len(falls) > len(changes) / 4
+        if falls_often or name in _STEPS_OR_LENGTHS:
             return False
-    if len(falls) > restarts and len(falls) > len(moves) / 10:
-        is_doubtful = name in _STEPS_OR_LENGTHS or (len(falls) > 2 and len(falls) > len(moves) / 4)
-        if is_doubtful:
-            return False
-    stays = moves.count(0) - restarts
-    return stays <= len(moves) / 2 or (name in _EXACT_STEPS and any(moves))
+    repeats = changes.count(0) - restarts
+    return repeats <= len(changes) / 2 or (name in _EXACT_STEPS and any(changes))
+
+
+def _another_count_rises(columns: Mapping[str, Sequence[float]], indices: Sequence[int]) -> bool:
+    """Return whether some count rises after every one of these rows."""
+    for key, counts in columns.items():
+        is_count = key.lower() not in _STEPS_OR_LENGTHS
+        if is_count and all(counts[index + 1] > counts[index] for index in indices):
+            return True
+    return False

@@ -1,7 +1,7 @@
 """A job's scores at the rungs that it has reached."""
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..parameters.metric import Metric
 from ..tuning.settings import END, Tuning
@@ -11,33 +11,55 @@ from .scores import Scoring
 
 
 def last_step(curve: Curve, tuning: Tuning) -> float:
-    """As the rungs count. Those of W&B count finite values."""
+    """Return how far a job has run, as the rungs count. W&B's rungs count finite values."""
     if tuning.early_terminate:
         return len(curve.values)
     return max([*curve.steps[-1:], curve.diverged_at or 0])
 
 
 def last_pause(reading: Reading, tuning: Tuning) -> float:
-    return tuning.rungs[0].step if reading.step_key is None and not tuning.early_terminate else END
+    """Return the highest step at which a job can be paused and scored.
+
+    Values with no steps are counted, and after a pause that count is unsure. Such a job has only
+    its first rung and its end.
+    """
+    if reading.step_key is None and not tuning.early_terminate:
+        return tuning.rungs[0].step
+    return END
 
 
 def rung_scores(
     reading: Reading, metric: Metric, tuning: Tuning, is_done: bool
 ) -> Iterator[tuple[float, float | None]]:
-    """Each is taken at the first value from its step on, however far the job has run since.
+    """Yield the step and the score of each rung that a job has reached.
 
-    None is the score of a job that has diverged there. Values with no steps are counted, and after
-    a pause that count is unsure, so then a job has only its first rung and its end.
+    A score is taken at the first value from the rung's step on, however far the job has run since.
+    It is None if the job has diverged there.
     """
     curve = reading.curve
-    steps = range(1, len(curve.values) + 1) if tuning.early_terminate else curve.steps
-    final = None if curve.diverged or reading.ends_unreadable else Scoring(metric).score(curve)
+    steps: Sequence[float] = curve.steps
+    if tuning.early_terminate:
+        steps = range(1, len(curve.values) + 1)
+    final_score = _final_score(reading, metric)
     for step in dict.fromkeys(rung.step for rung in tuning.rungs):
+        index = bisect.bisect_left(steps, step)
         if step > last_pause(reading, tuning):
-            yield from [(step, final and final[0])] * is_done
-        elif (place := bisect.bisect_left(steps, step)) < len(steps):
-            yield step, mean_and_std(curve.values[max(0, place + 1 - metric.last) : place + 1])[0]
+            if is_done:
+                yield step, final_score
+        elif index < len(steps):
+            start = max(0, index + 1 - metric.last)
+            mean, _ = mean_and_std(curve.values[start : index + 1])
+            yield step, mean
         elif is_done and (step == END or not tuning.early_terminate):
-            yield step, final and final[0]
+            yield step, final_score
         elif step <= last_step(curve, tuning):
             yield step, None
+
+
+def _final_score(reading: Reading, metric: Metric) -> float | None:
+    if reading.curve.diverged or reading.ends_unreadable:
+        return None
+    score_and_step = Scoring(metric).score(reading.curve)
+    if score_and_step is None:
+        return None
+    return score_and_step[0]

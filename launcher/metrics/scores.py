@@ -1,4 +1,4 @@
-"""One number for a job."""
+"""Reducing a job's curve to one number, its score."""
 
 from dataclasses import dataclass
 
@@ -9,36 +9,51 @@ from .curves import Curve, mean_and_std
 
 @dataclass(frozen=True)
 class Scoring:
+    """How a curve is scored: by its last values, its best value, or the area under it."""
+
     metric: Metric
     best: bool = False
     auc: bool = False
     unfinished: bool = False
-    """Score jobs that are not done too, by what they have so far."""
+    """Whether jobs that are not done are scored too, by what they have so far."""
 
     def __str__(self) -> str:
         metric = self.metric
         if self.auc:
-            how = "area under the curve, over its span of steps"
+            text = "area under the curve, over its span of steps"
+        elif self.best and metric.minimize:
+            text = "lowest value"
         elif self.best:
-            how = "lowest value" if metric.minimize else "highest value"
+            text = "highest value"
+        elif metric.last == 1:
+            text = "last value"
         else:
-            how = "last value" if metric.last == 1 else f"mean of the last {metric.last} values"
-        return how if metric.at is None else f"{how} up to step {number_text(metric.at)}"
+            text = f"mean of the last {metric.last} values"
+        if metric.at is not None:
+            text += f" up to step {number_text(metric.at)}"
+        return text
 
     def counted(self, curve: Curve) -> Curve | None:
-        """The part that is scored. None if it has no value by `at`, or ends before that."""
-        if (at := self.metric.at) is None:
+        """Return the part of a curve that is scored, or None if the metric's `at` is outside it."""
+        at = self.metric.at
+        if at is None:
             return curve
-        return curve.up_to(at) if curve.steps[0] <= at <= curve.steps[-1] else None
+        if curve.steps[0] <= at <= curve.steps[-1]:
+            return curve.up_to(at)
+        return None
 
     def score(self, curve: Curve) -> tuple[float, float] | None:
-        """The score, and the step that it stands at."""
-        if (part := self.counted(curve)) is None:
+        """Return the score and the step at which it stands, or None if no part is counted."""
+        part = self.counted(curve)
+        if part is None:
             return None
         if self.auc:
-            end = curve.steps[-1] if self.metric.at is None else self.metric.at
+            end = self.metric.at
+            if end is None:
+                end = curve.steps[-1]
             return curve.mean_height(end), end
         if self.best:
             value = min(part.values) if self.metric.minimize else max(part.values)
             return value, part.steps[part.values.index(value)]
-        return mean_and_std(part.values[-self.metric.last :])[0], part.steps[-1]
+        mean, _ = mean_and_std(part.values[-self.metric.last :])
+        return mean, part.steps[-1]

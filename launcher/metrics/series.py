@@ -1,4 +1,4 @@
-"""What a format is asked for, and what it answers: one file's values of one metric."""
+"""What a format is asked for, what it answers, and how the formats read numbers."""
 
 import re
 from collections.abc import Sequence
@@ -13,35 +13,39 @@ _NO_VALUE = frozenset(("", "-", "n/a", "na", "#n/a", "none", "null"))
 
 @dataclass(frozen=True)
 class Query:
+    """The metric that a format is asked to read, and what is known of the job that wrote it."""
+
     key: str
     step_key: str | None = None
-    """Where the user has named it."""
+    """The key of the steps, if the user has named it."""
     is_whole: bool = True
-    """The writer has finished, so a last line needs no ending."""
+    """Whether the writer has finished, so that a last line needs no ending."""
     restarts: int = 0
-    """The job's attempts after its first."""
+    """How many attempts the job has had after its first."""
 
 
 @dataclass
 class Series:
+    """One file's values of one metric, in the order written."""
+
     path: str
     steps: list[float]
     values: list[float | None]
-    """In the order written. None says only that the job began, or began again, at that step."""
+    """A value of None says only that the job began, or began again, at that step."""
     step_key: str | None = None
-    """None if the file has no steps, and these count from 1."""
+    """The key of the steps. It is None if the file has none, and `steps` counts from 1."""
     part: str = ""
-    """Such as `val`, where one file holds the metric for several."""
+    """A name such as `val`, if one file holds the metric for several parts."""
     times: tuple[float, float] | None = None
-    """When its first and last values were written, if the file says."""
+    """When the first and last values were written, if the file says."""
     is_summary: bool = False
-    """It repeats a figure for a dashboard, and gives way to any other series."""
+    """Whether this only repeats a figure for a dashboard, and so gives way to any other series."""
     unreadable: int = 0
-    """Rows that were cut off or damaged, or that had text for a value."""
+    """How many rows were cut off or damaged, or had text for a value."""
     ends_unreadable: bool = False
-    """Its last value is such text, so the one before is not the job's last."""
+    """Whether the last value is such text, so that the one before is not the job's last."""
     others: list[str] = field(default_factory=list)
-    """More files that went into it."""
+    """The paths of any more files that went into this series."""
 
     @property
     def has_values(self) -> bool:
@@ -49,36 +53,45 @@ class Series:
 
 
 def as_number(value: Any) -> float | None:
-    """Also from text such as 10,000, a printed tensor, and Sacred's wrapping of NumPy's numbers."""
+    """Return a logged value as a float, or None if it is no number.
+
+    This also reads text such as 10,000, a printed tensor, and Sacred's wrapping of NumPy's numbers.
+    """
     if isinstance(value, dict) and "py/object" in value:
         value = value.get("value")
     try:
         return float(value)
     except ValueError:
         text = value.strip()
-        if printed := _PRINTED.fullmatch(text):
+        printed = _PRINTED.fullmatch(text)
+        if printed:
             return as_number(printed[1])
-        if text.startswith("\u2212"):
+        if text.startswith("\u2212"):  # a typographic minus sign
             return as_number(f"-{text[1:]}")
-        return float(text.replace(",", "")) if _GROUPED.fullmatch(text) else None
+        if _GROUPED.fullmatch(text):
+            return float(text.replace(",", ""))
+        return None
     except (TypeError, OverflowError):
         return None
 
 
 def is_no_value(cell: Any) -> bool:
+    """Return whether a cell is empty on purpose, as with `n/a`, and not just unreadable."""
     return cell is None or (isinstance(cell, str) and cell.strip().lower() in _NO_VALUE)
 
 
 def with_decimal_points(rows: Sequence[dict[str, str]]) -> Sequence[dict[str, str]]:
-    """For a table that commas do not part. One decimal comma makes 1.000 a thousand throughout."""
-    numbers = [
-        cell for row in rows for cell in row.values() if _CONTINENTAL.fullmatch(cell.strip())
-    ]
-    if not any("," in cell for cell in numbers):
+    """Rewrite numbers such as 1.000,5 as 1000.5, in a table whose delimiter is not the comma.
+
+    If any number has a decimal comma, then 1.000 is a thousand throughout the table.
+    """
+    cells = (cell for row in rows for cell in row.values())
+    if not any("," in cell and _CONTINENTAL.fullmatch(cell.strip()) for cell in cells):
         return rows
+    return [{key: _with_decimal_point(cell) for key, cell in row.items()} for row in rows]
 
-    def plain(cell: str) -> str:
-        is_number = _CONTINENTAL.fullmatch(cell.strip())
-        return re.sub(r"[.\s]", "", cell).replace(",", ".") if is_number else cell
 
-    return [{key: plain(cell) for key, cell in row.items()} for row in rows]
+def _with_decimal_point(cell: str) -> str:
+    if _CONTINENTAL.fullmatch(cell.strip()):
+        return re.sub(r"[.\s]", "", cell).replace(",", ".")
+    return cell

@@ -1,7 +1,9 @@
-"""Metric formats. Every module here is one, and is found by being here. It defines:
+"""The file formats that metrics are read from.
 
-RANK: int                   the lowest is asked first, and wins among files that agree
-recognises(head)            whether a file's first bytes are of this format
-read(paths, query)          a metric's `Series` in such files
-names(path)                 the metrics in one
+Every module in this package is a format, and is found by being here. It defines:
+
+RANK: int             The lowest is asked first, and wins among files that agree.
+recognises(head)      Return whether a file's first bytes are of this format.
+read(paths, query)    Yield the `Series` of one metric in such files.
+names(path)           Return the names of the metrics in one such file.
 """

@@ -4,6 +4,7 @@ They are decoded here, since wandb is slow to import, and may be installed only 
 """
 
 import contextlib
+import itertools
 import json
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,11 +15,25 @@ from ..series import Query, Series
 
 RANK = 0
 
-_MAGIC, _FILE_HEADER_BYTES, _BLOCK_BYTES = b":W&B", 7, 1 << 15
-_PIECE = struct.Struct("<4xHB")  # after a checksum: its length, and its place in its record
-_WHOLE, _FIRST, _LAST = 1, 2, 4
-_HISTORY, _SUMMARY, _ITEM, _KEY, _NESTED_KEY, _JSON = 2, 3, 1, 1, 2, 16  # the numbers of fields
-_FIXED_BYTES = {1: 8, 5: 4}  # by wire type
+_MAGIC = b":W&B"
+_FILE_HEADER_BYTES = 7
+_BLOCK_BYTES = 1 << 15
+
+# A record that spans blocks comes in fragments. Each has a checksum, a length and one of the types.
+_FRAGMENT_HEADER = struct.Struct("<4xHB")
+_WHOLE = 1
+_FIRST = 2
+_LAST = 4
+
+# These are the numbers of the fields in W&B's messages.
+_HISTORY = 2
+_SUMMARY = 3
+_ITEM = 1
+_KEY = 1
+_NESTED_KEY = 2
+_JSON = 16
+
+_FIXED_BYTES = {1: 8, 5: 4}  # the size of a field's value, for the wire types that fix it
 
 
 def recognises(head: bytes) -> bool:
@@ -26,6 +41,7 @@ def recognises(head: bytes) -> bool:
 
 
 def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
+    # A nested key is stored in parts, so records are chosen by the longest part of the name.
     word = max(query.key.replace(".", "/").split("/"), key=len).encode(errors="replace")
     for path in paths:
         records = [record for record in _records(path) if word in record]
@@ -37,12 +53,12 @@ def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
 
 
 def names(path: str) -> Iterable[str]:
-    rows = (row for kind in (_HISTORY, _SUMMARY) for row in _rows(_records(path), kind))
+    rows = itertools.chain(_rows(_records(path), _HISTORY), _rows(_records(path), _SUMMARY))
     return {name for name in names_in(rows) if not name.startswith("_")}
 
 
 def _rows(records: Iterable[bytes], kind: int) -> Iterator[Row]:
-    """W&B joins nested keys with a dot."""
+    """Yield a row for each record of this kind. Nested keys are joined with a dot, as W&B does."""
     for record in records:
         row: dict[str, Any] = {}
         with contextlib.suppress(IndexError, ValueError):  # a record that is damaged
@@ -55,40 +71,46 @@ def _rows(records: Iterable[bytes], kind: int) -> Iterator[Row]:
 
 
 def _records(path: str) -> Iterator[bytes]:
-    """Up to any that is cut off. One that spans blocks comes in pieces."""
-    pieces: list[bytes] = []
+    """Yield the file's records, up to any that is cut off."""
+    fragments: list[bytes] = []
     with open(path, "rb") as file:
-        start = _FILE_HEADER_BYTES
+        offset = _FILE_HEADER_BYTES
         while block := file.read(_BLOCK_BYTES):
-            while start + _PIECE.size <= len(block):
-                length, place = _PIECE.unpack_from(block, start)
-                start += _PIECE.size + length
-                if start > len(block):
+            while offset + _FRAGMENT_HEADER.size <= len(block):
+                length, fragment_type = _FRAGMENT_HEADER.unpack_from(block, offset)
+                offset += _FRAGMENT_HEADER.size + length
+                if offset > len(block):
                     return
-                pieces = [] if place in (_WHOLE, _FIRST) else pieces
-                pieces.append(block[start - length : start])
-                if place in (_WHOLE, _LAST):
-                    yield b"".join(pieces)
-            start = 0
+                if fragment_type in (_WHOLE, _FIRST):
+                    fragments = []
+                fragments.append(block[offset - length : offset])
+                if fragment_type in (_WHOLE, _LAST):
+                    yield b"".join(fragments)
+            offset = 0
 
 
 def _field(message: bytes, number: int) -> Iterator[bytes]:
-    """Each value of a field that holds text or another message."""
-    at = 0
-    while at < len(message):
-        tag, at = _varint(message, at)
-        if (wire_type := tag & 7) in _FIXED_BYTES:
-            at += _FIXED_BYTES[wire_type]
+    """Yield each value of a message's field that holds text or another message."""
+    offset = 0
+    while offset < len(message):
+        tag, offset = _varint(message, offset)
+        wire_type = tag & 7
+        if wire_type in _FIXED_BYTES:
+            offset += _FIXED_BYTES[wire_type]
             continue
-        size, at = _varint(message, at)
-        if wire_type:
+        size, offset = _varint(message, offset)
+        if wire_type:  # for type 0, that varint was the whole value
             if tag >> 3 == number:
-                yield message[at : at + size]
-            at += size
+                yield message[offset : offset + size]
+            offset += size
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    value = shift = 0
-    while data[at] & 128:
-        value, shift, at = value | (data[at] & 127) << shift, shift + 7, at + 1
-    return value | data[at] << shift, at + 1
+def _varint(data: bytes, offset: int) -> tuple[int, int]:
+    """Return the variable-length integer at `offset`, and the offset after it."""
+    value = 0
+    shift = 0
+    while data[offset] & 128:
+        value |= (data[offset] & 127) << shift
+        shift += 7
+        offset += 1
+    return value | (data[offset] << shift), offset + 1
