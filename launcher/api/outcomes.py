@@ -10,11 +10,12 @@ from ..results import formats
 from ..results.cells import Scored
 from ..results.explanations import Explanation, explain
 from ..results.formats.frames import as_frame, parameter_keys
+from ..results.formats.good_config import as_python, as_yaml
 from ..results.formats.records import Group, as_groups
 from ..results.searches import Search
 from ..results.stats import ProfilePoint
 from ..results.table import Table, Tables
-from ..results.winners import Verdict, as_python, as_yaml
+from ..results.winners import Verdict
 from ..text import count, printable
 from .tables import left_out
 
@@ -22,58 +23,69 @@ if TYPE_CHECKING:
     import pandas
 
 WRITERS = {".py": as_python, ".yaml": as_yaml, ".yml": as_yaml}
+"""The function that writes a `good_config`, by the ending of its file."""
 FIRST_LINE = "# Written by gen-sweep best, from"
 
-_FIGURES = ("n", "mean", "std", "iqm", "ci_low", "ci_high")
+_FLOAT_COLUMNS = ("mean", "std", "iqm", "ci_low", "ci_high")
 
 
 @dataclass(frozen=True, repr=False)
 class _FromTable:
+    """A result that is made from a table for each metric."""
+
     tables: Tables
 
     @property
     def table(self) -> Table:
+        """The table of the first metric."""
         return self.tables[0]
 
     @property
     def table_notes(self) -> list[str]:
+        """The warnings of all the tables, without repeats."""
         return list(dict.fromkeys(note for table in self.tables for note in table.warnings()))
 
     @property
     def notes(self) -> list[str]:
         """What a reader must know before trusting the numbers, such as jobs that were left out."""
-        return [*self.table_notes, *(left_out(s) for s in self.table.sweeps if s.outside)]
+        return self.table_notes + [left_out(sweep) for sweep in self.table.sweeps if sweep.outside]
 
 
 @dataclass(frozen=True, repr=False)
 class Report(_FromTable):
+    """The scores of a sweep's jobs, summarised over seeds. It prints as a Markdown table."""
+
     @functools.cached_property
     def groups(self) -> list[Group]:
-        """One for each line of `report --json`."""
+        """The results of each group of jobs, as in the lines of `report --json`."""
         return [group for table in self.tables for group in as_groups(table)]
 
     @property
     def searches(self) -> list[Search]:
-        """One for each task that is tuned: its rungs, its candidates and what they cost."""
+        """The search of each task that is tuned: its rungs, its candidates and what they cost."""
         return [search for sweep in self.table.sweeps for search in sweep.searches]
 
     def explain(self) -> list[Explanation]:
-        """For each job and metric: its file, key, step and attempt, and anything dropped."""
-        return [one for table in self.tables for one in explain(table)]
+        """Return each score's source: its file, key, step and attempt, and anything dropped."""
+        return [explanation for table in self.tables for explanation in explain(table)]
 
     def profiles(self) -> dict[tuple[str, str], list[ProfilePoint]]:
-        """By metric and column, for the columns that have every task."""
-        return {(t.name, c): points for t in self.tables for c, points in t.profiles().items()}
+        """Return the performance profile of each column with every task, by metric and column."""
+        profiles = {}
+        for table in self.tables:
+            for column, points in table.profiles().items():
+                profiles[table.name, column] = points
+        return profiles
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A row for each group: its task and settings, then sweep, n, mean, std and the rest."""
+        """Return a row for each group: its task and settings, then sweep, n, mean and the rest."""
         rows = [(group.params | group.settings, vars(group)) for group in self.groups]
-        own = ("sweep", "metric", *_FIGURES, "best", "diverged")
-        frame = as_frame(rows, parameter_keys(self.table), own)
-        return frame.astype(dict.fromkeys(_FIGURES[1:], float))
+        result_names = ("sweep", "metric", "n", *_FLOAT_COLUMNS, "best", "diverged")
+        frame = as_frame(rows, parameter_keys(self.table), result_names)
+        return frame.astype(dict.fromkeys(_FLOAT_COLUMNS, float))
 
     def text(self, format: str = "markdown") -> str:
-        """As markdown, latex, csv, or the lines of json."""
+        """Return the report as "markdown", "latex", "csv" or "json" (a line for each group)."""
         if format not in list(formats.NAMES):
             raise SweepError(
                 f"there is no format {format!r}. {suggest(str(format), formats.NAMES)}"
@@ -88,9 +100,11 @@ class Report(_FromTable):
 
 @dataclass(frozen=True)
 class Winner:
+    """A task's best settings, or a runner-up, with the scores of its jobs."""
+
     task: Any
     params: dict[str, Any]
-    """The task's present `good_config`, and over it the settings that won."""
+    """The task's present `good_config`, overridden by the settings that won."""
     mean: float
     std: float | None
     n: int
@@ -99,9 +113,9 @@ class Winner:
     """The settings of the rivals that cannot be told from it, best first."""
     diverged: int
     rank: int
-    """Above 1 for a runner-up."""
+    """This is 1 for the best settings, and higher for a runner-up."""
     confirmed: bool | None
-    """After tuning: whether `mean` is of fresh seeds. If not, they chose it, and flatter it."""
+    """After tuning, whether `mean` is of fresh seeds. If not, they chose it, and flatter it."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,15 +132,19 @@ class Winners(_FromTable, Sequence[Winner]):
 
     def __iter__(self) -> Iterator[Winner]:
         for verdict in self.verdicts:
-            cell, group = verdict.cell, verdict.cell.group
-            figures = *cell.summary, len(cell.scored), dict(cell.left_out), verdict.within_noise
+            cell = verdict.cell
+            mean, std = cell.summary
             yield Winner(
-                group.task,
-                verdict.params,
-                *figures,
-                cell.diverged,
-                verdict.rank,
-                group.is_confirmed,
+                task=cell.group.task,
+                params=verdict.params,
+                mean=mean,
+                std=std,
+                n=len(cell.scored),
+                not_counted=dict(cell.left_out),
+                within_noise=verdict.within_noise,
+                diverged=cell.diverged,
+                rank=verdict.rank,
+                confirmed=cell.group.is_confirmed,
             )
 
     def __repr__(self) -> str:
@@ -134,14 +152,20 @@ class Winners(_FromTable, Sequence[Winner]):
 
     @property
     def good_config(self) -> dict[Any, dict[str, Any]]:
-        """As a `Sweep` takes it."""
+        """Each task's best parameters, in the form that a `Sweep` takes as `good_config`."""
         if any(winner.task is None for winner in self):
             raise SweepError("this sweep has no tasks. Put the one winner's params in base.")
-        winners = (winner for winner in self if winner.rank == 1)
-        return {tuple(w.task) if isinstance(w.task, list) else w.task: w.params for w in winners}
+        good_config = {}
+        for winner in self:
+            if winner.rank == 1:
+                task = winner.task
+                if isinstance(task, list):  # a list cannot be a dict's key
+                    task = tuple(task)
+                good_config[task] = winner.params
+        return good_config
 
     def text(self, ending: str = ".py") -> str:
-        """The `good_config`, with comments, as a file with this ending would hold it."""
+        """Return the `good_config`, with comments, as a file with this ending would hold it."""
         if ending not in list(WRITERS):
             raise SweepError(f"there is no ending {ending!r}. {suggest(str(ending), WRITERS)}")
         scoring = self.table.scoring
@@ -151,6 +175,8 @@ class Winners(_FromTable, Sequence[Winner]):
 
 @dataclass(frozen=True, slots=True)
 class Point:
+    """One value that a job has logged, and its step."""
+
     sweep: str
     id: str
     params: dict[str, Any]
@@ -172,26 +198,30 @@ class Curves(_FromTable, Sequence[Point]):
         return f"<{count(len(self), 'point')} of {count(len(self._scored), 'job')}>"
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A row for each point: its task, settings and seed, then sweep, id, step and value."""
+        """Return a row for each point: its task, settings and seed, then sweep, id, step, value."""
+        # For speed, this makes one row for each job, repeats it, and then fills in the points.
         entries = [entry for _, entry in self._scored]
         rows = [
-            (e.job.params, {"sweep": sweep, "id": e.job.id, "step": 0, "value": 0})
-            for sweep, e in self._scored
+            (entry.job.params, {"sweep": sweep, "id": entry.job.id, "step": 0, "value": 0})
+            for sweep, entry in self._scored
         ]
         frame = as_frame(rows, parameter_keys(self.table), ("sweep", "id", "step", "value"))
-        frame = frame.loc[frame.index.repeat([e.length for e in entries])].reset_index(drop=True)
+        repeated = frame.index.repeat([entry.length for entry in entries])
+        frame = frame.loc[repeated].reset_index(drop=True)
         frame["step"] = [step for entry in entries for step in entry.curve.steps]
         frame["value"] = [value for entry in entries for value in entry.curve.values]
         return frame
 
     @functools.cached_property
     def _scored(self) -> list[tuple[str, Scored]]:
-        return [(cell.group.sweep.name, e) for cell in self.table.cells for e in cell.scored]
+        """Each job that has a curve, with the name of its sweep."""
+        cells = self.table.cells
+        return [(cell.group.sweep.name, entry) for cell in cells for entry in cell.scored]
 
     @functools.cached_property
     def _points(self) -> list[Point]:
         return [
-            Point(sweep, entry.job.id, entry.job.params, step, value)
+            Point(sweep=sweep, id=entry.job.id, params=entry.job.params, step=step, value=value)
             for sweep, entry in self._scored
             for step, value in zip(entry.curve.steps, entry.curve.values, strict=True)
         ]

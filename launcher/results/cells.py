@@ -1,4 +1,4 @@
-"""A group's scores and their summary: one cell of a report."""
+"""Scoring the jobs of each group. A group's scores and their summary are one cell of a report."""
 
 import functools
 import math
@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ..errors import SweepError
 from ..metrics.curves import Curve, mean_and_std
@@ -26,13 +27,15 @@ _FAILED_ON_NAN = re.compile(r"\bnans?\b|\bis -?inf\b|found invalid values", re.I
 
 @dataclass(frozen=True)
 class Scored:
+    """A job that has a score."""
+
     job: ReportJob
     score: float
     step: float
-    """At which the score stands."""
+    """The step at which the score stands."""
     reading: Reading
     length: int
-    """Of the curve, or of its part that is scored, before it was thinned."""
+    """How many points the scored part of the curve had, before it was thinned."""
 
     @property
     def curve(self) -> Curve:
@@ -41,14 +44,30 @@ class Scored:
 
 @dataclass(frozen=True)
 class Unscored:
+    """A job that has no score, and the reason."""
+
     job: ReportJob
     why: str
     has_diverged: bool = False
     reading: Reading | None = None
 
 
+class Rank(NamedTuple):
+    """A sort key that puts the best cell first. No mean makes up for more jobs that diverge."""
+
+    diverged_share: float
+    signed_mean: float
+    """The mean, negated if higher is better."""
+
+
+_ALL_DIVERGED = Rank(1, 0)
+_NO_OUTCOME = Rank(2, 0)  # no real share is so high, so this comes last
+
+
 @dataclass(frozen=True)
 class Cell:
+    """The scores of one group of jobs, which differ only in seed."""
+
     group: SeedGroup
     minimize: bool
     scored: list[Scored] = field(default_factory=list)
@@ -60,21 +79,23 @@ class Cell:
 
     @property
     def left_out(self) -> Counter[str]:
-        """The jobs with no score, by state."""
+        """The number of jobs with no score, for each reason."""
         return Counter(entry.why for entry in self.unscored)
 
     @functools.cached_property
     def diverged(self) -> int:
+        """The number of jobs that have diverged."""
         return sum(entry.has_diverged for entry in self.unscored)
 
     @property
     def outcomes(self) -> list[float]:
-        """The scores, and the worst there is for each job that has diverged."""
-        return self.scores + [math.inf if self.minimize else -math.inf] * self.diverged
+        """The scores, and the worst possible score for each job that has diverged."""
+        worst = math.inf if self.minimize else -math.inf
+        return self.scores + [worst] * self.diverged
 
     @functools.cached_property
     def summary(self) -> tuple[float, float | None]:
-        """Only for a cell that has scores."""
+        """The mean and standard deviation of the scores. The cell must have some."""
         return mean_and_std(self.scores)
 
     @property
@@ -82,63 +103,92 @@ class Cell:
         return self.summary[0]
 
     @property
-    def rank(self) -> tuple[float, float]:
-        """Lowest is best. No mean makes up for a larger share of jobs that diverge."""
-        if not self.scored:
-            return (1 if self.diverged else 2), 0
-        return self.diverged / len(self.outcomes), self.mean if self.minimize else -self.mean
+    def rank(self) -> Rank:
+        """The key by which cells are compared. The lowest is best."""
+        if self.scored:
+            signed_mean = self.mean if self.minimize else -self.mean
+            return Rank(self.diverged / len(self.outcomes), signed_mean)
+        if self.diverged:
+            return _ALL_DIVERGED
+        return _NO_OUTCOME
 
     @functools.cached_property
     def estimate(self) -> Estimate:
+        """The interquartile mean of the outcomes, with its bootstrap interval."""
         return estimate([self.outcomes])
 
 
 def score_groups(
     groups: Sequence[SeedGroup], scoring: Scoring, whole_curves: bool = False
 ) -> list[Cell]:
-    """With `whole_curves`, none is thinned, and a job that has diverged keeps its own."""
+    """Read and score every job, and return a cell for each group.
+
+    With `whole_curves`, no curve is thinned, and a job that has diverged keeps its curve. Raise a
+    SweepError if some jobs are done and no job has the metric.
+    """
     cells = [Cell(group, scoring.metric.minimize) for group in groups]
+    is_metric_seen = False
     for cell in cells:
         for job in cell.group.jobs:
-            entry = _score(job, scoring, whole_curves)
+            entry = _score_job(job, scoring, whole_curves)
             if isinstance(entry, Scored):
                 cell.scored.append(entry)
             else:
                 cell.unscored.append(entry)
-    is_known = any(cell.scored or any(e.reading for e in cell.unscored) for cell in cells)
-    # A job that is still running may not have reached its first evaluation.
-    if not is_known and any(cell.left_out[WITHOUT_METRIC] for cell in cells):
-        raise SweepError(_unknown_metric(groups, scoring))
+            if entry.reading:
+                is_metric_seen = True
+    # Only done jobs tell, since one that is still running may not have reached an evaluation.
+    if not is_metric_seen and any(cell.left_out[WITHOUT_METRIC] for cell in cells):
+        raise SweepError(_unknown_metric_message(groups, scoring))
     return cells
 
 
-def _score(job: ReportJob, scoring: Scoring, is_whole: bool) -> Scored | Unscored:
-    counts = job.state == "done" or (scoring.unfinished and job.state not in (NOT_LAUNCHED, STALE))
-    if not (counts or job.state == "failed"):
+def _score_job(job: ReportJob, scoring: Scoring, whole_curve: bool) -> Scored | Unscored:
+    is_counted = job.state == "done" or (
+        scoring.unfinished and job.state not in (NOT_LAUNCHED, STALE)
+    )
+    # A failed job is read even if it is not counted, to see whether it diverged.
+    if not is_counted and job.state != "failed":
         return Unscored(job, job.state)
     reading = read_metric(job.output, scoring.metric)
-    has_diverged = bool(reading and reading.curve.diverged)
-    has_diverged |= job.state == "failed" and bool(_FAILED_ON_NAN.search(job.error or ""))
-    if not (reading and counts):
-        return Unscored(job, WITHOUT_METRIC if job.state == "done" else job.state, has_diverged)
+    has_diverged = _has_diverged(job, reading)
+    if reading is None and job.state == "done":
+        return Unscored(job, WITHOUT_METRIC, has_diverged=has_diverged)
+    if reading is None or not is_counted:
+        return Unscored(job, job.state, has_diverged=has_diverged)
+
     curve = reading.curve
-    reading = reading if is_whole else replace(reading, curve=curve.thinned(POINTS_KEPT))
-    if has_diverged and not (is_whole and curve.values):
-        return Unscored(job, DIVERGED, True, reading)
-    if reading.ends_unreadable and not is_whole:
-        return Unscored(job, "with a last value that is no number", False, reading)
-    if not (part := scoring.counted(curve)) or not (found := scoring.score(curve)):
-        return Unscored(job, f"not at step {number_text(scoring.metric.at or 0)}", False, reading)
-    return Scored(job, *found, reading, len(part.values))
+    if not whole_curve:
+        reading = replace(reading, curve=curve.thinned(POINTS_KEPT))
+    if has_diverged and not (whole_curve and curve.values):
+        return Unscored(job, DIVERGED, has_diverged=True, reading=reading)
+    if reading.ends_unreadable and not whole_curve:
+        return Unscored(job, "with a last value that is no number", reading=reading)
+    part = scoring.counted(curve)
+    score_and_step = scoring.score(curve)
+    if part is None or score_and_step is None:
+        return Unscored(job, f"not at step {number_text(scoring.metric.at or 0)}", reading=reading)
+    score, step = score_and_step
+    return Scored(job, score=score, step=step, reading=reading, length=len(part.values))
+
+
+def _has_diverged(job: ReportJob, reading: Reading | None) -> bool:
+    if reading and reading.curve.diverged:
+        return True
+    return job.state == "failed" and bool(_FAILED_ON_NAN.search(job.error or ""))
 
 
 def found_metrics(groups: Sequence[SeedGroup], pattern: str | None = None) -> list[str]:
-    jobs = sorted((job for group in groups for job in group.jobs), key=lambda j: j.state != "done")
-    names = (metric_names(job.output.dir, pattern) for job in jobs[:_JOBS_SEARCHED_FOR_NAMES])
-    return sorted(set().union(*names))
+    """Return the sorted names of the metrics in a sample of the jobs. Done jobs are preferred."""
+    jobs = [job for group in groups for job in group.jobs]
+    jobs.sort(key=lambda job: job.state != "done")
+    names: set[str] = set()
+    for job in jobs[:_JOBS_SEARCHED_FOR_NAMES]:
+        names |= metric_names(job.output.dir, pattern)
+    return sorted(names)
 
 
-def _unknown_metric(groups: Sequence[SeedGroup], scoring: Scoring) -> str:
+def _unknown_metric_message(groups: Sequence[SeedGroup], scoring: Scoring) -> str:
     metric = scoring.metric
     if metric.regex:
         return f"--regex {metric.regex} finds no number in any log. `logs` shows them."

@@ -1,7 +1,7 @@
-"""Where each job's number came from."""
+"""Where each job's number came from, for `report --explain`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .cells import Scored, Unscored
@@ -10,40 +10,65 @@ from .table import Table
 
 @dataclass(frozen=True)
 class Explanation:
+    """The source of one job's score on one metric, or the reason that it has none."""
+
     id: str
     params: dict[str, Any]
     state: str
     metric: str
     score: float | None
     not_counted: str | None
-    """Why it has no score."""
+    """Why the job has no score."""
     files: list[str]
-    """Within the job's folder. The last has the last value."""
+    """The files read, within the job's folder. The last has the last value."""
     key: str | None
     step_key: str | None
-    """None where values are only counted."""
+    """The key of the steps. It is None where values are only counted."""
     step: float | None
     attempt: int | None
-    """The one that last wrote that file. None if that was not the job's last."""
+    """The attempt that last wrote the last file. It is None if that was not the job's last."""
     dropped: list[str]
+    """What was left out of the job's curve."""
 
 
 def explain(table: Table) -> Iterator[Explanation]:
+    """Yield an explanation for each job in a table."""
     for cell in table.cells:
         entries: list[Scored | Unscored] = [*cell.scored, *cell.unscored]
         for entry in entries:
-            job, reading = entry.job, entry.reading
-            yield Explanation(
-                job.id,
-                job.params,
-                job.state,
-                table.name,
-                score=entry.score if isinstance(entry, Scored) else None,
-                not_counted=None if isinstance(entry, Scored) else entry.why,
-                files=reading.files if reading else [],
-                key=reading.key if reading else None,
-                step_key=reading.step_key if reading else None,
-                step=entry.step if isinstance(entry, Scored) else None,
-                attempt=job.output.attempts if reading and reading.is_from_last_attempt else None,
-                dropped=reading.dropped if reading else [],
-            )
+            yield _explain_job(entry, table.name)
+
+
+def _explain_job(entry: Scored | Unscored, metric: str) -> Explanation:
+    job = entry.job
+    score = step = not_counted = None
+    if isinstance(entry, Scored):
+        score = entry.score
+        step = entry.step
+    else:
+        not_counted = entry.why
+    without_source = Explanation(
+        id=job.id,
+        params=job.params,
+        state=job.state,
+        metric=metric,
+        score=score,
+        not_counted=not_counted,
+        files=[],
+        key=None,
+        step_key=None,
+        step=step,
+        attempt=None,
+        dropped=[],
+    )
+    reading = entry.reading
+    if reading is None:
+        return without_source
+    return replace(
+        without_source,
+        files=reading.files,
+        key=reading.key,
+        step_key=reading.step_key,
+        attempt=job.output.attempts if reading.is_from_last_attempt else None,
+        dropped=reading.dropped,
+    )

@@ -1,18 +1,16 @@
 """Gathering jobs that differ only in seed, and finding the settings that tell groups apart."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ..parameters.conditions import varying_keys
-from ..parameters.seeds import SEED, follows_seed, named_like_seeds, seed_keys, without
+from ..parameters.seeds import SEED, seed_keys, without
 from ..text import printable
-from .inputs import COMMAND
 from .searches import Search
+from .seed_axes import SeedAxes, edited_between_launches, find_seed_axes, full_settings, group_by
 from .sweeps import ReportJob, ReportSweep
 
-Item = TypeVar("Item")
 Values = dict[str, Any]
 
 FLATTERING = (
@@ -23,23 +21,27 @@ FLATTERING = (
 
 @dataclass(frozen=True)
 class SeedGroup:
+    """Jobs of one task that differ only in seed, or in what the user has asked to average over."""
+
     sweep: ReportSweep
     task: Any
     settings: Values
-    """What sets it apart from the other groups of its task."""
+    """The values that set this group apart from the other groups of its task."""
     params: Values
-    """All that its jobs have in common."""
+    """All the parameters that its jobs have in common."""
     jobs: list[ReportJob]
     seed_keys: Sequence[str]
     search: Search | None = None
-    """Set for a search's winner, and for a runner-up."""
+    """The search of which this group is the winner or a runner-up, if any."""
     rank: int = 1
-    """In that search."""
+    """The group's rank in that search."""
 
     @property
     def is_confirmed(self) -> bool | None:
-        """Whether its jobs are fresh ones, which had no part in choosing it."""
-        return self.rank == 1 and self.search.tuning.confirm > 0 if self.search else None
+        """Whether its jobs are fresh ones, which had no part in choosing it. None if not tuned."""
+        if self.search is None:
+            return None
+        return self.rank == 1 and self.search.tuning.confirm > 0
 
 
 class Pooling(NamedTuple):
@@ -49,171 +51,198 @@ class Pooling(NamedTuple):
     ignore: Sequence[str] = ()
 
     def keeps(self, key: str) -> bool:
+        """Return whether jobs that differ in this key stay in separate groups."""
         return key not in self.ignore and (self.group_by is None or key in self.group_by)
+
+
+class _Point(NamedTuple):
+    """The jobs of a group, with the values by which they were gathered, the task among them."""
+
+    values: Values
+    jobs: list[ReportJob]
 
 
 def make_groups(
     sweep: ReportSweep, chosen: Sequence[ReportJob], pooling: Pooling
 ) -> tuple[list[SeedGroup], list[str]]:
-    """Also returns notes on whatever was averaged, or kept apart, that the user may not expect."""
-    seeds, followers, notes = _seeds(sweep, pooling)
-    task_key, named = sweep.task_key, pooling.group_by or ()
-    averaged = {*seeds, *followers} - {task_key, *named}
+    """Gather the chosen jobs into groups.
 
-    def point_of(job: ReportJob) -> Values:
-        axes = job.coordinates | {key: job.params[key] for key in named if key in job.params}
-        kept = {key: v for key, v in axes.items() if key not in averaged and pooling.keeps(key)}
-        return {task_key: None if task_key in pooling.ignore else job.params.get(task_key)} | kept
+    Also return notes on whatever was averaged, or kept apart, that the user may not expect.
+    """
+    task_key = sweep.task_key
+    seed_axes = find_seed_axes(sweep)
+    averaged = {*seed_axes.seeds, *seed_axes.followers} - {task_key, *(pooling.group_by or ())}
+    points = _gather_points(chosen, task_key, seed_axes.seeds, averaged, pooling)
 
-    points: list[tuple[Values, list[ReportJob]]] = []
-    for jobs in _gather(chosen, lambda job: without((), point_of(job))):
-        edited = list(filter(pooling.keeps, _edited_between_launches(jobs, seeds)))
-        for alike in _gather(jobs, lambda job: repr([_facts(job).get(k) for k in edited])):  # noqa: B023
-            points.append(
-                (point_of(alike[0]) | {k: _facts(alike[0]).get(k) for k in edited}, alike)
-            )
-
-    by_task = _gather(points, lambda entry: repr(entry[0][task_key]))
-    axes = {key: None for point, _ in points for key in point if key != task_key}
+    axes = {key: None for point in points for key in point.values if key != task_key}
     # A key that is an axis in one launch may be a fixed value in another.
-    for point, jobs in points:
-        facts = _facts(jobs[0])
-        point |= {key: facts[key] for key in axes if key not in point and key in facts}
-    varying = [varying_keys(point for point, _ in entries) for entries in by_task]
-    keys = [key for key in axes if any(key in found for found in varying)]
+    for point in points:
+        settings = full_settings(point.jobs[0])
+        for key in axes:
+            if key in settings:
+                point.values.setdefault(key, settings[key])
 
+    by_task = group_by(points, lambda point: repr(point.values[task_key]))
+    varying_by_task = [varying_keys(point.values for point in same_task) for same_task in by_task]
+    shown_keys = [key for key in axes if any(key in varying for varying in varying_by_task)]
     groups = []
-    for entries, free in zip(by_task, varying, strict=True):
-        for point, jobs in entries:
-            params = _in_common(jobs, averaged)
-            # Where good_config has pinned an axis for this task, the coordinate is not what ran.
-            values = point | {key: params[key] for key in keys if key not in free and key in params}
-            settings = {key: values[key] for key in keys if key in values}
-            groups.append(SeedGroup(sweep, point[task_key], settings, params, jobs, seeds))
+    for same_task, varying in zip(by_task, varying_by_task, strict=True):
+        for point in same_task:
+            params = _common_params(point.jobs, averaged)
+            group = SeedGroup(
+                sweep=sweep,
+                task=point.values[task_key],
+                settings=_shown_settings(point.values, params, shown_keys, varying),
+                params=params,
+                jobs=point.jobs,
+                seed_keys=seed_axes.seeds,
+            )
+            groups.append(group)
+
+    notes = _seed_notes(sweep, seed_axes, pooling)
     if pooling != Pooling():
-        notes += _pooled(groups, averaged)
-    return groups, list(map(printable, notes))
+        notes += _pooling_notes(groups, averaged)
+    return groups, [printable(note) for note in notes]
+
+
+def _gather_points(
+    jobs: Sequence[ReportJob],
+    task_key: str,
+    seeds: Sequence[str],
+    averaged: Collection[str],
+    pooling: Pooling,
+) -> list[_Point]:
+    """Gather jobs by their point of the grid, and then by anything edited between launches."""
+
+    def grid_values(job: ReportJob) -> Values:
+        values: Values = {task_key: None}
+        if task_key not in pooling.ignore:
+            values[task_key] = job.params.get(task_key)
+        requested = {key: job.params[key] for key in pooling.group_by or () if key in job.params}
+        for key, value in (job.coordinates | requested).items():
+            if key not in averaged and pooling.keeps(key):
+                values[key] = value
+        return values
+
+    points = []
+    for same_point in group_by(jobs, lambda job: without((), grid_values(job))):
+        edited = [key for key in edited_between_launches(same_point, seeds) if pooling.keeps(key)]
+        for alike in _split_by(same_point, edited):
+            points.append(_Point(grid_values(alike[0]) | _values_of(alike[0], edited), alike))
+    return points
+
+
+def _split_by(jobs: Sequence[ReportJob], keys: Sequence[str]) -> list[list[ReportJob]]:
+    return group_by(jobs, lambda job: repr(_values_of(job, keys)))
+
+
+def _values_of(job: ReportJob, keys: Sequence[str]) -> Values:
+    return {key: full_settings(job).get(key) for key in keys}
+
+
+def _shown_settings(
+    values: Values, params: Values, keys: Sequence[str], varying_in_task: Collection[str]
+) -> Values:
+    """Return a group's value of each key that tells groups apart in some task."""
+    settings = {}
+    for key in keys:
+        # Where good_config has pinned an axis for this task, the coordinate is not what ran.
+        if key not in varying_in_task and key in params:
+            settings[key] = params[key]
+        elif key in values:
+            settings[key] = values[key]
+    return settings
 
 
 def winning_groups(
     sweep: ReportSweep, chosen: Sequence[ReportJob], top: int
 ) -> tuple[list[SeedGroup], list[str]]:
-    """Each search's first `top` candidates. With `confirm`, a winner has only its fresh jobs."""
-    by_id, groups, notes = {job.id: job for job in chosen}, [], []
+    """Return groups for each search's first `top` candidates, and notes on the searches.
+
+    With `confirm`, a winner's group has only its fresh jobs.
+    """
+    jobs_by_id = {job.id: job for job in chosen}
+    groups = []
+    notes = []
     for search in sweep.searches:
-        for rank, candidate in enumerate(search.candidates[:top], 1):
-            is_fresh = rank == 1 and search.tuning.confirm
-            jobs = [
-                by_id[j]
-                for j in (candidate.fresh_jobs if is_fresh else candidate.jobs)
-                if j in by_id
-            ]
-            seeds = seed_keys(sweep.measure.seed_key, jobs[0].coordinates if jobs else ())
-            for own in _gather(jobs, lambda job: repr(job.params.get(sweep.task_key))):
-                task, params = own[0].params.get(sweep.task_key), _in_common(own, seeds)
-                groups.append(
-                    SeedGroup(sweep, task, candidate.settings, params, own, seeds, search, rank)
-                )
+        for rank in range(1, len(search.candidates[:top]) + 1):
+            groups += _candidate_groups(sweep, search, rank, jobs_by_id)
         name = search.task or sweep.name
         if not search.candidates:
             notes.append(f"{name}: no candidate has a score.")
         elif not search.is_over:
             notes.append(f"{name}: the search is not over, so this is only its leader.")
         notes += search.notes
-    notes += [FLATTERING] * any(not search.tuning.confirm for search in sweep.searches)
-    return groups, list(map(printable, notes))
+    if any(not search.tuning.confirm for search in sweep.searches):
+        notes.append(FLATTERING)
+    return groups, [printable(note) for note in notes]
 
 
-def _seeds(sweep: ReportSweep, pooling: Pooling) -> tuple[list[str], list[str], list[str]]:
-    """The seeds, the axes that merely follow from them, and notes."""
-    axes = varying_keys(job.coordinates for job in sweep.jobs)
-    # A seed that each launch set by hand is an axis of none of them.
-    named = named_like_seeds(axes) or named_like_seeds(varying_keys(j.params for j in sweep.jobs))
-    declared = sweep.measure.seed_key
-    seeds, notes = seed_keys(declared, named), []
-    if declared is None and seeds != [SEED]:
-        notes.append(f"{seeds[0]} is taken for the seed. The sweep's seed_key can name another.")
-    others = [key for key in axes if key not in (*seeds, sweep.task_key)]
-    verdicts = {key: _follows(sweep, seeds, key) for key in others}
-    followers = [key for key, follows in verdicts.items() if follows]
-    if followers:
-        notes.append(f"Averaged with the seed, which it follows: {', '.join(followers)}.")
-    unclear = [key for key, follows in verdicts.items() if follows is False]
-    doubtful = [key for key in named if key in others and key not in followers and declared is None]
-    for keys, why in (
-        (unclear, "changes with the seed, but may be a setting"),
-        (doubtful, "may or may not be a seed"),
-    ):
-        if keys := [key for key in keys if pooling.keeps(key) and pooling.group_by is None]:
-            notes.append(
-                f"Kept apart: {', '.join(keys)}, which {why}. To average over it, add it to the "
-                "sweep's seed_key, or give --ignore."
-            )
-    return seeds, followers, notes
-
-
-def _follows(sweep: ReportSweep, seeds: Sequence[str], key: str) -> bool | None:
-    """None for an axis that is no function of the seed, or that has several seeds for a value."""
-    verdicts = []
-    for jobs in _gather(sweep.jobs, lambda job: repr(job.params.get(sweep.task_key))):
-        pairs = [
-            ([job.params.get(seed) for seed in seeds], job.coordinates.get(key)) for job in jobs
-        ]
-        distinct = list({repr(pair): pair for pair in pairs}.values())
-        if len({repr(seed) for seed, _ in distinct}) < len(distinct):
-            return None
-        if (values := len({repr(value) for _, value in distinct})) > 1:
-            if values < len(distinct):
-                return None
-            verdicts.append(follows_seed(key, distinct))
-    return all(verdicts) if verdicts else None
-
-
-def _edited_between_launches(jobs: Sequence[ReportJob], seeds: Sequence[str]) -> list[str]:
-    """What differs at one point of the grid, and not because of the seed."""
-    grids = _gather(jobs, lambda job: job.grid)
-    if len(grids) == 1:
+def _candidate_groups(
+    sweep: ReportSweep, search: Search, rank: int, jobs_by_id: Mapping[str, ReportJob]
+) -> list[SeedGroup]:
+    """Return a group for each task of the search's candidate of this rank, from 1."""
+    candidate = search.candidates[rank - 1]
+    job_ids = candidate.jobs
+    if rank == 1 and search.tuning.confirm:
+        job_ids = candidate.fresh_jobs
+    jobs = [jobs_by_id[job_id] for job_id in job_ids if job_id in jobs_by_id]
+    if not jobs:
         return []
-    from_seed = set(seeds).union(
-        *(varying_keys(job.params | job.inputs for job in grid) for grid in grids)
-    )
-
-    def seed_of(job: ReportJob) -> list[Any]:
-        return [job.params.get(seed) for seed in seeds]
-
-    def follows(key: str) -> bool:
-        pairs = {repr(seed_of(job)): (seed_of(job), _facts(job).get(key)) for job in jobs}
-        return key != COMMAND and follows_seed(key, list(pairs.values()), is_aligned=False)
-
-    by_seed = _gather(jobs, lambda job: repr(seed_of(job)))
-    within_a_seed = {key for same in by_seed for key in varying_keys(map(_facts, same))}
+    seeds = seed_keys(sweep.measure.seed_key, jobs[0].coordinates)
     return [
-        key
-        for key in varying_keys(map(_facts, jobs))
-        if key in within_a_seed or not (key in from_seed or follows(key))
+        SeedGroup(
+            sweep=sweep,
+            task=same_task[0].params.get(sweep.task_key),
+            settings=candidate.settings,
+            params=_common_params(same_task, seeds),
+            jobs=same_task,
+            seed_keys=seeds,
+            search=search,
+            rank=rank,
+        )
+        for same_task in group_by(jobs, lambda job: repr(job.params.get(sweep.task_key)))
     ]
 
 
-def _facts(job: ReportJob) -> Values:
-    return job.params | job.inputs | {COMMAND: job.command}
-
-
-def _in_common(jobs: Sequence[ReportJob], averaged: Collection[str]) -> Values:
+def _common_params(jobs: Sequence[ReportJob], averaged: Collection[str]) -> Values:
     differing = {*averaged, *varying_keys(job.params for job in jobs)}
     return {key: value for key, value in jobs[0].params.items() if key not in differing}
 
 
-def _pooled(groups: Sequence[SeedGroup], averaged: Collection[str]) -> list[str]:
+def _seed_notes(sweep: ReportSweep, seed_axes: SeedAxes, pooling: Pooling) -> list[str]:
+    """Return notes on each guess that was made about the seeds."""
+    notes = []
+    if sweep.measure.seed_key is None and seed_axes.seeds != [SEED]:
+        notes.append(
+            f"{seed_axes.seeds[0]} is taken for the seed. The sweep's seed_key can name another."
+        )
+    if seed_axes.followers:
+        notes.append(f"Averaged with the seed, which it follows: {', '.join(seed_axes.followers)}.")
+    if pooling.group_by is not None:  # the user has said what to keep apart
+        return notes
+    for keys, why in (
+        (seed_axes.possible_followers, "changes with the seed, but may be a setting"),
+        (seed_axes.possible_seeds, "may or may not be a seed"),
+    ):
+        kept = [key for key in keys if pooling.keeps(key)]
+        if kept:
+            notes.append(
+                f"Kept apart: {', '.join(kept)}, which {why}. To average over it, add it to the "
+                "sweep's seed_key, or give --ignore."
+            )
+    return notes
+
+
+def _pooling_notes(groups: Sequence[SeedGroup], averaged: Collection[str]) -> list[str]:
+    """Return a note on what varies within the groups besides seeds, if anything does."""
     keys: dict[str, None] = {}
     for group in groups:
-        is_one_grid = len({job.grid for job in group.jobs}) == 1
-        rows = (job.coordinates if is_one_grid else _facts(job) for job in group.jobs)
-        keys |= dict.fromkeys(key for key in varying_keys(rows) if key not in averaged)
-    return [f"Averaged as asked, besides seeds: {', '.join(keys)}."] if keys else []
-
-
-def _gather(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
-    gathered = defaultdict(list)
-    for item in items:
-        gathered[key(item)].append(item)
-    return list(gathered.values())
+        if len({job.grid for job in group.jobs}) == 1:
+            varying = varying_keys(job.coordinates for job in group.jobs)
+        else:
+            varying = varying_keys(full_settings(job) for job in group.jobs)
+        keys |= {key: None for key in varying if key not in averaged}
+    if not keys:
+        return []
+    return [f"Averaged as asked, besides seeds: {', '.join(keys)}."]

@@ -1,93 +1,112 @@
-"""A report's table: tasks down, settings across. Every output is made from this."""
+"""A report's table, with a row for each task and a column for each setting.
+
+Every form of a report is made from this.
+"""
 
 import functools
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import SweepError, suggest
 from ..metrics.scores import Scoring
 from ..parameters.conditions import Condition, matches, sort_key
 from ..planning.needs import in_short
-from ..text import count, describe, printable, short_id, value_text
+from ..text import describe, printable, value_text
 from .cells import Cell
+from .notes import counting_warnings, reading_warnings, winner_notes, winner_warnings
 from .searches import Search
-from .stats import Estimate, ProfilePoint, estimate, improvement, profile, welch_p_value
-from .sweeps import ReportJob
+from .significance import intervals_overlap, is_as_good
+from .stats import Estimate, ProfilePoint, estimate, improvement, profile
 
 ACROSS_TASKS = "IQM [95% CI]"
 OVER_BASELINE = "P(beats baseline) [95% CI]"
 BY_SCORE = "mean"
-SIGNIFICANCE = 0.05
 
 
 class Entry(NamedTuple):
-    """A cell as text. `seeds` reads 5, or 4/5 if one has no score."""
+    """A cell as text."""
 
     numbers: str = ""
     seeds: str = ""
+    """The number of scores, such as `5`, or `4/5` if one job has none."""
     is_best: bool = False
     cell: Cell | None = None
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How the user has asked for a table to be shown."""
+
     digits: int | None = None
     sort: str | None = None
-    """`BY_SCORE`, or a parameter."""
+    """What to sort by: `BY_SCORE`, or a parameter."""
     baseline: str | None = None
-    """A column's name, a sweep's, or conditions such as `algo=ppo lr=0.1`."""
+    """The column to compare with, by its name, its sweep's, or conditions such as `algo=ppo`."""
     scale: str | None = None
     """How the scores were normalised, if they were."""
     notes: Sequence[str] = ()
 
 
 class Table:
+    """One metric's cells, arranged by task and column, and the statistics that compare them."""
+
     def __init__(self, cells: Sequence[Cell], scoring: Scoring, layout: Layout) -> None:
-        self.cells, self.scoring, self.layout = cells, scoring, layout
-        self.name, self.minimize = scoring.metric.name, cells[0].minimize
+        self.cells = cells
+        self.scoring = scoring
+        self.layout = layout
+        self.name = scoring.metric.name
+        self.minimize = cells[0].minimize
         self.sweeps = list({id(cell.group.sweep): cell.group.sweep for cell in cells}.values())
-        has_tasks = any(cell.group.task is not None for cell in cells)
-        self.task_header = printable(self.sweeps[0].task_key) if has_tasks else ""
+        self.task_header = ""
+        if any(cell.group.task is not None for cell in cells):
+            self.task_header = printable(self.sweeps[0].task_key)
         self.by_task: dict[str, dict[str, Cell]] = {}
+        """Each task's row, which has its cells by column."""
         self.by_column: dict[str, list[Cell]] = defaultdict(list)
         for cell in cells:
-            task = "" if cell.group.task is None else printable(value_text(cell.group.task))
-            row, column = self.by_task.setdefault(task, {}), self._column(cell)
-            while column in row:  # such as 1 and "1", which print alike
-                column += "'"
-            row[column] = cell
-            self.by_column[column].append(cell)
+            self._add(cell)
         self.columns = list(self.by_column)
-        self.baseline = None if layout.baseline is None else self._find_column(layout.baseline)
+        self.baseline: str | None = None
+        if layout.baseline is not None:
+            self.baseline = self._find_baseline(layout.baseline)
         if layout.sort is not None:
             self._sort(layout.sort)
 
     @property
     def searches(self) -> list[Search]:
-        """Those that were decided by this table's metric."""
+        """The searches of this table's tasks that were decided by its metric."""
         tasks = {"", *(value_text(cell.group.task) for cell in self.cells)}
-        every = (search for sweep in self.sweeps for search in sweep.searches)
-        return [search for search in every if search.metric == self.name and search.task in tasks]
+        searches = [search for sweep in self.sweeps for search in sweep.searches]
+        return [
+            search for search in searches if search.metric == self.name and search.task in tasks
+        ]
 
     @property
     def caption(self) -> str:
-        scale = f", normalised by {self.layout.scale}" if self.layout.scale else ""
-        return printable(f"{self.name}: {self.scoring}{scale}, as mean ± std over seeds (n)")
+        scoring = str(self.scoring)
+        if self.layout.scale:
+            scoring += f", normalised by {self.layout.scale}"
+        return printable(f"{self.name}: {scoring}, as mean ± std over seeds (n)")
 
     def ranked(self, task: str) -> list[Cell]:
-        """The cells that have a score, best first."""
-        return sorted((c for c in self.by_task[task].values() if c.scored), key=lambda c: c.rank)
+        """Return a task's cells that have a score, best first."""
+        scored = [cell for cell in self.by_task[task].values() if cell.scored]
+        return sorted(scored, key=lambda cell: cell.rank)
 
     def winner(self, task: str) -> Cell | None:
-        scored = (cell for cell in self.by_task[task].values() if cell.scored)
+        """Return a task's best cell, or None if none has a score."""
+        scored = [cell for cell in self.by_task[task].values() if cell.scored]
         return min(scored, key=lambda cell: cell.rank, default=None)
 
     @functools.cached_property
     def whole_columns(self) -> dict[str, list[list[float]]]:
-        """By task, the outcomes of each column that has every task: leaving one out may flatter."""
+        """The outcomes on each task, for each column that has some on every task.
+
+        Only these are compared across tasks, since leaving a task out may flatter a column.
+        """
         rows = [row for task, row in self.by_task.items() if self.winner(task)]
         return {
             column: [row[column].outcomes for row in rows]
@@ -97,221 +116,245 @@ class Table:
 
     @functools.cached_property
     def across_tasks(self) -> dict[str, Estimate]:
+        """The IQM of each whole column over all tasks. It is empty if there is only one task."""
         columns = self.whole_columns.items()
         return {column: estimate(tasks) for column, tasks in columns if len(tasks) > 1}
 
     def overall_rank(self, column: str) -> tuple[float, ...]:
-        """Lowest is best. Between equal IQMs the mean decides."""
-        cells = [cell for cell in self.by_column[column] if cell.outcomes]
-        if not cells or column not in self.whole_columns:
+        """Return a sort key that puts the best column first. Between equal IQMs, means decide."""
+        ranks = [cell.rank for cell in self._cells_with_outcomes(column)]
+        if not ranks or column not in self.whole_columns:
             return (math.inf, math.inf, math.inf)
-        iqm = self.across_tasks[column].iqm if self.across_tasks else 0
-        ranks = zip(*(cell.rank for cell in cells), strict=True)
-        return (iqm if self.minimize else -iqm, *map(sum, ranks))
+        iqm = 0.0
+        if self.across_tasks:
+            iqm = self.across_tasks[column].iqm
+        return (
+            iqm if self.minimize else -iqm,
+            sum(rank.diverged_share for rank in ranks),
+            sum(rank.signed_mean for rank in ranks),
+        )
 
     def over_baseline(self, cells: Sequence[Cell]) -> Estimate | None:
-        """For one column's cells. None for the baseline itself, or if either lacks a task."""
-        rivals = {
-            repr(cell.group.task): cell for cell in self.by_column.get(self.baseline or "", ())
-        }
-        pairs = [(cell, rivals.get(repr(cell.group.task))) for cell in cells]
-        if not all(
-            rival and rival is not own and own.outcomes and rival.outcomes for own, rival in pairs
-        ):
-            return None
-        sides = [(own.outcomes, rival.outcomes) for own, rival in pairs if rival]
-        return improvement([side[::-1] for side in sides] if self.minimize else sides)
+        """Return the chance that a job in these cells, all of one column, beats the baseline's.
+
+        Return None for the baseline itself, or if either side lacks one of the tasks.
+        """
+        baseline_cells = self.by_column.get(self.baseline or "", ())
+        baseline_by_task = {repr(cell.group.task): cell for cell in baseline_cells}
+        sides = []
+        for cell in cells:
+            rival = baseline_by_task.get(repr(cell.group.task))
+            if rival is None or rival is cell or not cell.outcomes or not rival.outcomes:
+                return None
+            if self.minimize:
+                sides.append((rival.outcomes, cell.outcomes))
+            else:
+                sides.append((cell.outcomes, rival.outcomes))
+        return improvement(sides)
 
     @functools.cached_property
     def improvements(self) -> dict[str, Estimate]:
-        """Over every task."""
-        columns = self.whole_columns if self.baseline else ()
-        found = {
-            c: self.over_baseline([x for x in self.by_column[c] if x.outcomes]) for c in columns
-        }
-        return {column: chance for column, chance in found.items() if chance}
+        """Each whole column's chance of beating the baseline, over all tasks."""
+        if not self.baseline:
+            return {}
+        chances = {}
+        for column in self.whole_columns:
+            chance = self.over_baseline(self._cells_with_outcomes(column))
+            if chance:
+                chances[column] = chance
+        return chances
 
     def profiles(self) -> dict[str, list[ProfilePoint]]:
-        every = (x for tasks in self.whole_columns.values() for task in tasks for x in task)
-        scores = sorted(filter(math.isfinite, set(every)))
+        """Return each whole column's performance profile. All have the same thresholds."""
+        outcomes: set[float] = set()
+        for tasks in self.whole_columns.values():
+            outcomes.update(*tasks)
+        scores = sorted(filter(math.isfinite, outcomes))
         columns = self.whole_columns.items()
         return {column: profile(tasks, scores, self.minimize) for column, tasks in columns}
 
     def rows(self) -> Iterator[tuple[str, list[Entry]]]:
+        """Yield each task's name, and its entry in each column."""
         for task, row in self.by_task.items():
             winner = self.winner(task)
-            scale = max(abs(winner.mean), winner.summary[1] or 0) if winner else 0
-            best = winner if len(row) > 1 else None
-            yield task, [self._entry(row.get(column), best, scale) for column in self.columns]
+            scale = 0.0
+            if winner:
+                mean, std = winner.summary
+                scale = max(abs(mean), std or 0)
+            best = winner if len(row) > 1 else None  # a cell with no rival is not marked
+            yield task, [self._cell_entry(row.get(column), best, scale) for column in self.columns]
 
     def footer(self) -> list[tuple[str, list[Entry]]]:
-        """The rows that speak of all tasks."""
+        """Return the rows that summarise all tasks, in the same form as `rows`."""
         rows = []
-        if estimates := self.across_tasks:
-            best = estimates[min(estimates, key=self.overall_rank)]
-            entries = [self._estimate(estimates.get(c), best.iqm) for c in self.columns]
-            marks = [len(estimates) > 1 and overlap(estimates.get(c), best) for c in self.columns]
-            marked = zip(entries, marks, strict=True)
-            rows.append((ACROSS_TASKS, [entry._replace(is_best=mark) for entry, mark in marked]))
+        if self.across_tasks:
+            rows.append((ACROSS_TASKS, self._iqm_entries()))
         if self.baseline:
-            chances = (self._estimate(self.improvements.get(c), 1, 2) for c in self.columns)
-            pairs = zip(self.columns, chances, strict=True)
-            rows.append((OVER_BASELINE, [Entry() if c == self.baseline else e for c, e in pairs]))
+            rows.append((OVER_BASELINE, self._baseline_entries()))
         return rows
 
     def notes(self) -> list[str]:
-        """What goes under the table: what won each search, and the warnings."""
-        won = [cell.group for cell in self.cells if cell.group.search and cell.group.rank == 1]
-        notes = [
-            printable(
-                f"{group.search.task or 'Tuned'}: {describe(group.settings, [*group.settings])}."
-            )
-            for group in won
-            if group.search
-        ]
-        if any(group.is_confirmed for group in won):
-            notes.append("Winners are scored on fresh seeds, which had no part in choosing them.")
-        return [*dict.fromkeys(notes), *self.warnings()]
+        """Return what goes under the table: what won each search, and then the warnings."""
+        return winner_notes(self.cells) + self.warnings()
 
     def warnings(self) -> list[str]:
-        """Whatever a reader must know before trusting the numbers."""
-        scored = [entry for cell in self.cells for entry in cell.scored]
-        unscored = [entry for cell in self.cells for entry in cell.unscored]
-        notes = [f"Not counted: {tally(Counter(e.why for e in unscored))}."] if unscored else []
-        if unfinished := Counter(entry.job.state for entry in scored if entry.job.state != "done"):
-            notes.append(f"Counted though unfinished: {tally(unfinished)}.")
-        if diverged := [entry.job for entry in unscored if entry.has_diverged]:
-            notes.append(
-                f"Ending in NaN or infinity: {_ids(diverged)}. Those rank last, and are in no mean."
-            )
-        doubts = defaultdict(list)
-        for entry in scored:
-            is_short = entry.length < self.scoring.metric.last
-            short = [f"fewer than {self.scoring.metric.last} values"] * is_short
-            earlier = ["no value from their last attempt"] * (
-                not entry.reading.is_from_last_attempt
-            )
-            for doubt in (*short, *earlier, *entry.reading.doubts):
-                doubts[doubt].append(entry.job)
-        notes += [f"With {doubt}: {_ids(jobs)}." for doubt, jobs in doubts.items()]
+        """Return whatever a reader must know before trusting the numbers."""
+        warnings = counting_warnings(self.cells)
+        warnings += reading_warnings(self.cells, self.scoring.metric)
         if self.across_tasks and len(self.across_tasks) < len(self.columns):
-            notes.append("A column has an IQM only if it has a score on every task.")
-        for cell in self.cells:
-            if (search := cell.group.search) and cell.group.rank == 1:
-                if (search.metric, search.minimize) != (self.name, self.scoring.metric.minimize):
-                    notes.append(
-                        f"Winners were chosen by the sweep's own {search.metric} and goal."
-                    )
-                if not cell.scored:
-                    settings = describe(cell.group.settings, list(cell.group.settings))
-                    notes.append(printable(f"{settings} ranks first, and has no score to report."))
+            warnings.append("A column has an IQM only if it has a score on every task.")
+        warnings += winner_warnings(self.cells, self.scoring.metric)
         if self.baseline:
-            notes.append(f"The baseline is {self.baseline}.")
-        return list(dict.fromkeys([*notes, *self.layout.notes]))
+            warnings.append(f"The baseline is {self.baseline}.")
+        warnings += self.layout.notes
+        return list(dict.fromkeys(warnings))
 
     def number(self, value: float, scale: float, digits: int | None = None) -> str:
-        """With four figures at the size of `scale`, so that a row's decimals line up."""
-        if (digits := self.layout.digits if digits is None else digits) is not None:
-            return f"{value:.{digits}f}"
-        size = abs(scale or value)
-        if not math.isfinite(size + value) or abs(value) >= 1e9 or 0 < size < 1e-4:
-            return f"{value:.3g}"
-        return f"{value:.{max(0, 3 - max(math.floor(math.log10(size or 1)), -4) - (size < 1))}f}"
+        """Format a number with `digits` decimals, or else with as many as the layout asks for.
 
-    def _entry(self, cell: Cell | None, best: Cell | None, scale: float) -> Entry:
+        If neither says, it has the decimals that give `scale` four figures, or three below 1, so
+        that the numbers of a row line up.
+        """
+        if digits is None:
+            digits = self.layout.digits
+        if digits is None:
+            size = abs(scale or value)
+            if not math.isfinite(size + value) or abs(value) >= 1e9 or 0 < size < 1e-4:
+                return f"{value:.3g}"
+            exponent = max(math.floor(math.log10(size or 1)), -4)
+            figures = 3 if size < 1 else 4
+            digits = max(0, figures - 1 - exponent)
+        return f"{value:.{digits}f}"
+
+    def summary_text(self, cell: Cell, scale: float) -> str:
+        """Return a scored cell's `mean ± std`, or only its mean if it has one score."""
+        mean, std = cell.summary
+        if std is None:
+            return self.number(mean, scale)
+        return f"{self.number(mean, scale)} ± {self.number(std, scale)}"
+
+    def _cells_with_outcomes(self, column: str) -> list[Cell]:
+        return [cell for cell in self.by_column[column] if cell.outcomes]
+
+    def _cell_entry(self, cell: Cell | None, best: Cell | None, scale: float) -> Entry:
         if cell is None:
             return Entry()
-        have, planned = len(cell.scored), len(cell.group.jobs)
-        seeds = str(have) if have == planned else f"{have}/{planned}"
-        seeds += f", {cell.diverged} diverged" if cell.diverged else ""
-        if not have:
+        seeds = str(len(cell.scored))
+        if len(cell.scored) != len(cell.group.jobs):
+            seeds += f"/{len(cell.group.jobs)}"
+        if cell.diverged:
+            seeds += f", {cell.diverged} diverged"
+        if not cell.scored:
             return Entry("n/a", seeds, cell=cell)
-        numbers = " ± ".join(self.number(v, scale) for v in cell.summary if v is not None)
-        return Entry(numbers, seeds, bool(best and is_as_good(cell, best)), cell)
+        is_best = best is not None and is_as_good(cell, best)
+        return Entry(self.summary_text(cell, scale), seeds, is_best=is_best, cell=cell)
 
-    def _estimate(self, found: Estimate | None, scale: float, digits: int | None = None) -> Entry:
-        if found is None or not math.isfinite(found.iqm):
-            return Entry("n/a")
-        value, *ends = (self.number(v, scale, digits) for v in found if v is not None)
-        return Entry(value + (f" [{', '.join(ends)}]" if ends else ""))
+    def _iqm_entries(self) -> list[Entry]:
+        estimates = self.across_tasks
+        best = estimates[min(estimates, key=self.overall_rank)]
+        entries = []
+        for column in self.columns:
+            iqm = estimates.get(column)
+            is_best = len(estimates) > 1 and intervals_overlap(iqm, best)
+            entries.append(Entry(self._estimate_text(iqm, scale=best.iqm), is_best=is_best))
+        return entries
 
-    def _column(self, cell: Cell) -> str:
+    def _baseline_entries(self) -> list[Entry]:
+        entries = []
+        for column in self.columns:
+            if column == self.baseline:
+                entries.append(Entry())
+            else:
+                chance = self.improvements.get(column)
+                entries.append(Entry(self._estimate_text(chance, scale=1, digits=2)))
+        return entries
+
+    def _estimate_text(
+        self, result: Estimate | None, scale: float, digits: int | None = None
+    ) -> str:
+        if result is None or not math.isfinite(result.iqm):
+            return "n/a"
+        value, *ends = [self.number(part, scale, digits) for part in result if part is not None]
+        if not ends:
+            return value
+        return f"{value} [{', '.join(ends)}]"
+
+    def _add(self, cell: Cell) -> None:
+        task = ""
+        if cell.group.task is not None:
+            task = printable(value_text(cell.group.task))
+        row = self.by_task.setdefault(task, {})
+        column = self._column_name(cell)
+        while column in row:  # such as 1 and "1", which print alike
+            column += "'"
+        row[column] = cell
+        self.by_column[column].append(cell)
+
+    def _column_name(self, cell: Cell) -> str:
         group = cell.group
-        sweep = printable(group.sweep.name) if len(self.sweeps) > 1 else ""
-        values = {key: in_short(key, value) for key, value in group.settings.items()}
-        settings = describe(values, list(values))
-        if group.search:  # each task has its own winner, and they make one column
-            settings = "tuned" * (not sweep) if group.rank == 1 else f"runner-up {group.rank}"
-        return f"{sweep} {settings}".strip() or printable(self.name)
+        sweep = ""
+        if len(self.sweeps) > 1:
+            sweep = printable(group.sweep.name)
+        if group.search is None:
+            values = {key: in_short(key, value) for key, value in group.settings.items()}
+            name = f"{sweep} {describe(values, list(values))}"
+        elif group.rank == 1:  # each task has its own winner, and they make one column
+            name = sweep or "tuned"
+        else:
+            name = f"{sweep} runner-up {group.rank}"
+        return name.strip() or printable(self.name)
 
-    def _find_column(self, given: str) -> str:
+    def _find_baseline(self, given: str) -> str:
+        """Return the one column that `--baseline` names, or whose settings it describes."""
         if given in self.by_column:
             return given
-        names = [word for word in given.split() if "=" not in word]
+        names = {word for word in given.split() if "=" not in word}
         conditions = [Condition.parse(word) for word in given.split() if "=" in word]
-        found = [
-            column
-            for column, (cell, *_) in self.by_column.items()
-            if matches(cell.group.params | cell.group.settings, conditions)
-            and {cell.group.sweep.name, *map(value_text, cell.group.settings.values())} >= {*names}
-        ]
-        if len(found) != 1:
-            problem = f"fits {len(found)} columns, and must fit one" if found else "is no column"
+        fitting = []
+        for column, cells in self.by_column.items():
+            group = cells[0].group
+            known_names = {group.sweep.name, *map(value_text, group.settings.values())}
+            if matches(group.params | group.settings, conditions) and names <= known_names:
+                fitting.append(column)
+        if not fitting:
+            raise SweepError(f"--baseline {given} is no column. {suggest('', self.columns[:20])}")
+        if len(fitting) > 1:
             raise SweepError(
-                f"--baseline {given} {problem}. {suggest('', (found or self.columns)[:20])}"
+                f"--baseline {given} fits {len(fitting)} columns, and must fit one. "
+                f"{suggest('', fitting[:20])}"
             )
-        return found[0]
+        return fitting[0]
 
     def _sort(self, key: str) -> None:
-        known = {name: None for cell in self.cells for name in cell.group.settings}
+        """Sort the columns by a setting or by score, or else the rows by their task."""
+        setting_keys = {name: None for cell in self.cells for name in cell.group.settings}
         tasks = list(self.by_task)
-
-        def by_value(column: str) -> Any:
-            return sort_key(self.by_column[column][0].group.settings.get(key))
-
-        if key == self.sweeps[0].task_key and key not in known:
+        is_by_score = key == BY_SCORE and key not in setting_keys
+        if key in setting_keys:
+            self.columns.sort(
+                key=lambda column: sort_key(self.by_column[column][0].group.settings.get(key))
+            )
+        elif key == self.sweeps[0].task_key:
             tasks.sort(key=sort_key)
-        elif key in known:
-            self.columns.sort(key=by_value)
         elif key == BY_SCORE:
             self.columns.sort(key=self.overall_rank)
         else:
-            choices = [BY_SCORE, *filter(None, [self.task_header]), *known]
+            choices = [BY_SCORE]
+            if self.task_header:
+                choices.append(self.task_header)
+            choices += setting_keys
             raise SweepError(f"--sort {key}: no column is named by it. {suggest(key, choices)}")
-        place = {column: number for number, column in enumerate(self.columns)}
-        is_by_score = key == BY_SCORE and key not in known
+
+        # The forms that list a task's cells, such as CSV, take their order from its row.
+        position = {column: number for number, column in enumerate(self.columns)}
         for task in tasks:
             row = self.by_task.pop(task)
-            order = sorted(row, key=lambda c: row[c].rank if is_by_score else (place[c], 0))
-            self.by_task[task] = {column: row[column] for column in order}
+            if is_by_score:
+                ordered = sorted(row.items(), key=lambda item: item[1].rank)
+            else:
+                ordered = sorted(row.items(), key=lambda item: position[item[0]])
+            self.by_task[task] = dict(ordered)
 
 
 Tables = Sequence[Table]
-"""One for each metric, over the same groups."""
-
-
-def is_within_noise(cell: Cell, best: Cell) -> bool:
-    """By Welch's t-test. A larger share of diverged jobs is never noise."""
-    return cell.rank[0] <= best.rank[0] and welch_p_value(cell.scores, best.scores) >= SIGNIFICANCE
-
-
-def is_as_good(cell: Cell, best: Cell) -> bool:
-    """Whether a table marks it. One seed shows no noise, so then only the best itself is."""
-    has_noise = len(cell.scored) > 1 and len(best.scored) > 1
-    return cell.rank == best.rank or (has_noise and is_within_noise(cell, best))
-
-
-def overlap(found: Estimate | None, best: Estimate) -> bool:
-    if found is None or not math.isfinite(found.iqm):
-        return False
-    ends = [[x for x in own if x is not None] for own in (found, best)]
-    return max(map(min, ends)) <= min(map(max, ends))
-
-
-def tally(counts: Counter[str]) -> str:
-    return ", ".join(f"{number:,} {state}" for state, number in counts.most_common())
-
-
-def _ids(jobs: Iterable[ReportJob]) -> str:
-    ids = [short_id(job.id) for job in jobs]
-    return f"{count(len(ids), 'job')} ({', '.join(ids[:3])}{', ...' if len(ids) > 3 else ''})"
+"""A table for each metric, all over the same groups."""

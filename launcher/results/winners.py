@@ -1,8 +1,5 @@
-"""Each task's best settings, and those as a `good_config`."""
+"""Choosing each task's best settings, and saying how sure that choice is."""
 
-import dataclasses
-import itertools
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +9,9 @@ from ..store.files import finite
 from ..text import describe, printable, value_text
 from .cells import Cell
 from .inputs import COMMAND
+from .significance import SIGNIFICANCE, intervals_overlap, is_within_noise
 from .stats import welch_p_value
-from .table import SIGNIFICANCE, Table, is_within_noise, overlap
+from .table import Table
 
 
 @dataclass(frozen=True)
@@ -22,156 +20,162 @@ class Verdict:
 
     cell: Cell
     params: dict[str, Any]
-    """The task's old `good_config`, and over it the settings that won."""
+    """The task's old `good_config`, overridden by the settings that won."""
     within_noise: list[dict[str, Any]]
     """The settings of the rivals that cannot be told from it, best first."""
     remark: str
+    """The comment that is written above it in a `good_config`."""
     rank: int = 1
 
 
 def find_verdicts(table: Table, top: int = 1) -> list[Verdict]:
-    """For each task by itself."""
-    verdicts: list[Verdict] = []
+    """Return the `top` best settings of each task, judging each task by itself."""
+    verdicts = []
     for task, row in table.by_task.items():
-        if any(cell.group.search for cell in row.values()):
-            verdicts += _of_search(table, list(row.values())) if table.winner(task) else ()
-            continue
-        ranked = table.ranked(task)
-        for rank, cell in enumerate(ranked[:top], 1):
-            rivals = [rival for rival in ranked if rival is not cell]
-            close = [c for c in rivals if is_within_noise(*sorted([c, cell], key=_worse_first))]
-            figures = _figures(table, cell, cell)
-            remark = f"{figures}. {_comparison(table, cell, rivals, close, len(row) - len(ranked))}"
-            verdicts.append(_verdict(cell, close, remark if rank == 1 else figures, rank))
+        cells = list(row.values())
+        if any(cell.group.search for cell in cells):
+            verdicts += _search_verdicts(table, cells)
+        else:
+            verdicts += _grid_verdicts(table, task, top)
     return verdicts
 
 
 def find_common_verdicts(table: Table, pooled: Table, top: int = 1) -> list[Verdict]:
-    """The same settings for every task: those with the best IQM in `pooled`, on its scale."""
-    if searches := [cell.group.search for cell in table.cells if cell.group.search]:
-        if len({search.task for search in searches}) > 1:
-            raise SweepError(
-                "each task was tuned by itself. For one winner, set across_tasks in tune."
-            )
+    """Return the same `top` settings for every task: those with the best IQM across tasks.
+
+    `pooled` is `table` with all tasks' scores on one scale.
+    """
+    searches = [cell.group.search for cell in table.cells if cell.group.search]
+    if len({search.task for search in searches}) > 1:
+        raise SweepError("each task was tuned by itself. For one winner, set across_tasks in tune.")
+    tasks = [task for task in table.by_task if table.winner(task)]
+    if searches or len(tasks) < 2:
         return find_verdicts(table, top)
-    if len(tasks := [task for task in table.by_task if table.winner(task)]) < 2:
-        return find_verdicts(table, top)
+
     estimates = pooled.across_tasks
-    whole = [c for c in estimates if all(table.by_task[task][c].scored for task in tasks)]
-    if not (ranked := sorted(whole, key=pooled.overall_rank)):
+    ranked = [
+        column for column in estimates if all(table.by_task[task][column].scored for task in tasks)
+    ]
+    ranked.sort(key=pooled.overall_rank)
+    if not ranked:
         raise SweepError("--across-tasks needs settings with a score on every task, and none has.")
+
     verdicts = []
     for task in tasks:
         row = table.by_task[task]
         for rank, column in enumerate(ranked[:top], 1):
-            close = [c for c in ranked if c != column and overlap(estimates[c], estimates[column])]
+            cell = row[column]
+            close = [
+                rival
+                for rival in ranked
+                if rival != column and intervals_overlap(estimates[rival], estimates[column])
+            ]
             iqm = f"IQM {pooled.number(estimates[column].iqm, 1)} by {pooled.layout.scale}"
-            remark = f"{_figures(table, row[column], row[column])}. Across tasks, {iqm}"
-            remark += (
-                f". Within the noise of {close[0]}." if close and rank == 1 else "." * (rank == 1)
-            )
-            verdicts.append(_verdict(row[column], [row[c] for c in close], remark, rank))
+            remark = f"{_figures(table, cell, cell)}. Across tasks, {iqm}"
+            if rank == 1:
+                remark += "."
+                if close:
+                    remark += f" Within the noise of {close[0]}."
+            within_noise = [row[rival].group.settings for rival in close]
+            verdicts.append(_make_verdict(cell, within_noise, remark, rank))
     return verdicts
 
 
-def _of_search(table: Table, cells: Sequence[Cell]) -> list[Verdict]:
-    """In the search's own order. A winner's fresh seeds must not reopen the choice."""
-    if not (
-        (first := cells[0]).scored and (search := first.group.search) and first.group.rank == 1
-    ):
+def _grid_verdicts(table: Table, task: str, top: int) -> list[Verdict]:
+    """Return the verdicts for a task that was not tuned, in the order of their scores."""
+    ranked = table.ranked(task)
+    unscored = len(table.by_task[task]) - len(ranked)
+    verdicts = []
+    for rank, cell in enumerate(ranked[:top], 1):
+        rivals = [rival for rival in ranked if rival is not cell]
+        close = [
+            rival
+            for rival in rivals
+            if rival.rank.diverged_share == cell.rank.diverged_share
+            and is_within_noise(rival, cell)
+        ]
+        remark = _figures(table, cell, cell)
+        if rank == 1:
+            remark += f". {_comparison(table, cell, rivals, close)}"
+            if unscored:
+                remark += f" Settings with no score: {unscored}."
+        within_noise = [rival.group.settings for rival in close]
+        verdicts.append(_make_verdict(cell, within_noise, remark, rank))
+    return verdicts
+
+
+def _search_verdicts(table: Table, cells: Sequence[Cell]) -> list[Verdict]:
+    """Return the verdicts for a task that was tuned.
+
+    They keep the search's own order, since a winner's fresh seeds must not reopen the choice.
+    """
+    best = cells[0]
+    search = best.group.search
+    if search is None or best.group.rank != 1 or not best.scored:
         return []
     winner, *others = search.candidates
-    close = [
+    within_noise = [
         other.settings
         for other in others
         if other.rung == winner.rung and welch_p_value(other.scores, winner.scores) >= SIGNIFICANCE
     ]
-    seeds = (
-        "fresh seeds" if first.group.is_confirmed else "the seeds that chose it, which flatter it"
-    )
-    remark = f"{_figures(table, first, first)}, on {seeds}. "
-    remark += (
-        f"{'Won' if search.is_over else 'Leads'} among {len(search.candidates) + search.lost}."
-    )
-    verdicts = [dataclasses.replace(_verdict(first, [], remark, 1), within_noise=close)]
-    for cell in filter(lambda cell: cell.scored, cells[1:]):
-        figures = f"{_figures(table, cell, first)}, in the search"
-        verdicts.append(_verdict(cell, [], figures, cell.group.rank))
+    if best.group.is_confirmed:
+        seeds = "fresh seeds"
+    else:
+        seeds = "the seeds that chose it, which flatter it"
+    verb = "Won" if search.is_over else "Leads"
+    tried = len(search.candidates) + search.lost
+    remark = f"{_figures(table, best, best)}, on {seeds}. {verb} among {tried}."
+
+    verdicts = [_make_verdict(best, within_noise, remark, rank=1)]
+    for cell in cells[1:]:
+        if cell.scored:
+            remark = f"{_figures(table, cell, best)}, in the search"
+            verdicts.append(_make_verdict(cell, [], remark, cell.group.rank))
     return verdicts
 
 
-def _verdict(cell: Cell, close: list[Cell], remark: str, rank: int) -> Verdict:
+def _make_verdict(
+    cell: Cell, within_noise: list[dict[str, Any]], remark: str, rank: int
+) -> Verdict:
     group = cell.group
-    old = group.sweep.good_config.get(value_text(group.task), {})
+    old_config = group.sweep.good_config.get(value_text(group.task), {})
     settings = {key: value for key, value in group.settings.items() if key != COMMAND}
     if rank > 1:
-        remark = f"{rank}. {describe(group.settings, list(group.settings))} ({remark})"
+        remark = f"{rank}. {_settings_text(cell)} ({remark})"
     return Verdict(
-        cell, finite(old | settings), [c.group.settings for c in close], printable(remark), rank
+        cell=cell,
+        params=finite(old_config | settings),
+        within_noise=within_noise,
+        remark=printable(remark),
+        rank=rank,
     )
 
 
-def _worse_first(cell: Cell) -> float:
-    return -cell.rank[0]
-
-
-def as_python(verdicts: Sequence[Verdict]) -> str:
-    if _has_no_tasks(verdicts):
-        return f"{_comments(verdicts, '')}best = {verdicts[0].params!r}\n"
-    lines = ["good_config = {"]
-    for own in _by_task(verdicts):
-        task = finite(own[0].cell.group.task)
-        key = tuple(task) if isinstance(task, list) else task
-        lines.append(f"{_comments(own, '    ')}    {key!r}: {own[0].params!r},")
-    return "\n".join([*lines, "}", ""])
-
-
-def as_yaml(verdicts: Sequence[Verdict]) -> str:
-    """JSON's spelling of a value is YAML too, and leaves no doubt about what is text."""
-    if _has_no_tasks(verdicts):
-        return f"{_comments(verdicts, '')}best: {_json(verdicts[0].params)}\n"
-    lines = ["good_config:" if verdicts else "good_config: {}"]
-    for own in _by_task(verdicts):
-        task = _json(finite(own[0].cell.group.task))
-        lines.append(f"{_comments(own, '  ')}  {task}: {_json(own[0].params)}")
-    return "\n".join([*lines, ""])
-
-
-def _by_task(verdicts: Sequence[Verdict]) -> list[Sequence[Verdict]]:
-    starts = [place for place, verdict in enumerate(verdicts) if verdict.rank == 1]
-    return [verdicts[a:b] for a, b in itertools.pairwise([*starts, len(verdicts)])]
-
-
-def _comments(verdicts: Sequence[Verdict], indent: str) -> str:
-    return "".join(f"{indent}# {verdict.remark}\n" for verdict in verdicts)
-
-
-def _json(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if text.isprintable() else json.dumps(value)
-
-
-def _has_no_tasks(verdicts: Sequence[Verdict]) -> bool:
-    return len(_by_task(verdicts)) == 1 and verdicts[0].cell.group.task is None
+def _settings_text(cell: Cell) -> str:
+    return describe(cell.group.settings, list(cell.group.settings))
 
 
 def _figures(table: Table, cell: Cell, best: Cell) -> str:
-    numbers = " ± ".join(table.number(v, best.mean) for v in cell.summary if v is not None)
-    missing = f" of {len(cell.group.jobs)}" if cell.unscored else ""
-    diverged = f", {cell.diverged} diverged" if cell.diverged else ""
-    return f"{numbers}, n={len(cell.scored)}{missing}{diverged}"
+    """Return text such as `273.8 ± 4.4, n=4 of 5`, with the decimals that suit the best cell."""
+    text = f"{table.summary_text(cell, best.mean)}, n={len(cell.scored)}"
+    if cell.unscored:
+        text += f" of {len(cell.group.jobs)}"
+    if cell.diverged:
+        text += f", {cell.diverged} diverged"
+    return text
 
 
-def _comparison(
-    table: Table, best: Cell, rivals: Sequence[Cell], close: Sequence[Cell], unscored: int
-) -> str:
+def _comparison(table: Table, best: Cell, rivals: Sequence[Cell], close: Sequence[Cell]) -> str:
+    """Return a sentence on how the best compares with its rivals, of which some may be close."""
+
     def name(cell: Cell) -> str:
-        settings = cell.group.settings
-        return f"{describe(settings, list(settings))} ({_figures(table, cell, best)})"
+        return f"{_settings_text(cell)} ({_figures(table, cell, best)})"
 
+    if len(close) > 1:
+        return f"Within the noise of {name(close[0])} and {len(close) - 1} more."
     if close:
-        more = f" and {len(close) - 1} more" if len(close) > 1 else ""
-        verdict = f"Within the noise of {name(close[0])}{more}."
-    else:
-        verdict = f"Clearly ahead of {name(rivals[0])}." if rivals else "It has no rival."
-    return verdict + (f" Settings with no score: {unscored}." if unscored else "")
+        return f"Within the noise of {name(close[0])}."
+    if rivals:
+        return f"Clearly ahead of {name(rivals[0])}."
+    return "It has no rival."

@@ -1,4 +1,4 @@
-"""The forms of a report, a file each."""
+"""The formats in which a report can be written. Each has a module here."""
 
 from collections.abc import Callable
 
@@ -12,6 +12,7 @@ from .records import as_csv, as_json_lines, profiles_as_csv
 
 
 def _one_after_another(form: Callable[[Table], str], between: str) -> Callable[[Tables], str]:
+    """Turn a format for one table into a format for several."""
     return lambda tables: between.join(map(form, tables))
 
 
@@ -22,17 +23,23 @@ TEXTS: dict[str, Callable[[Tables], str]] = {
     ".jsonl": _one_after_another(as_json_lines, ""),
     ".html": as_page,
 }
+"""The function that writes each text format, by the ending of its file."""
 _IMAGES = (".png", ".pdf", ".svg")
 ENDINGS = (*TEXTS, *_IMAGES)
 PROFILE_ENDINGS = (".csv", *_IMAGES)
 NAMES = {"markdown": ".md", "latex": ".tex", "csv": ".csv", "json": ".jsonl"}
+"""The ending of each format that can be asked for by name."""
 
 
 def render(tables: Tables, ending: str) -> bytes:
-    return as_utf8(TEXTS[ending](tables)) if ending in TEXTS else as_image(tables, ending[1:])
+    """Return the content of a report's file with this ending, which is one of `ENDINGS`."""
+    if ending in TEXTS:
+        return as_utf8(TEXTS[ending](tables))
+    return as_image(tables, ending.removeprefix("."))
 
 
 def render_profiles(tables: Tables, ending: str) -> bytes:
+    """Return the content of a file of performance profiles, for one of `PROFILE_ENDINGS`."""
     if ending == ".csv":
         return as_utf8(profiles_as_csv(tables))
-    return profiles_as_image(tables, ending[1:])
+    return profiles_as_image(tables, ending.removeprefix("."))

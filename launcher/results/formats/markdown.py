@@ -9,8 +9,10 @@ _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=
 
 
 def as_markdown(table: Table) -> str:
-    rows = [list(map(_escape, [table.task_header, *table.columns]))]
-    rows.append([":--", *["--:"] * len(table.columns)])
+    """Return a table in Markdown, with its caption and notes in a paragraph below it."""
+    header = [_escape(name) for name in (table.task_header, *table.columns)]
+    alignments = [":--"] + ["--:"] * len(table.columns)
+    rows = [header, alignments]
     rows += [[_escape(task), *map(_entry, entries)] for task, entries in table.rows()]
     rows += [[name, *map(_entry, entries)] for name, entries in table.footer()]
     lines = [f"| {' | '.join(row)} |" for row in rows]
@@ -19,8 +21,12 @@ def as_markdown(table: Table) -> str:
 
 
 def _entry(entry: Entry) -> str:
-    numbers = f"**{entry.numbers}**" if entry.is_best else entry.numbers
-    return f"{numbers} ({entry.seeds})" if entry.seeds else numbers
+    text = entry.numbers
+    if entry.is_best:
+        text = f"**{text}**"
+    if entry.seeds:
+        text += f" ({entry.seeds})"
+    return text
 
 
 def _escape(text: str) -> str:

@@ -32,10 +32,11 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def as_page(tables: Tables) -> str:
+    """Return a page with each table, the learning curves, and every job's command."""
     title = escape(printable(", ".join(sweep.name for sweep in tables[0].sweeps)))
     curves = base64.b64encode(as_image(tables, "svg")).decode()
     jobs = "".join(
-        _jobs(tables[0], f"{task} {column}".strip(), cell)
+        _job_list(tables[0], f"{task} {column}".strip(), cell)
         for task, row in tables[0].by_task.items()
         for column, cell in row.items()
     )
@@ -58,16 +59,20 @@ def as_page(tables: Tables) -> str:
 
 def _table(table: Table) -> str:
     header = _row(table.task_header, (f"<th>{escape(column)}</th>" for column in table.columns))
-    body, footer = (
-        "".join(_row(name, map(_entry, entries)) for name, entries in rows)
-        for rows in (table.rows(), table.footer())
-    )
+    body = _rows(table.rows())
+    footer = _rows(table.footer())
+    if footer:
+        footer = f"<tfoot>{footer}</tfoot>"
     notes = "".join(f'<p class="note">{escape(note)}</p>' for note in table.notes())
     return f"""<p class="quiet">{escape(table.caption)}</p>
 <div class="wide"><table class="scores">
-<thead>{header}</thead><tbody>{body}</tbody>{footer and f"<tfoot>{footer}</tfoot>"}
+<thead>{header}</thead><tbody>{body}</tbody>{footer}
 </table></div>
 {notes}"""
+
+
+def _rows(rows: Iterable[tuple[str, list[Entry]]]) -> str:
+    return "".join(_row(name, map(_entry, entries)) for name, entries in rows)
 
 
 def _row(name: str, cells: Iterable[str]) -> str:
@@ -75,20 +80,24 @@ def _row(name: str, cells: Iterable[str]) -> str:
 
 
 def _entry(entry: Entry) -> str:
-    seeds = f" <small>({entry.seeds})</small>" if entry.seeds else ""
+    seeds = ""
+    if entry.seeds:
+        seeds = f" <small>({entry.seeds})</small>"
     if entry.is_best:
         return f'<td class="best"><b>{entry.numbers}</b>{seeds}</td>'
     return f"<td>{entry.numbers}{seeds}</td>"
 
 
-def _jobs(table: Table, name: str, cell: Cell) -> str:
+def _job_list(table: Table, name: str, cell: Cell) -> str:
+    """Return a folded list of a cell's jobs, each with its seed, state, score and command."""
     scores = {entry.job.id: table.number(entry.score, cell.mean) for entry in cell.scored}
     scores |= {entry.job.id: DIVERGED for entry in cell.unscored if entry.has_diverged}
     rows = []
     for job in cell.group.jobs:
         seed = describe(job.params, cell.group.seed_keys)
-        facts = short_id(job.id), seed, job.state, scores.get(job.id, "")
-        command = f"<td><code>{escape(printable(shlex.join(job.argv)))}</code></td>"
-        rows.append(f"<tr>{''.join(f'<td>{escape(fact)}</td>' for fact in facts)}{command}</tr>\n")
+        texts = [short_id(job.id), seed, job.state, scores.get(job.id, "")]
+        cells = "".join(f"<td>{escape(text)}</td>" for text in texts)
+        command = escape(printable(shlex.join(job.argv)))
+        rows.append(f"<tr>{cells}<td><code>{command}</code></td></tr>\n")
     summary = f"{escape(name)} <small>{count(len(rows), 'job')}</small>"
     return f"<details><summary>{summary}</summary><table>{''.join(rows)}</table></details>\n"

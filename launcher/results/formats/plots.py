@@ -1,4 +1,4 @@
-"""Learning curves with bands, a panel a task."""
+"""A report as an image: learning curves with a panel for each task, or performance profiles."""
 
 import colorsys
 import io
@@ -6,7 +6,7 @@ import math
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ...errors import SweepError, needing_extra
 from ...metrics.curves import band
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-MOST_PANELS = 100
+MAX_PANELS = 100
 
-_COLOURS = 10
-_MOST_SEARCHES = 12
+_PALETTE_SIZE = 10  # the number of matplotlib's default colours
+_MAX_SEARCHES = 12
 _GOLDEN = 0.618  # of a turn, so that each new hue lies far from the last few
-_NAMED_AMONG_MANY = 5
-_POINTS = 200
+_COLOURED_AMONG_MANY = 5
+_POINTS_PER_CURVE = 200
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a task's name is a dollar
     "text.usetex": False,
@@ -42,156 +42,194 @@ _STYLE: Any = {
 }
 
 
+class _Panels(NamedTuple):
+    """The shape of the grid of panels that each table gets."""
+
+    across: int
+    down: int
+
+
+_Colours = dict[str, Any]
+"""Each column's colour, in any form that matplotlib takes."""
+
+
 def as_image(tables: Tables, kind: str) -> bytes:
-    """`kind` is png, pdf or svg."""
-    if (panels := sum(len(table.by_task) for table in tables)) > MOST_PANELS:
+    """Return the learning curves, and any searches, as an image. `kind` is png, pdf or svg."""
+    total = sum(len(table.by_task) for table in tables)
+    if total > MAX_PANELS:
         raise SweepError(
-            f"a plot has at most {MOST_PANELS} panels, and this would have {panels}. "
+            f"a plot has at most {MAX_PANELS} panels, and this would have {total}. "
             "Choose some tasks with --where."
         )
-    across = min(panels, max(3, math.ceil(math.sqrt(panels))), len(tables[0].by_task))
-    down = math.ceil(len(tables[0].by_task) / across)
-    return _image(
-        tables,
-        kind,
-        _curves,
-        across,
-        down,
-        [s for t in tables for s in t.searches if s.candidates][:_MOST_SEARCHES],
-    )
+    tasks = len(tables[0].by_task)
+    across = min(tasks, max(3, math.ceil(math.sqrt(total))))
+    panels = _Panels(across, down=math.ceil(tasks / across))
+    searches = [search for table in tables for search in table.searches if search.candidates]
+    return _render(tables, kind, _draw_curves, panels, searches[:_MAX_SEARCHES])
 
 
 def profiles_as_image(tables: Tables, kind: str) -> bytes:
-    return _image(tables, kind, _profiles, 1, 1)
+    """Return each table's performance profiles as an image. `kind` is png, pdf or svg."""
+    return _render(tables, kind, _draw_profiles, _Panels(across=1, down=1))
 
 
-def _image(
+def _render(
     tables: Tables,
     kind: str,
-    draw: Callable[..., None],
-    across: int,
-    down: int,
+    draw: Callable[["Figure", Table, _Colours, _Panels], None],
+    panels: _Panels,
     searches: Sequence[Search] = (),
 ) -> bytes:
-    """Each table gets so many panels, under the one before. Searches come last."""
+    """Draw each table under the one before, and the searches last."""
     with needing_extra("plot", "drawing curves"):
         import matplotlib
         from matplotlib.figure import Figure
 
-    heights = [2.8 * down] * len(tables) + [0.4 + 2.1 * search_plots.rows(s) for s in searches]
-    image, size = io.BytesIO(), (max(10.8 if searches else 4.5, 3.6 * across), sum(heights))
+    # Sizes are in inches.
+    heights = [2.8 * panels.down] * len(tables)
+    heights += [0.4 + 2.1 * search_plots.panel_rows(search) for search in searches]
+    min_width = 10.8 if searches else 4.5
+    width = max(min_width, 3.6 * panels.across)
+    colours = _assign_colours(tables)
+    image = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the plot shows that well enough
-        figure, colours = Figure(figsize=size, layout="constrained"), _colours(tables)
-        parts: Any = (
-            figure.subfigures(len(heights), height_ratios=heights) if heights[1:] else [figure]
-        )
-        for part, table in zip(parts, tables, strict=False):
-            draw(part, table, colours, across, down)
-        for part, search in zip(parts[len(tables) :], searches, strict=True):
-            search_plots.draw(part, search)
+        figure = Figure(figsize=(width, sum(heights)), layout="constrained")
+        subfigures: Any = [figure]
+        if len(heights) > 1:
+            subfigures = figure.subfigures(len(heights), height_ratios=heights)
+        for subfigure, table in zip(subfigures, tables, strict=False):
+            draw(subfigure, table, colours, panels)
+        for subfigure, search in zip(subfigures[len(tables) :], searches, strict=True):
+            search_plots.draw(subfigure, search)
         figure.savefig(image, format=kind, dpi=150, bbox_inches="tight")
     return image.getvalue()
 
 
-def _named(table: Table, task: str) -> list[str]:
-    """The columns that a panel has in colour."""
-    row = table.by_task[task]
-    if len(table.columns) <= _COLOURS:
+def _coloured_columns(table: Table, task: str) -> list[str]:
+    """Return the columns that a task's panel has in colour: all of a few, or the best of many."""
+    if len(table.columns) <= _PALETTE_SIZE:
         return table.columns
-    return sorted((c for c in row if row[c].scored), key=lambda c: row[c].rank)[:_NAMED_AMONG_MANY]
+    row = table.by_task[task]
+    scored = [column for column, cell in row.items() if cell.scored]
+    scored.sort(key=lambda column: row[column].rank)
+    return scored[:_COLOURED_AMONG_MANY]
 
 
-def _colours(tables: Tables) -> dict[str, Any]:
-    """A column has one colour in every panel, and no other has it."""
-    named = (column for table in tables for task in table.by_task for column in _named(table, task))
-    columns = dict.fromkeys([*named, *(column for table in tables for column in table.columns)])
-    return {
-        column: f"C{n}"
-        if n < _COLOURS
-        else colorsys.hsv_to_rgb(n * _GOLDEN % 1, 0.9, 0.5 + n % 3 / 5)
-        for n, column in enumerate(columns)
-    }
+def _assign_colours(tables: Tables) -> _Colours:
+    """Give each column one colour for every panel, which no other column has."""
+    columns = []
+    for table in tables:  # those that are drawn in colour get the default palette first
+        for task in table.by_task:
+            columns += _coloured_columns(table, task)
+    for table in tables:
+        columns += table.columns
+    colours: _Colours = {}
+    for number, column in enumerate(dict.fromkeys(columns)):
+        if number < _PALETTE_SIZE:
+            colours[column] = f"C{number}"
+        else:
+            hue = number * _GOLDEN % 1
+            brightness = 0.5 + number % 3 / 5
+            colours[column] = colorsys.hsv_to_rgb(hue, 0.9, brightness)
+    return colours
 
 
-def _curves(
-    figure: "Figure", table: Table, colours: dict[str, Any], across: int, down: int
-) -> None:
-    few = len(table.columns) <= _COLOURS
+def _draw_curves(figure: "Figure", table: Table, colours: _Colours, panels: _Panels) -> None:
+    """Draw a panel for each task. Few columns share a legend. With many, each panel has one."""
+    has_few_columns = len(table.columns) <= _PALETTE_SIZE
     lines: dict[str, Any] = {}
-    for position, (task, row) in enumerate(table.by_task.items()):
-        axes = figure.add_subplot(down, across, position + 1, title=task, xlabel="step")
+    for index, (task, row) in enumerate(table.by_task.items()):
+        axes = figure.add_subplot(panels.down, panels.across, index + 1, title=task, xlabel="step")
         axes.xaxis.set_major_formatter(_short_number)
         axes.locator_params("x", nbins=5)
-        if position % across == 0:
-            axes.set_ylabel(_label(table))
-        named = _named(table, task)
-        drawn = {
-            column: _draw(axes, cell, colours[column] if column in named else None)
-            for column, cell in row.items()
-            if cell.scored
-        }
-        lines |= drawn
-        if named and not few:
-            axes.legend([drawn[column] for column in named], named, fontsize=7)
+        if index % panels.across == 0:
+            axes.set_ylabel(_metric_label(table))
+        coloured = _coloured_columns(table, task)
+        for column, cell in row.items():
+            if cell.scored:
+                colour = colours[column] if column in coloured else None
+                lines[column] = _draw_cell(axes, cell, colour)
+        if coloured and not has_few_columns:
+            axes.legend([lines[column] for column in coloured], coloured, fontsize=7)
+
     shown = [column for column in table.columns if column in lines]
-    if few and shown and len(table.columns) > 1:
-        fitting = max(1, 45 * across // (max(map(len, shown)) + 8))
+    if has_few_columns and shown and len(table.columns) > 1:
+        # A panel is about 45 characters wide, and an entry takes about 8 besides its name.
+        fitting = max(1, 45 * panels.across // (max(map(len, shown)) + 8))
         handles = [lines[column] for column in shown]
         figure.legend(handles, shown, loc="outside upper center", ncols=min(fitting, len(shown)))
     remarks = ["Bands: ± 1 std over seeds. Dotted: not every seed reaches here.", *table.notes()]
-    _remark(figure, remarks, across)
+    _write_remarks(figure, remarks, panels)
 
 
-def _profiles(figure: "Figure", table: Table, colours: dict[str, Any], *_: int) -> None:
-    side = "below" if table.minimize else "above"
+def _draw_profiles(figure: "Figure", table: Table, colours: _Colours, panels: _Panels) -> None:
+    """Draw the performance profiles of the best columns in one panel."""
+    step: Literal["pre", "post"]
+    if table.minimize:
+        side = "below"
+        step = "pre"
+    else:
+        side = "above"
+        step = "post"
     axes = figure.add_subplot(
-        xlabel=_label(table), ylabel=f"fraction of runs {side}", ylim=(0, 1.02)
+        xlabel=_metric_label(table), ylabel=f"fraction of runs {side}", ylim=(0, 1.02)
     )
-    profiles, where = table.profiles(), "pre" if table.minimize else "post"
-    named, lines = sorted(profiles, key=table.overall_rank)[:_COLOURS], []
-    for column in named:
-        scores, fractions, low, high = zip(*profiles[column], strict=True)
-        style: Any = {"color": colours[column], "linewidth": 1.5, "drawstyle": f"steps-{where}"}
-        lines += axes.plot(scores, fractions, **style)
-        if low[0] is not None:
-            band_style: Any = {
-                "step": where,
-                "color": colours[column],
-                "alpha": 0.18,
-                "linewidth": 0,
-            }
-            axes.fill_between(scores, low, high, **band_style)
-    axes.legend(lines, named, fontsize=7)
-    best = [f"The best {_COLOURS} of {len(profiles)} settings."] * (len(profiles) > _COLOURS)
-    _remark(figure, ["Bands: 95% bootstrap intervals.", *best, *table.notes()], 1)
+    profiles = table.profiles()
+    shown = sorted(profiles, key=table.overall_rank)[:_PALETTE_SIZE]
+    lines = []
+    for column in shown:
+        scores, fractions, lows, highs = zip(*profiles[column], strict=True)
+        colour = colours[column]
+        lines += axes.plot(
+            scores, fractions, color=colour, linewidth=1.5, drawstyle=f"steps-{step}"
+        )
+        if lows[0] is not None:
+            axes.fill_between(scores, lows, highs, step=step, color=colour, alpha=0.18, linewidth=0)
+    axes.legend(lines, shown, fontsize=7)
+
+    remarks = ["Bands: 95% bootstrap intervals."]
+    if len(profiles) > _PALETTE_SIZE:
+        remarks.append(f"The best {_PALETTE_SIZE} of {len(profiles)} settings.")
+    _write_remarks(figure, remarks + table.notes(), panels)
 
 
-def _label(table: Table) -> str:
-    return printable(table.name) + ", normalised" * bool(table.layout.scale)
+def _metric_label(table: Table) -> str:
+    label = printable(table.name)
+    if table.layout.scale:
+        label += ", normalised"
+    return label
 
 
-def _remark(figure: "Figure", remarks: list[str], across: int) -> None:
-    wrapped = (textwrap.fill(remark, max(80, 65 * across)) for remark in remarks)
-    figure.supxlabel("\n".join(wrapped), fontsize=7, color="0.4")
+def _write_remarks(figure: "Figure", remarks: list[str], panels: _Panels) -> None:
+    width = max(80, 65 * panels.across)
+    text = "\n".join(textwrap.fill(remark, width) for remark in remarks)
+    figure.supxlabel(text, fontsize=7, color="0.4")
 
 
-def _draw(axes: "Axes", cell: Cell, colour: Any) -> Any:
-    """With no colour, a line in the background."""
-    points = band([entry.curve for entry in cell.scored], _POINTS)
-    steps, means = [point.step for point in points], [point.mean for point in points]
+def _draw_cell(axes: "Axes", cell: Cell, colour: Any) -> Any:
+    """Draw a cell's mean curve and its band, and return the line for a legend.
+
+    With no colour, it is only a grey line in the background.
+    """
+    points = band([entry.curve for entry in cell.scored], _POINTS_PER_CURVE)
+    steps = [point.step for point in points]
+    means = [point.mean for point in points]
     if colour is None:
         return axes.plot(steps, means, color="0.8", linewidth=0.6, zorder=1)[0]
-    low, high = ([point.mean + sign * point.std for point in points] for sign in (-1, 1))
-    axes.fill_between(steps, low, high, color=colour, alpha=0.18, linewidth=0)
+    lows = [point.mean - point.std for point in points]
+    highs = [point.mean + point.std for point in points]
+    axes.fill_between(steps, lows, highs, color=colour, alpha=0.18, linewidth=0)
     if len(points) == 1:
         return axes.errorbar(steps, means, points[0].std, color=colour, marker="o")[0]
+    # A solid line covers the dotted one wherever every seed has a value. NaN leaves a gap in it.
     axes.plot(steps, means, color=colour, linewidth=1, linestyle=":")
-    whole = [point.mean if point.curves == len(cell.scored) else math.nan for point in points]
-    return axes.plot(steps, whole, color=colour, linewidth=1.5)[0]
+    solid = [point.mean if point.curves == len(cell.scored) else math.nan for point in points]
+    return axes.plot(steps, solid, color=colour, linewidth=1.5)[0]
 
 
 def _short_number(value: float, _position: float) -> str:
+    """Format a step for an axis, as in 200k or 1.5M."""
     for size, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:g}{letter}"

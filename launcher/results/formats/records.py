@@ -1,29 +1,33 @@
-"""A report as data, one record a group: objects, JSON Lines and CSV."""
+"""A report as data, with one record for each group: as objects, JSON Lines or CSV."""
 
 import csv
 import io
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from ...store.files import json_line
 from ...text import value_text
 from ..cells import Cell
+from ..notes import tally
+from ..significance import is_as_good
 from ..stats import Estimate, ProfilePoint
-from ..table import Table, Tables, is_as_good, tally
-
-_FIGURES = ("n", "mean", "std", *Estimate._fields)
+from ..table import Table, Tables
 
 
 class Interval(TypedDict):
+    """An interquartile mean, and its 95% interval."""
+
     iqm: float
     ci_low: float | None
     ci_high: float | None
 
 
 class Chance(TypedDict):
+    """A probability, and its 95% interval."""
+
     probability: float
     ci_low: float | None
     ci_high: float | None
@@ -31,10 +35,13 @@ class Chance(TypedDict):
 
 @dataclass(frozen=True)
 class Group:
-    """Jobs that differ only in seed. A figure that they have too few scores for is None."""
+    """The results of jobs that differ only in seed.
+
+    A figure is None if the jobs have too few scores for it.
+    """
 
     params: dict[str, Any]
-    """All that the jobs share."""
+    """All the parameters that the jobs share."""
     n: int
     mean: float | None
     std: float | None
@@ -44,122 +51,160 @@ class Group:
     sweep: str
     task: Any
     settings: dict[str, Any]
-    """What sets it apart from its task's other groups."""
+    """The values that set this group apart from its task's other groups."""
     scores: dict[str, float]
-    """By job id."""
+    """Each job's score, by its id."""
     not_counted: dict[str, int]
-    """The jobs with no score, by state."""
+    """The number of jobs with no score, for each reason."""
     best: bool
     across_tasks: Interval | None
-    """For these settings, over every task."""
+    """The interquartile mean of these settings over every task."""
     metric: str
     diverged: int
-    """Jobs that ended in NaN or infinity. They rank last, and are in neither `n` nor `mean`."""
+    """How many jobs ended in NaN or infinity. They rank last, and are in neither `n` nor `mean`."""
     within_noise: bool
-    """Whether it is the best, or cannot be told from the best. A table marks these."""
+    """Whether the group is the best, or cannot be told from the best. A table marks these."""
     improvement: Chance | None
-    """That one of its jobs beats one of the baseline's."""
+    """The chance that one of its jobs beats one of the baseline's."""
     improvement_across_tasks: Chance | None
     confirmed: bool | None
-    """For a search's winner: whether these are fresh seeds. If not, they chose it, and flatter."""
+    """For a search's winner, whether these are fresh seeds. If not, they chose it, and flatter."""
 
 
 def as_groups(table: Table) -> list[Group]:
+    """Return a record for each cell of a table, task by task."""
     groups = []
     for task, row in table.by_task.items():
         winner = table.winner(task)
         for column, cell in row.items():
-            across, over = table.across_tasks.get(column), table.improvements.get(column)
-            groups.append(
-                Group(
-                    cell.group.params,
-                    **_figures(cell),
-                    sweep=cell.group.sweep.name,
-                    task=cell.group.task,
-                    settings=cell.group.settings,
-                    scores={entry.job.id: entry.score for entry in cell.scored},
-                    not_counted=dict(cell.left_out),
-                    best=bool(winner and cell.rank == winner.rank),
-                    across_tasks=_named(across, Interval),
-                    metric=table.name,
-                    diverged=cell.diverged,
-                    within_noise=bool(winner and cell.scored and is_as_good(cell, winner)),
-                    improvement=_named(table.over_baseline([cell]), Chance),
-                    improvement_across_tasks=_named(over, Chance),
-                    confirmed=cell.group.is_confirmed,
-                )
-            )
+            groups.append(_as_group(table, column, cell, winner))
     return groups
 
 
+def _as_group(table: Table, column: str, cell: Cell, winner: Cell | None) -> Group:
+    mean = std = iqm = ci_low = ci_high = None
+    if cell.scored:
+        mean, std = cell.summary
+        iqm, ci_low, ci_high = map(_finite_or_none, cell.estimate)
+    return Group(
+        params=cell.group.params,
+        n=len(cell.scored),
+        mean=mean,
+        std=std,
+        iqm=iqm,
+        ci_low=ci_low,
+        ci_high=ci_high,
+        sweep=cell.group.sweep.name,
+        task=cell.group.task,
+        settings=cell.group.settings,
+        scores={entry.job.id: entry.score for entry in cell.scored},
+        not_counted=dict(cell.left_out),
+        best=bool(winner and cell.rank == winner.rank),
+        across_tasks=_as_interval(table.across_tasks.get(column)),
+        metric=table.name,
+        diverged=cell.diverged,
+        within_noise=bool(winner and cell.scored and is_as_good(cell, winner)),
+        improvement=_as_chance(table.over_baseline([cell])),
+        improvement_across_tasks=_as_chance(table.improvements.get(column)),
+        confirmed=cell.group.is_confirmed,
+    )
+
+
+def _as_interval(estimate: Estimate | None) -> Interval | None:
+    if estimate is None or not math.isfinite(estimate.iqm):
+        return None
+    return Interval(
+        iqm=estimate.iqm,
+        ci_low=_finite_or_none(estimate.ci_low),
+        ci_high=_finite_or_none(estimate.ci_high),
+    )
+
+
+def _as_chance(estimate: Estimate | None) -> Chance | None:
+    if estimate is None:
+        return None
+    return Chance(probability=estimate.iqm, ci_low=estimate.ci_low, ci_high=estimate.ci_high)
+
+
+def _finite_or_none(value: float | None) -> float | None:
+    """A figure that takes in a diverged job is infinite, and is reported as having no value."""
+    if value is None or not math.isfinite(value):
+        return None
+    return value
+
+
 def as_json_lines(table: Table) -> str:
+    """Return a line of JSON for each group."""
     return "".join(json_line(vars(group)) for group in as_groups(table))
 
 
 def as_csv(tables: Tables) -> str:
+    """Return CSV with a row for each group: its sweep, task and settings, and then its figures."""
     groups = [group for table in tables for group in as_groups(table)]
-    keys = list({key: None for group in groups for key in group.settings})
-    records = list(map(_flat, groups))
-    labels = ["sweep", tables[0].sweeps[0].task_key, *keys]
-    header = [*(f"param_{key}" if key in records[0] else key for key in labels), *records[0]]
-    rows = (
-        [group.sweep, group.task, *map(group.settings.get, keys), *record.values()]
-        for group, record in zip(groups, records, strict=True)
-    )
-    return _csv([header, *rows])
+    setting_keys = list({key: None for group in groups for key in group.settings})
+    figure_names = list(_csv_figures(groups[0]))
+    header = []
+    for name in ("sweep", tables[0].sweeps[0].task_key, *setting_keys):
+        if name in figure_names:
+            name = f"param_{name}"
+        header.append(name)
+    rows: list[list[Any]] = [header + figure_names]
+    for group in groups:
+        settings = [group.settings.get(key) for key in setting_keys]
+        rows.append([group.sweep, group.task, *settings, *_csv_figures(group).values()])
+    return _write_csv(rows)
 
 
 def profiles_as_csv(tables: Tables) -> str:
-    rows = (
-        [table.name, column, *point]
-        for table in tables
-        for column, points in table.profiles().items()
-        for point in points
-    )
-    return _csv([["metric", "settings", *ProfilePoint._fields], *rows])
+    """Return CSV with a row for each point of each column's performance profile."""
+    rows: list[list[Any]] = [["metric", "settings", *ProfilePoint._fields]]
+    for table in tables:
+        for column, points in table.profiles().items():
+            rows += [[table.name, column, *point] for point in points]
+    return _write_csv(rows)
 
 
-def _csv(rows: Iterable[Iterable[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in rows)
-    return text.getvalue()
-
-
-def _flat(group: Group) -> dict[str, Any]:
-    def spread(name: str, kind: Any) -> dict[str, Any]:
-        return {f"{name}_{key}": (vars(group)[name] or {}).get(key) for key in kind.__annotations__}
-
+def _csv_figures(group: Group) -> dict[str, Any]:
     return {
-        **{name: vars(group)[name] for name in (*_FIGURES, "best")},
+        "n": group.n,
+        "mean": group.mean,
+        "std": group.std,
+        "iqm": group.iqm,
+        "ci_low": group.ci_low,
+        "ci_high": group.ci_high,
+        "best": group.best,
         "not_counted": tally(Counter(group.not_counted)),
-        **spread("across_tasks", Interval),
-        **{name: vars(group)[name] for name in ("metric", "diverged", "within_noise")},
-        **spread("improvement", Chance),
-        **spread("improvement_across_tasks", Chance),
+        **_estimate_columns("across_tasks", "iqm", group.across_tasks),
+        "metric": group.metric,
+        "diverged": group.diverged,
+        "within_noise": group.within_noise,
+        **_estimate_columns("improvement", "probability", group.improvement),
+        **_estimate_columns(
+            "improvement_across_tasks", "probability", group.improvement_across_tasks
+        ),
         "confirmed": group.confirmed,
     }
 
 
-def _finite(found: Estimate) -> list[float | None]:
-    """A figure that takes in a diverged job has no value."""
-    return [value if value is not None and math.isfinite(value) else None for value in found]
+def _estimate_columns(
+    prefix: str, value_key: str, estimate: Mapping[str, object] | None
+) -> dict[str, object]:
+    """Give an estimate and each end of its interval a column. All are empty if there is none."""
+    values = estimate or {}
+    return {f"{prefix}_{key}": values.get(key) for key in (value_key, "ci_low", "ci_high")}
 
 
-def _named(found: Estimate | None, kind: Any) -> Any:
-    if found is None or not math.isfinite(found.iqm):
-        return None
-    return dict(zip(kind.__annotations__, _finite(found), strict=True))
+def _write_csv(rows: Iterable[Iterable[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_escape_formula, row) for row in rows)
+    return text.getvalue()
 
 
-def _figures(cell: Cell) -> dict[str, Any]:
-    values = (*cell.summary, *_finite(cell.estimate)) if cell.scored else [None] * 5
-    return dict(zip(_FIGURES, [len(cell.scored), *values], strict=True))
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+def _escape_formula(value: Any) -> Any:
+    """Put a quote before text that starts like a formula, since a spreadsheet would run it."""
     if not isinstance(value, str | list):
         return value
     text = value_text(value)
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-    return f"'{text}" if is_formula else text
+    if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")):
+        return f"'{text}"
+    return text

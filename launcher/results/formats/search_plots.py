@@ -11,48 +11,63 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_ACROSS, _MOST_PARAMETERS = 4, 15
+_PANELS_ACROSS = 4
+_MAX_PARAMETERS = 15
+_MAX_NUMBERS_AS_CATEGORIES = 5
 
 
-def rows(search: Search) -> int:
-    return math.ceil((1 + len(_keys(search))) / _ACROSS)
+def panel_rows(search: Search) -> int:
+    """Return how many rows of panels `draw` makes for a search."""
+    return math.ceil((1 + len(_plotted_keys(search))) / _PANELS_ACROSS)
 
 
 def draw(figure: "Figure", search: Search) -> None:
-    name = f"{printable(search.task)}: " * bool(search.task)
-    figure.suptitle(f"{name}the scores that chose the winner (★), which flatter it", fontsize=9)
-    shape = rows(search), min(_ACROSS, 1 + len(_keys(search)))
-    axes = figure.add_subplot(*shape, 1, xlabel="runs spent", ylabel="best so far")
+    """Draw a panel of a search's progress, and then one for each parameter that varies."""
+    title = "the scores that chose the winner (★), which flatter it"
+    if search.task:
+        title = f"{printable(search.task)}: {title}"
+    figure.suptitle(title, fontsize=9)
+    keys = _plotted_keys(search)
+    down = panel_rows(search)
+    across = min(_PANELS_ACROSS, 1 + len(keys))
+
+    axes = figure.add_subplot(down, across, 1, xlabel="runs spent", ylabel="best so far")
     for rung in search.rungs:
         if rung.records:
-            costs, scores = zip(*rung.records, (search.spent, rung.records[-1][1]), strict=True)
+            _, best_score = rung.records[-1]
+            costs, scores = zip(*rung.records, (search.spent, best_score), strict=True)
             axes.step(costs, scores, where="post", label=rung.name, linewidth=1.2)
     axes.legend(fontsize=6)
-    scored = [one for one in search.candidates if one.first_score is not None]
-    for place, key in enumerate(_keys(search), 2):
-        axes = figure.add_subplot(*shape, place, xlabel=printable(key))
+
+    scored = [candidate for candidate in search.candidates if candidate.first_score is not None]
+    for panel, key in enumerate(keys, 2):
+        axes = figure.add_subplot(down, across, panel, xlabel=printable(key))
         axes.set_ylabel(f"score at {search.rungs[0].name}")
         _scatter(axes, key, scored)
 
 
-def _keys(search: Search) -> list[str]:
-    return varying_keys(one.settings for one in search.candidates)[:_MOST_PARAMETERS]
+def _plotted_keys(search: Search) -> list[str]:
+    return varying_keys(candidate.settings for candidate in search.candidates)[:_MAX_PARAMETERS]
 
 
 def _scatter(axes: "Axes", key: str, candidates: list[Candidate]) -> None:
-    values = [one.settings.get(key) for one in candidates]
+    """Plot each candidate's first score against one parameter, with a star on the leader."""
+    values = [candidate.settings.get(key) for candidate in candidates]
     distinct = {sort_key(value): value for value in sorted(values, key=sort_key)}
-    places = [sort_key(value)[1] for value in values]
-    if len(distinct) <= 5 or any(is_text for is_text, *_ in distinct):
-        order = {own: place for place, own in enumerate(distinct)}
-        places = [order[sort_key(value)] for value in values]
+    positions: list[float]
+    if len(distinct) <= _MAX_NUMBERS_AS_CATEGORIES or any(is_text for is_text, *_ in distinct):
+        position_of = {category: position for position, category in enumerate(distinct)}
+        positions = [position_of[sort_key(value)] for value in values]
         labels = [printable(value_text(value))[:12] for value in distinct.values()]
-        axes.set_xticks(range(len(order)), labels, fontsize=7)
+        axes.set_xticks(range(len(distinct)), labels, fontsize=7)
         axes.margins(x=0.2)
-    elif min(places) > 0 and sorted(places)[len(places) // 2] < max(places) / 4:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter("")
-    scores = [one.first_score or 0 for one in candidates]
-    axes.scatter(places, scores, s=9, color="C0", alpha=0.6, linewidths=0)
-    axes.scatter(places[:1], scores[:1], s=80, color="C3", marker="*")
+    else:
+        positions = [number for _, number, _ in map(sort_key, values)]
+        median = sorted(positions)[len(positions) // 2]
+        if min(positions) > 0 and median < max(positions) / 4:  # they look log-spaced
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
+    scores = [candidate.first_score or 0 for candidate in candidates]
+    axes.scatter(positions, scores, s=9, color="C0", alpha=0.6, linewidths=0)
+    axes.scatter(positions[:1], scores[:1], s=80, color="C3", marker="*")
