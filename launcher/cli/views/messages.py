@@ -1,4 +1,4 @@
-"""The library's log, on stderr."""
+"""Showing the library's log on stderr."""
 
 import contextlib
 import logging
@@ -11,14 +11,22 @@ from ...text import printable
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        kind = "warning: " if record.levelno >= logging.WARNING else ""
-        print(kind + printable(record.getMessage()), file=sys.stderr)
+        message = printable(record.getMessage())
+        if record.levelno >= logging.WARNING:
+            message = f"warning: {message}"
+        print(message, file=sys.stderr)
 
 
 @contextlib.contextmanager
 def showing_log() -> Iterator[None]:
-    """Only here: an experiment file that sets up logging would otherwise show each line twice."""
-    handler, before = _Handler(), (log.level, log.propagate)
+    """Print the library's log on stderr while the block runs.
+
+    The log goes nowhere else meanwhile, since an experiment file that sets up logging would
+    otherwise show each line twice.
+    """
+    handler = _Handler()
+    old_level = log.level
+    old_propagate = log.propagate
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -26,5 +34,5 @@ def showing_log() -> Iterator[None]:
         yield
     finally:
         log.removeHandler(handler)
-        log.setLevel(before[0])
-        log.propagate = before[1]
+        log.setLevel(old_level)
+        log.propagate = old_propagate

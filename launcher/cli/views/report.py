@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rich.cells import cell_len
+from rich.console import Console
 
 from ...metrics.curves import band
 from ...parameters.conditions import varying_keys
@@ -10,69 +11,105 @@ from ...results.explanations import Explanation
 from ...results.table import Entry, Table
 from ...text import describe, number_text, printable, short_id
 from .searches import print_search
-from .tables import Cell, bars, make_console, print_table
+from .tables import Cell, bars, make_console, print_table, total_width
 
 _CURVE_WIDTH = 8
 
 
 def show_table(table: Table) -> None:
-    """Settings go across if they fit, and otherwise get a line each."""
+    """Print a report's table, its notes, and the summary of each search."""
     console = make_console()
-    rows = [(task, _cells(entries)) for task, entries in table.rows()]
-    rows += [(name, _cells(entries)) for name, entries in table.footer()]
-    headers = [table.task_header, *table.columns]
-    lines = [[(task, ""), *cells] for task, cells in rows]
-    columns = zip(headers, *([text for text, _ in line] for line in lines), strict=True)
-    if sum(max(map(cell_len, column)) + 2 for column in columns) - 2 > console.width:
-        headers = [table.task_header, "settings", ""]
-        lines = [
-            [(task, ""), (column, ""), cell]
-            for task, cells in rows
-            for column, cell in zip(table.columns, cells, strict=True)
-            if cell[0]
-        ]
+    rows = [(name, _row_cells(entries)) for name, entries in (*table.rows(), *table.footer())]
     console.print(f"{table.caption}\n", style="dim")
-    print_table(console, headers, lines, essential=len(headers), whole=0, keep_last=True)
+    _print_rows(console, table, rows)
     if any(text.startswith("*") for _, cells in rows for text, _ in cells):
         best = "lowest" if table.minimize else "highest"
         console.print(f"\n* {best}, or within the noise of that", style="dim")
     warnings = table.warnings()
     for note in table.notes():
-        console.print(note, style="yellow" if note in warnings else "")
+        if note in warnings:
+            console.print(note, style="yellow")
+        else:
+            console.print(note)
     for search in table.searches:
         print_search(console, search)
 
 
-def show_explanations(explanations: Sequence[Explanation]) -> None:
-    """In lines, not columns: a path must not be cut."""
-    console, keys = make_console(), varying_keys(one.params for one in explanations)
-    for one in explanations:
-        verdict = f"not counted: {one.not_counted}" if one.score is None else f"{one.score:.7g}"
-        job = f"{short_id(one.id)} {describe(one.params, keys)}".rstrip()
-        console.print(printable(f"{job}: {one.metric} {verdict}"), soft_wrap=True)
-        facts = [f"dropped {what}" for what in one.dropped]
-        if one.files:
-            step = "" if one.step is None else f", {one.step_key or 'row'} {number_text(one.step)}"
-            attempt = f"attempt {one.attempt}" if one.attempt else "an earlier attempt"
-            facts.insert(0, f"{' + '.join(one.files)}: key {one.key}{step}, {attempt}")
-        for fact in facts:
-            console.print(printable(f"    {fact}"), style="dim", soft_wrap=True)
+def _print_rows(console: Console, table: Table, rows: Sequence[tuple[str, list[Cell]]]) -> None:
+    """Print the settings as columns if they fit, and otherwise give each a line of its own."""
+    headers = [table.task_header, *table.columns]
+    lines = [[(task, ""), *cells] for task, cells in rows]
+    if _width(headers, lines) > console.width:
+        headers = [table.task_header, "settings", ""]
+        lines = []
+        for task, cells in rows:
+            for column, (text, style) in zip(table.columns, cells, strict=True):
+                if text:
+                    lines.append([(task, ""), (column, ""), (text, style)])
+    print_table(console, headers, lines, essential=len(headers), whole=0, keep_last=True)
 
 
-def _cells(entries: Sequence[Entry]) -> list[Cell]:
-    """The curves of one task share a scale."""
-    curves = [
-        [point.mean for point in band([job.curve for job in entry.cell.scored], _CURVE_WIDTH)]
-        if entry.cell
-        else []
-        for entry in entries
-    ]
+def _width(headers: Sequence[str], lines: Sequence[Sequence[Cell]]) -> int:
+    texts = [[text for text, _ in line] for line in lines]
+    columns = zip(headers, *texts, strict=True)
+    return total_width([max(map(cell_len, column)) for column in columns])
+
+
+def _row_cells(entries: Sequence[Entry]) -> list[Cell]:
+    """Return a row's cells, each with a sparkline. The sparklines of one row share a scale."""
+    curves = [_mean_curve(entry) for entry in entries]
     values = [value for curve in curves for value in curve]
-    low, high = min(values, default=0), max(values, default=0)
+    low = min(values, default=0)
+    high = max(values, default=0)
     cells = []
     for entry, curve in zip(entries, curves, strict=True):
-        line = bars(curve, low, high) if len(curve) > 1 else ""
-        parts = [entry.numbers, entry.seeds and f"({entry.seeds})", line]
-        text = f"{'*' if entry.is_best else ' '}{' '.join(filter(None, parts))}".rstrip()
-        cells.append((text, "bold green" if entry.is_best else ""))
+        parts = [entry.numbers]
+        if entry.seeds:
+            parts.append(f"({entry.seeds})")
+        if len(curve) > 1:
+            parts.append(bars(curve, low, high))
+        text = " ".join(parts)
+        if entry.is_best:
+            cells.append((f"*{text}", "bold green"))
+        else:
+            cells.append((f" {text}".rstrip(), ""))
     return cells
+
+
+def _mean_curve(entry: Entry) -> list[float]:
+    if entry.cell is None:
+        return []
+    curves = [scored.curve for scored in entry.cell.scored]
+    return [point.mean for point in band(curves, _CURVE_WIDTH)]
+
+
+def show_explanations(explanations: Sequence[Explanation]) -> None:
+    """Print where each job's score came from. This is no table, since a path must not be cut."""
+    console = make_console()
+    keys = varying_keys(explanation.params for explanation in explanations)
+    for explanation in explanations:
+        job = f"{short_id(explanation.id)} {describe(explanation.params, keys)}".rstrip()
+        if explanation.score is None:
+            score = f"not counted: {explanation.not_counted}"
+        else:
+            score = f"{explanation.score:.7g}"
+        console.print(printable(f"{job}: {explanation.metric} {score}"), soft_wrap=True)
+
+        details = []
+        if explanation.files:
+            details.append(_source_text(explanation))
+        details += [f"dropped {what}" for what in explanation.dropped]
+        for detail in details:
+            console.print(printable(f"    {detail}"), style="dim", soft_wrap=True)
+
+
+def _source_text(explanation: Explanation) -> str:
+    """Return text such as `metrics.jsonl: key return, step 1,000, attempt 2`."""
+    parts = [f"key {explanation.key}"]
+    if explanation.step is not None:
+        parts.append(f"{explanation.step_key or 'row'} {number_text(explanation.step)}")
+    if explanation.attempt:
+        parts.append(f"attempt {explanation.attempt}")
+    else:
+        parts.append("an earlier attempt")
+    return f"{' + '.join(explanation.files)}: {', '.join(parts)}"

@@ -9,46 +9,70 @@ from ...results.searches import Effect, RungSummary, Search
 from ...text import count, describe, number_text, printable, value_text
 from .tables import bars, print_table
 
-_MOST_RUNGS, _MOST_RECORDS, _MOST_NAMED = 8, 4, 3
+_MAX_RUNGS = 8
+_MAX_RECORDS = 4
+_MAX_LISTED_VALUES = 3
 
 
 def print_forecast(console: Console, rungs: Sequence[RungSummary], searches: int) -> None:
-    shown = [*rungs[: _MOST_RUNGS - 1], rungs[-1]] if len(rungs) > _MOST_RUNGS else rungs
-    rows = [
-        [
-            rung.name,
-            "end" if rung.step is None else number_text(rung.step),
-            "" if rung.candidates is None else f"{rung.candidates:,}",
-            "" if rung.cost is None else f"{rung.cost:,.1f}",
-        ]
-        for rung in shown
-        if rung.candidates != 0
-    ]
+    """Print how many candidates are expected to reach each rung of a search, and at what cost."""
+    shown = rungs
+    if len(rungs) > _MAX_RUNGS:
+        shown = [*rungs[: _MAX_RUNGS - 1], rungs[-1]]
+    rows = [_forecast_row(rung) for rung in shown if rung.candidates != 0]
     _print_rows(console, ["rung", "step", "candidates", "runs"], rows)
-    each = f" for each of {searches} tasks" if searches > 1 else ""
     total = sum(rung.cost or 0 for rung in rungs)
-    console.print(f"Up to {total:,.1f} full-length runs{each}.\n")
+    text = f"Up to {total:,.1f} full-length runs"
+    if searches > 1:
+        text += f" for each of {searches} tasks"
+    console.print(f"{text}.\n")
+
+
+def _forecast_row(rung: RungSummary) -> list[str]:
+    step = "end"
+    if rung.step is not None:
+        step = number_text(rung.step)
+    return [rung.name, step, _if_known(rung.candidates, ","), _if_known(rung.cost, ",.1f")]
+
+
+def _if_known(number: float | None, format_spec: str) -> str:
+    if number is None:
+        return ""
+    return format(number, format_spec)
 
 
 def status_lines(search: Search) -> Iterator[Text]:
+    """Yield a search's lines for `status`: its budget, its rungs, its leader and any notes."""
     yield Text()
     yield _title(search)
-    reached = [rung for rung in search.rungs if rung.candidates or rung.running]
-    if parts := [
-        f"{rung.name}: {rung.candidates}" + f" +{rung.running} running" * bool(rung.running)
-        for rung in reached
-    ]:
+    parts = []
+    for rung in search.rungs:
+        if rung.running:
+            parts.append(f"{rung.name}: {rung.candidates} +{rung.running} running")
+        elif rung.candidates:
+            parts.append(f"{rung.name}: {rung.candidates}")
+    if parts:
         yield Text(f"  {', '.join(parts)}")
     if search.candidates:
-        leader, word = search.candidates[0], "Winner" if search.has_winner else "Leader"
-        if search.tuning.early_terminate:  # W&B knows no seeds, and `best` averages them
-            word = "Best single run"
-        settings = describe(leader.settings, list(leader.settings))
-        yield Text(f"  {word}, chosen on {leader.score:.4g}: {settings}".removesuffix(": "))
-    yield from (Text(f"  {note}", "yellow") for note in search.notes)
+        yield Text(f"  {_leader_text(search)}")
+    for note in search.notes:
+        yield Text(f"  {note}", "yellow")
+
+
+def _leader_text(search: Search) -> str:
+    if search.tuning.early_terminate:  # W&B knows no seeds, and `best` averages them
+        label = "Best single run"
+    elif search.has_winner:
+        label = "Winner"
+    else:
+        label = "Leader"
+    leader = search.candidates[0]
+    settings = describe(leader.settings, list(leader.settings))
+    return f"{label}, chosen on {leader.score:.4g}: {settings}".removesuffix(": ")
 
 
 def print_search(console: Console, search: Search) -> None:
+    """Print a search for `report`: its rungs, how its best score rose, each parameter's effect."""
     console.print()
     console.print(_title(search))
     if not search.candidates:
@@ -60,29 +84,36 @@ def print_search(console: Console, search: Search) -> None:
         if rung.candidates
     ]
     _print_rows(console, ["rung", "candidates", "runs so far", "best"], rows)
-    if records := next(rung for rung in search.rungs if rung.step is None).records:
-        steps = (f"{score:.4g} at {cost:,.1f}" for cost, score in records[-_MOST_RECORDS:])
-        console.print(f"Best full run, by runs so far: {', '.join(steps)}")
-    if effects := [[printable(effect.key), _effect(effect)] for effect in search.effects()]:
+
+    first_full_rung = next(rung for rung in search.rungs if rung.step is None)
+    records = first_full_rung.records[-_MAX_RECORDS:]
+    if records:
+        texts = [f"{score:.4g} at {cost:,.1f}" for cost, score in records]
+        console.print(f"Best full run, by runs so far: {', '.join(texts)}")
+
+    effects = [[printable(effect.key), _effect_text(effect)] for effect in search.effects()]
+    if effects:
         _print_rows(console, ["parameter", f"median score at {search.rungs[0].name}"], effects)
 
 
 def _title(search: Search) -> Text:
-    tried = count(len(search.candidates) + search.lost, "candidate")
-    lost = f", {search.lost} failed or diverged" if search.lost else ""
     spent = f"{search.spent:,.1f} of {number_text(search.budget)} runs used"
-    return Text.assemble((printable(search.task) or "Tuning", "bold"), f": {spent}. {tried}{lost}.")
+    tried = count(len(search.candidates) + search.lost, "candidate")
+    if search.lost:
+        tried += f", {search.lost} failed or diverged"
+    name = printable(search.task) or "Tuning"
+    return Text.assemble((name, "bold"), f": {spent}. {tried}.")
 
 
-def _effect(effect: Effect) -> str:
-    if len(effect.bins) <= _MOST_NAMED:
-        text = ", ".join(f"{value_text(low)}: {median:.4g}" for low, _, median in effect.bins)
-    else:
-        medians = [median for *_, median in effect.bins]
-        line = bars(medians, min(medians), max(medians))
-        low, high = value_text(effect.bins[0][0]), value_text(effect.bins[-1][1])
-        text = f"{line} from {low} to {high}, scoring {min(medians):.4g} to {max(medians):.4g}"
-    return printable(text)
+def _effect_text(effect: Effect) -> str:
+    """Return the median score at each of a parameter's few values, or a sparkline over many."""
+    if len(effect.bins) <= _MAX_LISTED_VALUES:
+        texts = [f"{value_text(value)}: {median:.4g}" for value, _, median in effect.bins]
+        return printable(", ".join(texts))
+    lowest_values, highest_values, medians = zip(*effect.bins, strict=True)
+    sparkline = bars(medians, min(medians), max(medians))
+    values = f"from {value_text(lowest_values[0])} to {value_text(highest_values[-1])}"
+    return printable(f"{sparkline} {values}, scoring {min(medians):.4g} to {max(medians):.4g}")
 
 
 def _print_rows(console: Console, headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -1,4 +1,4 @@
-"""Tables of jobs. Users' text goes in as `Text`, so that rich never reads it as markup."""
+"""Printing tables. Users' text goes in as `Text`, so that rich never reads it as markup."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -23,12 +23,15 @@ STATE_STYLES: dict[State, str] = {
 }
 
 _NARROWEST_COLUMN = 6
+_GAP = "  "
 _BARS = "▁▂▃▄▅▆▇█"
 
-Cell = tuple[str, str]  # text and style
+Cell = tuple[str, str]
+"""A table cell's text, and its style in rich's words."""
 
 
 def make_console(stderr: bool = False) -> Console:
+    """Return a console that prints text as it is given, with no markup and no wrapping."""
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
     console.on_broken_pipe = _reraise  # type: ignore[method-assign]
     return console
@@ -39,12 +42,20 @@ def _reraise() -> None:
 
 
 def parameter_cells(params: Mapping[str, Any], keys: Sequence[str]) -> list[Cell]:
-    return [(printable(value_text(params[key])) if key in params else "", "") for key in keys]
+    """Return a cell with the value of each key, or an empty one where `params` lacks the key."""
+    cells = []
+    for key in keys:
+        if key in params:
+            cells.append((printable(value_text(params[key])), ""))
+        else:
+            cells.append(("", ""))
+    return cells
 
 
 def bars(values: Sequence[float], low: float, high: float) -> str:
-    heights = ((value - low) / ((high - low) or 1) for value in values)
-    return "".join(_BARS[round(height * (len(_BARS) - 1))] for height in heights)
+    """Return a sparkline such as ▁▃▆█, on a scale from `low` to `high`."""
+    span = (high - low) or 1
+    return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in values)
 
 
 def print_table(
@@ -55,57 +66,86 @@ def print_table(
     whole: int = 1,
     keep_last: bool = False,
 ) -> None:
-    """One line a row. On a terminal, columns past the first `essential` go if they do not fit.
-    Then the widest are narrowed, though never the first `whole`, nor the last with `keep_last`.
+    """Print a table with one line for each row.
 
-    Laid out here because rich's own tables take a millisecond a row.
+    If it is too wide for a terminal, columns past the first `essential` are dropped. Then the
+    widest are narrowed, though never the first `whole`, nor the last if `keep_last` is set.
+
+    The table is laid out here because rich's own tables take a millisecond a row.
     """
     table = [[(printable(header), "bold") for header in headers], *rows]
-    columns = zip(*table, strict=True)
-    widths = [max(map(cell_len, {text for text, _ in column})) for column in columns]
-    if console.is_terminal:
-        while len(widths) > essential and _span(widths) > console.width:
-            widths.pop()
-        while _span(widths) > console.width and len(widths) > whole:
-            if (
-                widest := max(widths[whole : -1 if keep_last else None], default=0)
-            ) > _NARROWEST_COLUMN:
-                widths[widths.index(widest, whole)] -= 1
-            else:
-                widths.pop()
-    else:  # rich would take a tenth of a millisecond a cell, for no styles
-        lines = ("  ".join(map(_fit, (cell for cell, _ in row), widths)) for row in table)
-        console.file.writelines(f"{line.rstrip()}\n" for line in lines)
+    widths = []
+    for column in zip(*table, strict=True):
+        texts = {text for text, _ in column}
+        widths.append(max(map(cell_len, texts)))
+    if not console.is_terminal:
+        _write_plain(console, table, widths)
         return
-    text = Text()
-    for row in table:
-        for column, ((cell, style), width) in enumerate(zip(row, widths, strict=False), 1):
-            fitted = _fit(cell, width)
-            text.append(fitted + ("  " if column < len(widths) else "\n"), style)
-    for line in text.split():
-        line.rstrip()
-        console.print(line)
-    if hidden := list(filter(None, headers[len(widths) :])):
+
+    widths = _shrink(widths, console.width, essential, whole, keep_last)
+    _print_styled(console, table, widths)
+    hidden = [header for header in headers[len(widths) :] if header]
+    if hidden:
         console.print(printable(f"No room for: {', '.join(hidden)}"), style="dim")
 
 
-def _span(widths: Sequence[int]) -> int:
-    return sum(widths) + 2 * (len(widths) - 1)
+def _shrink(
+    widths: Sequence[int], available: int, essential: int, whole: int, keep_last: bool
+) -> list[int]:
+    """Return the widths of the columns that remain, by the rules that `print_table` gives."""
+    widths = list(widths)
+    while len(widths) > essential and total_width(widths) > available:
+        widths.pop()
+    while len(widths) > whole and total_width(widths) > available:
+        narrowable = widths[whole:]
+        if keep_last:
+            narrowable.pop()
+        widest = max(narrowable, default=0)
+        if widest > _NARROWEST_COLUMN:
+            widths[widths.index(widest, whole)] -= 1
+        else:
+            widths.pop()
+    return widths
+
+
+def total_width(widths: Sequence[int]) -> int:
+    """Return the width of a table whose columns have these widths."""
+    return sum(widths) + len(_GAP) * (len(widths) - 1)
+
+
+def _write_plain(console: Console, table: Sequence[Sequence[Cell]], widths: Sequence[int]) -> None:
+    """Write to a file or pipe directly. rich takes 0.1 ms a cell, and would show no styles."""
+    for row in table:
+        line = _GAP.join(map(_fit, [text for text, _ in row], widths))
+        console.file.write(f"{line.rstrip()}\n")
+
+
+def _print_styled(console: Console, table: Sequence[Sequence[Cell]], widths: Sequence[int]) -> None:
+    styled = Text()
+    for row in table:
+        for number, ((text, style), width) in enumerate(zip(row, widths, strict=False), 1):
+            ending = _GAP if number < len(widths) else "\n"
+            styled.append(_fit(text, width) + ending, style)
+    for line in styled.split():
+        line.rstrip()
+        console.print(line)
 
 
 def _fit(text: str, width: int) -> str:
-    """Pad, or cut from the middle: names of tasks and files tend to differ at their ends."""
+    """Pad text, or cut out its middle: names of tasks and files tend to differ at their ends."""
     if text.isascii() and len(text) <= width:
         return text.ljust(width)
     kept = width - 1
     fitted = text
-    while cell_len(fitted) > width:
-        fitted = f"{text[: kept - kept // 2]}…{text[len(text) - kept // 2 :]}"
+    while cell_len(fitted) > width:  # a character may be two cells wide
+        tail = kept // 2
+        fitted = f"{text[: kept - tail]}…{text[len(text) - tail :]}"
         kept -= 1
     return fitted + " " * (width - cell_len(fitted))
 
 
 def state_counts(counts: Counter[State]) -> Text:
+    """Return text such as `2 running, 5 done`, with each state in its colour."""
     return Text(", ").join(
         Text(f"{counts[state]:,} {state}", STATE_STYLES[state]) for state in STATES if counts[state]
     )
