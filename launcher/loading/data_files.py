@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SweepError, suggest
-from ..parameters.values import AsTyped
+from ..parameters.values import AsTyped, as_list
 from ..planning.settings import alternatives
 from ..planning.sweep import Sweep
 from .documents import DocumentError, Entries, read_document
@@ -15,13 +15,17 @@ from .experiment import Experiment, main_sweep, make_experiment
 from .wandb import from_wandb, is_wandb
 
 _SETTINGS = [setting.name for setting in dataclasses.fields(Sweep)]
-_NUMBERS = [
-    s.name for s in dataclasses.fields(Sweep) if {float, str} & {*alternatives(s.type)} == {float}
+_FLOAT_SETTINGS = [
+    setting.name
+    for setting in dataclasses.fields(Sweep)
+    if float in alternatives(setting.type) and str not in alternatives(setting.type)
 ]
-_ANCHOR_HOLDERS = ("x-", "_", ".")
+# A key that starts with one of these is ignored, so that it can hold YAML anchors.
+_IGNORED_PREFIXES = ("x-", "_", ".")
 
 
 def load_data_file(path: Path, stage: str | None = None) -> Experiment:
+    """Load a YAML or JSON experiment, in gen-sweep's form or in that of Weights & Biases."""
     document = read_document(path)
     try:
         if not isinstance(document, Entries):
@@ -29,45 +33,75 @@ def load_data_file(path: Path, stage: str | None = None) -> Experiment:
                 None, "must be a mapping with name and command. Try `gen-sweep init`."
             )
         if is_wandb(document):
-            document = read_document(path, old_booleans=True)
-            settings, warnings = from_wandb(document, path.stem)
-            return make_experiment(path, _sweep(settings, document), Path.cwd(), warnings)
-        defined = _stages(document, path)
-        if any(not str(key).startswith(_ANCHOR_HOLDERS) for key in document) or not defined:
-            defined.append(sweep := _sweep(_settings(document, path, is_whole=True), document))
-        else:
-            sweep = main_sweep({s.name: s for s in defined}, stage, "Let one need the others")
-        return dataclasses.replace(make_experiment(path, sweep, Path.cwd()), defined=defined)
+            return _load_wandb(path)
+        return _load_sweeps(document, path, stage)
     except DocumentError as error:
         raise error.in_file(path) from None
     except SweepError as error:
         raise SweepError(f"{path}: {error}") from None
 
 
-def _stages(document: Entries, path: Path) -> list[Sweep]:
-    """Takes `stages` out of the document."""
-    entries = document.pop("stages", None) or []
-    if isinstance(entries, Entries) and all(isinstance(own, Entries) for own in entries.values()):
-        for name, own in entries.items():  # by their names
-            own.setdefault("name", name)
-            own.lines.setdefault("name", entries.lines[name])
-        entries = list(entries.values())
-    if not (isinstance(entries, list) and all(isinstance(entry, Entries) for entry in entries)):
+def _load_wandb(path: Path) -> Experiment:
+    # The file is read again, because W&B takes yes, no, on and off for booleans.
+    document = read_document(path, old_booleans=True)
+    settings, warnings = from_wandb(document, path.stem)
+    return make_experiment(path, _make_sweep(settings, document), Path.cwd(), warnings)
+
+
+def _load_sweeps(document: Entries, path: Path, stage: str | None) -> Experiment:
+    """Load the sweeps under `stages`, and the one at the top level if there is one."""
+    defined = _pop_stages(document, path)
+    if defined and all(map(_is_ignored, document)):
+        by_name = {sweep.name: sweep for sweep in defined}
+        sweep = main_sweep(by_name, stage, "Let one need the others")
+    else:
+        sweep = _read_sweep(document, path, is_top_level=True)
+        defined.append(sweep)
+    return dataclasses.replace(make_experiment(path, sweep, Path.cwd()), defined=defined)
+
+
+def _is_ignored(key: object) -> bool:
+    return str(key).startswith(_IGNORED_PREFIXES)
+
+
+def _pop_stages(document: Entries, path: Path) -> list[Sweep]:
+    """Remove `stages` from the document, and return the sweeps that it lists."""
+    stages = document.pop("stages", None) or []
+    if isinstance(stages, Entries) and all(isinstance(stage, Entries) for stage in stages.values()):
+        # The stages are written as a mapping from their names to their settings.
+        for name, stage in stages.items():
+            stage.setdefault("name", name)
+            stage.lines.setdefault("name", stages.lines[name])
+        stages = list(stages.values())
+    if not (isinstance(stages, list) and all(isinstance(stage, Entries) for stage in stages)):
         problem = "stages must be a list of sweeps, each beginning as `- name: model`."
         raise DocumentError(document.lines["stages"], problem)
-    found: dict[str, Sweep] = {}
-    for entry in entries:
-        sweep = _sweep(_settings(entry, path), entry)
-        if found.setdefault(sweep.name, sweep) is not sweep:
+    sweeps: dict[str, Sweep] = {}
+    for stage in stages:
+        sweep = _read_sweep(stage, path)
+        if sweep.name in sweeps:
             problem = f"two stages are named {sweep.name!r}. Rename one."
-            raise DocumentError(entry.lines["name"], problem)
-    return list(found.values())
+            raise DocumentError(stage.lines["name"], problem)
+        sweeps[sweep.name] = sweep
+    return list(sweeps.values())
 
 
-def _settings(document: Entries, path: Path, is_whole: bool = False) -> dict[str, Any]:
+def _read_sweep(document: Entries, path: Path, is_top_level: bool = False) -> Sweep:
+    settings = _read_settings(document, path)
+    missing = [key for key in ("name", "command") if key not in settings]
+    if missing:
+        problem = f"has no {' and no '.join(missing)}. `gen-sweep init` shows how."
+        if is_top_level:
+            raise DocumentError(None, problem)
+        first_line = min(document.lines.values(), default=None)
+        raise DocumentError(first_line, f"a stage {problem}")
+    return _make_sweep(settings, document)
+
+
+def _read_settings(document: Entries, path: Path) -> dict[str, Any]:
     settings = {}
     for key, value in document.items():
-        if str(key).startswith(_ANCHOR_HOLDERS):
+        if _is_ignored(key):
             continue
         if key not in _SETTINGS:
             problem = f"there is no setting {key!r}. {suggest(str(key), _SETTINGS)}"
@@ -75,44 +109,59 @@ def _settings(document: Entries, path: Path, is_whole: bool = False) -> dict[str
         if key == "refine":
             problem = "refine is a function, so it needs a .py file. See templates and exclude."
             raise DocumentError(document.lines[key], problem)
+        # An empty value means the default, except that for shuffle_seed it means no shuffle.
         if value is not None or key == "shuffle_seed":
-            settings[key] = _as_meant(key, value, path)
-    if missing := [key for key in ("name", "command") if key not in settings]:
-        problem = f"has no {' and no '.join(missing)}. `gen-sweep init` shows how."
-        line = min(document.lines.values(), default=None)
-        raise (
-            DocumentError(None, problem) if is_whole else DocumentError(line, f"a stage {problem}")
-        )
+            settings[key] = _convert_setting(key, value, path)
     return settings
 
 
-def _as_meant(key: str, value: Any, path: Path) -> Any:
-    """Unquoted, `name: 2024` is a number and `pause: 0.50` is text."""
-    if key in ("name", "directory", "command") and isinstance(value, int | float):
-        return _text(value)
-    if key in _NUMBERS and isinstance(value, AsTyped):
+def _convert_setting(key: str, value: Any, path: Path) -> Any:
+    """Convert a value to what its setting takes.
+
+    For example, with no quotes `name: 2024` is read as a number, and `pause: 0.50` as text.
+    """
+    if key in ("name", "directory", "command"):
+        return _number_as_text(value)
+    if key in _FLOAT_SETTINGS and isinstance(value, AsTyped):
         with contextlib.suppress(ValueError):
             return float(value)
     if key == "env" and isinstance(value, dict):
-        return {name: _text(v) if isinstance(v, bool) else v for name, v in value.items()}
+        return {name: _boolean_as_text(item) for name, item in value.items()}
     if key == "needs":
-        return [
-            _sweep(_settings(need, path), need)
-            if isinstance(need, Entries)
-            else _as_meant("name", need, path)
-            for need in (value if isinstance(value, list) else [value])
-        ]
-    if key == "good_config" and isinstance(value, str):  # as `best -o` writes it
-        tuned = read_document(path.parent / value)
-        return tuned.get("good_config", tuned) if isinstance(tuned, dict) else tuned
+        return [_read_need(need, path) for need in as_list(value)]
+    if key == "good_config" and isinstance(value, str):
+        return _read_good_config(path.parent / value)
     return value
 
 
-def _text(value: float) -> str:
-    return str(value).lower()
+def _number_as_text(value: Any) -> Any:
+    if isinstance(value, int | float):
+        return str(value).lower()
+    return value
 
 
-def _sweep(settings: dict[str, Any], document: Entries) -> Sweep:
+def _boolean_as_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value
+
+
+def _read_need(need: Any, path: Path) -> Any:
+    if isinstance(need, Entries):
+        return _read_sweep(need, path)
+    return _number_as_text(need)
+
+
+def _read_good_config(path: Path) -> Any:
+    """Read `good_config` from a file of its own, such as `gen-sweep best -o` writes."""
+    document = read_document(path)
+    if isinstance(document, dict):
+        return document.get("good_config", document)
+    return document
+
+
+def _make_sweep(settings: dict[str, Any], document: Entries) -> Sweep:
+    """Make a `Sweep`. If it refuses a setting, add that setting's line to the error."""
     try:
         return Sweep(**settings)
     except SweepError as error:
@@ -120,23 +169,39 @@ def _sweep(settings: dict[str, Any], document: Entries) -> Sweep:
 
 
 def _line_of(problem: str, settings: dict[str, Any], document: Entries) -> int | None:
-    """Of the setting that has this problem by itself, or of the key within it that it names."""
+    """Return the line of the setting that causes a problem, found by trying each setting alone.
+
+    If the problem's first sentence names a key within that setting, return that key's line.
+    """
+    minimal = {"name": "n", "command": "c", "shell": settings.get("shell") is True}
     for key, value in settings.items():
-        try:
-            Sweep(
-                **{"name": "n", "command": "c", "shell": settings.get("shell") is True, key: value}
-            )
-        except SweepError as error:
-            if str(error) == problem:
-                statement = problem.partition(". ")[0]
-                named = [line for k, line in _keys_within(value) if repr(k) in statement]
-                return named[-1] if named else document.lines.get(key)
+        if _problem_with({**minimal, key: value}) != problem:
+            continue
+        first_sentence = problem.partition(". ")[0]
+        line = document.lines.get(key)
+        for inner_key, inner_line in _keys_within(value):
+            if repr(inner_key) in first_sentence:
+                line = inner_line
+        return line
+    return None
+
+
+def _problem_with(settings: dict[str, Any]) -> str | None:
+    try:
+        Sweep(**settings)
+    except SweepError as error:
+        return str(error)
     return None
 
 
 def _keys_within(value: Any, depth: int = 3) -> Iterator[tuple[Any, int]]:
+    """Yield each key in a value with its line, going down through `depth` levels of nesting."""
     if isinstance(value, Entries):
         yield from value.lines.items()
-    if depth and isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    if depth == 0:
+        return
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
             yield from _keys_within(item, depth - 1)

@@ -1,139 +1,172 @@
-"""An experiment, and running the user's Python so that a fault shows its file and line."""
+"""An experiment: a `Sweep`, with the file that it came from and the stages that it needs."""
 
-import contextlib
 import dataclasses
 import functools
 import os
-import re
 import sys
-import threading
-import traceback
 import types
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..errors import SweepError
 from ..parameters.overrides import Assignments, Overrides
-from ..planning.grid import Grid, expand
 from ..planning.binding import Upstream
+from ..planning.grid import Grid, expand
 from ..planning.shares import Share
 from ..planning.stage_overrides import keys_by_stage
 from ..planning.stages import is_stage_name, last_stages
 from ..planning.sweep import Sweep
 from ..tuning.draws import read_search
-
-_running = threading.RLock()  # sys.argv and sys.path belong to the whole process
+from .user_code import explaining_errors, running_user_code
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """An experiment is a loaded sweep. It knows its file, its folder and its upstream stages."""
+
     path: Path
     sweep: Sweep
     directory: Path
-    """Absolute."""
+    """The absolute path of the folder where jobs run."""
     scratch: str = ""
-    """Names the throwaway folder of a `--smoke` run."""
+    """The name of the throwaway run folder, if this is a `--smoke` run."""
     warnings: Sequence[str] = ()
     share: Share | None = None
-    """What -idx and -tn default to, if the file says."""
+    """The defaults of -idx and -tn, if the file gives any."""
     output: str = "run_all.json"
+    """The default name of the tmuxp file."""
     is_file: bool = True
-    """If not, `path` only names it in messages."""
+    """Whether `path` is a real file. If it is not, it only names the experiment in messages."""
     defined: Sequence[Sweep] = ()
-    """Every sweep of its file."""
+    """Every sweep that the experiment's file defines."""
     needs: "Sequence[Experiment]" = ()
+    """The stages that the experiment needs directly."""
 
     @functools.cached_property
     def stages(self) -> "list[Experiment]":
-        """Each after those that it needs, and so this one last."""
+        """Return every stage, each after the stages that it needs. This experiment is the last."""
         earlier = {stage.sweep.name: stage for need in self.needs for stage in need.stages}
         return [*earlier.values(), self]
 
     @property
     def places(self) -> dict[str, str]:
-        """The run folder of each of its needs, as a path from its own."""
-        return {n.sweep.name: os.path.relpath(n.run_folder, self.run_folder) for n in self.needs}
+        """Return the run folder of each stage in `needs`, relative to this one's run folder."""
+        return {
+            need.sweep.name: os.path.relpath(need.run_folder, self.run_folder)
+            for need in self.needs
+        }
 
     def searching(self, search: Assignments, trials: int | None) -> "Experiment":
-        """With `--search`, which replaces an axis of the same name, and `--trials`."""
+        """Return the experiment with `--search` and `--trials` applied.
+
+        A searched parameter replaces an exclusive axis of the same name.
+        """
         if not search and trials is None:
             return self
-        sweep, added = self.sweep, read_search(search)
-        changes: dict[str, Any] = {"search": {**sweep.search, **added}}
-        changes["exclusive"] = {k: v for k, v in sweep.exclusive.items() if k not in added}
-        changes["trials"] = sweep.trials if trials is None else trials
-        return dataclasses.replace(self, sweep=dataclasses.replace(sweep, **changes))
+        added = read_search(search)
+        if trials is None:
+            trials = self.sweep.trials
+        exclusive = {key: axis for key, axis in self.sweep.exclusive.items() if key not in added}
+        sweep = dataclasses.replace(
+            self.sweep, search={**self.sweep.search, **added}, exclusive=exclusive, trials=trials
+        )
+        return dataclasses.replace(self, sweep=sweep)
 
     @property
     def origin(self) -> str:
-        """How plans name it, wherever it is launched from."""
-        return os.path.relpath(self.path, self.directory) if self.is_file else str(self.path)
+        """Return the experiment's name in plans, which is the same wherever it is launched from."""
+        if self.is_file:
+            return os.path.relpath(self.path, self.directory)
+        return str(self.path)
 
     @property
     def run_folder(self) -> Path:
         runs = self.directory / "runs"
-        return runs / ".smoke" / self.scratch if self.scratch else runs / self.sweep.name
+        if self.scratch:
+            return runs / ".smoke" / self.scratch
+        return runs / self.sweep.name
 
     @property
     def env(self) -> dict[str, str]:
-        return {
-            name: os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-            for name, value in self.sweep.env.items()
-        }
+        """Return the sweep's environment variables, with each value as text."""
+        env = {}
+        for name, value in self.sweep.env.items():
+            if isinstance(value, os.PathLike):
+                env[name] = os.fspath(value)
+            else:
+                env[name] = str(value)
+        return env
 
     def grid(self, overrides: Overrides) -> Grid:
+        """Return the grid of this experiment's own sweep, with `--set` applied."""
         return self.grids(overrides)[self.sweep.name]
 
     def grids(self, overrides: Overrides) -> dict[str, Grid]:
-        """Of every stage, by its name."""
+        """Return the grid of every stage by the stage's name, with `--set` applied."""
         grids: dict[str, Grid] = {}
         for stage, keys in zip(self.stages, self.set_keys(overrides).values(), strict=True):
             upstream = {
                 need.sweep.name: grids[need.sweep.name].as_upstream(need.sweep, need.run_folder)
                 for need in stage.needs
             }
-            own = {key: overrides[typed] for key, typed in keys.items()}
+            stage_overrides = {key: overrides[typed] for key, typed in keys.items()}
             try:
-                grids[stage.sweep.name] = stage._expand(own, upstream)
+                grids[stage.sweep.name] = stage._expand(stage_overrides, upstream)
             except SweepError as error:
-                where = f"the stage {stage.sweep.name} of " * bool(self.needs)
-                raise SweepError(f"{where}{error}") from None
+                message = str(error)  # This starts with the path of the stage's file.
+                if self.needs:
+                    message = f"the stage {stage.sweep.name} of {message}"
+                raise SweepError(message) from None
         return grids
 
     def set_keys(self, overrides: Overrides) -> dict[str, dict[str, str]]:
+        """For each stage, map the parameters that `--set` changes to their keys as typed."""
         needs = {stage.sweep.name: stage.places for stage in self.stages}
         return keys_by_stage([stage.sweep for stage in self.stages], needs, overrides)
 
+    def set_prefix(self, stage: "Experiment") -> str:
+        """Return what must precede a key of this experiment's `--set` for it to reach `stage`."""
+        if stage is self:
+            return ""
+        return f"{stage.sweep.name}:"
+
     def _expand(self, overrides: Overrides, upstream: Mapping[str, Upstream]) -> Grid:
-        with running_user_code(self.path) if self.is_file else _explaining(self.path):
+        # Expanding calls `refine`, which is the user's code and may import files beside it.
+        if self.is_file:
+            context = running_user_code(self.path)
+        else:
+            context = explaining_errors(self.path)
+        with context:
             return expand(self.sweep, str(self.directory), overrides, upstream)
 
     def error(self, message: str) -> SweepError:
+        """Return an error whose message starts with the experiment's path."""
         return SweepError(f"{self.path}: {message}")
 
 
 def load_python(path: Path, source: bytes, stage: str | None = None) -> Experiment:
+    """Run a Python experiment file, and return its main sweep as an experiment."""
     called_from = Path.cwd()
     module = types.ModuleType("__experiment__")
     module.__file__ = str(path.absolute())
     with running_user_code(path):
-        sys.modules[module.__name__] = module  # dataclasses and pickle look a module up by name
+        sys.modules[module.__name__] = module  # dataclasses and pickle look a module up by name.
         exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
-        found = {name: value for name, value in vars(module).items() if isinstance(value, Sweep)}
-        if not found:
+        sweeps = {name: value for name, value in vars(module).items() if isinstance(value, Sweep)}
+        if not sweeps:
             raise SweepError(
                 "defines no sweep. Add `sweep = Sweep(name=..., command=...)` at top level."
             )
-        sweep = found.get("sweep") or main_sweep(found, stage, "Name the one to run `sweep`")
-        made = make_experiment(path, sweep, called_from)
-        return dataclasses.replace(made, defined=list(found.values()))
+        sweep = sweeps.get("sweep") or main_sweep(sweeps, stage, "Name the one to run `sweep`")
+        experiment = make_experiment(path, sweep, called_from)
+        return dataclasses.replace(experiment, defined=list(sweeps.values()))
 
 
 def make_experiment(
     path: Path, sweep: Sweep, called_from: Path, warnings: Sequence[str] = ()
 ) -> Experiment:
+    """Return an experiment for a sweep, whose `directory` is taken relative to `called_from`."""
     directory = Path(os.path.abspath(called_from / os.path.expanduser(sweep.directory)))
     if not directory.is_dir():
         raise SweepError(f"directory {directory} does not exist. Create it, or fix the path.")
@@ -141,67 +174,17 @@ def make_experiment(
 
 
 def main_sweep(defined: Mapping[str, Sweep], stage: str | None, advice: str) -> Sweep:
-    """The one that no other needs. If there is none, resolving its needs will show the cycle."""
-    last, names = last_stages(defined), {sweep.name for sweep in defined.values()}
-    for sweep in defined.values():  # whose needs will then show the unknown name
+    """Return the sweep of a file that no other sweep needs.
+
+    If there are several and `stage` names no sweep of the file, the error gives `advice`.
+    """
+    last = last_stages(defined)
+    names = {sweep.name for sweep in defined.values()}
+    for sweep in defined.values():
         if any(is_stage_name(need) and need not in names for need in sweep.needs):
-            return sweep
+            return sweep  # Resolving this sweep's needs will report the unknown name.
     if len(last) > 1 and stage not in names:
         raise SweepError(f"defines the sweeps {', '.join(last)}. {advice}, or give --stage.")
-    return next(iter((last or defined).values()))
-
-
-@contextlib.contextmanager
-def running_user_code(path: Path, flags: Sequence[str] = ()) -> Iterator[None]:
-    """Give the file what `python FILE` would, and then undo what it did to this process."""
-    folder = path.absolute().parent
-    with _running, _explaining(path):
-        before = sys.argv, sys.path, sys.dont_write_bytecode, os.getcwd(), set(sys.modules)
-        sys.argv, sys.path = [str(path), *flags], [str(folder), *sys.path]
-        sys.dont_write_bytecode = True
-        sys.path_importer_cache.pop(str(folder), None)  # which would miss a file just written
-        try:
-            yield
-        finally:
-            _forget_neighbours(folder, sys.modules.keys() - before[-1])
-            sys.argv, sys.path, sys.dont_write_bytecode, cwd, _ = before
-            os.chdir(cwd)
-
-
-def _forget_neighbours(folder: Path, imported: Iterable[str]) -> None:
-    """Or a notebook would go on with the `tuned.py` that it first saw."""
-    for name in sorted(imported, reverse=True):  # a package after what is in it
-        found = getattr(sys.modules.get(name), "__dict__", {})
-        place = found.get("__file__") or next(iter(found.get("__path__", ())), "")
-        if re.match(rf"{re.escape(str(folder / name.partition('.')[0]))}(\.py$|/|$)", str(place)):
-            del sys.modules[name]
-
-
-@contextlib.contextmanager
-def _explaining(path: Path) -> Iterator[None]:
-    absolute = path.absolute()
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        raise SweepError(_explain(error, path, absolute)) from None
-
-
-def _explain(error: BaseException, path: Path, absolute: Path) -> str:
-    context = ""
-    if isinstance(error, SweepError) and error.__cause__:
-        context, error = f"{error}: ", error.__cause__
-    what = str(error) if isinstance(error, SweepError) else f"{type(error).__name__}: {error}"
-
-    line = source = None
-    for frame in traceback.extract_tb(error.__traceback__):
-        if frame.filename == str(absolute):
-            line, source = frame.lineno, frame.line
-    if isinstance(error, SyntaxError) and error.filename == str(absolute):
-        line, source, what = error.lineno, error.text, f"{type(error).__name__}: {error.msg}"
-
-    message = f"{path}, line {line}: {context}{what}" if line else f"{path}: {context}{what}"
-    return (
-        f"{message}\n    {source.strip()}"
-        if source and not isinstance(error, SweepError)
-        else message
-    )
+    # If every sweep is needed, resolving the needs of the first will report the cycle.
+    candidates = last or defined
+    return next(iter(candidates.values()))

@@ -1,11 +1,9 @@
 """What a call asks for: an experiment's jobs, narrowed to a share and to conditions."""
 
-import dataclasses
 import hashlib
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import SweepError
 from ..parameters.conditions import (
@@ -30,43 +28,55 @@ from ..planning.stages import Stage, deal_groups, families, uneven, with_only_ne
 from ..runtime import gc_paused, log
 from ..text import count
 from ..tuning.draws import read_search
-from ..tuning.settings import read_tune
 from .experiment import Experiment
+from .smoke import first_job_of_each_task, smoke_experiment, smoke_overrides
 from .sources import Source, load_experiment
 
 
 @dataclass(frozen=True)
 class Request:
+    """A request holds the jobs that a call asks for, and how they were chosen."""
+
     experiment: Experiment
     overrides: Sequence[str]
+    """The `--set` assignments, as text."""
     share: Share
     grid: Grid
+    """The whole grid, before it is narrowed to the share and the conditions."""
     jobs: Sequence[Job]
     """The share's jobs that meet the conditions."""
     as_written: Experiment
-    """`experiment` is this with the caller's `search` and `trials`."""
+    """The experiment as it was loaded, before the caller's `search` and `trials` were applied."""
     search: Assignments = None
     trials: int | None = None
     earlier: "Sequence[Request]" = ()
-    """One for each stage before it, with only the jobs that the last stage needs."""
+    """A request for each upstream stage, with only the jobs that the last stage needs."""
 
     @property
     def stages(self) -> "list[Request]":
+        """Return the request of every stage, ending with this one."""
         return [*self.earlier, self]
 
     @property
     def listed(self) -> Sequence[Job]:
-        """Of the many draws that a sampler may choose from, only as many as it may try."""
-        most = self.grid.tuning and self.grid.tuning.trials
-        return [j for j in self.jobs if j.role and j.role.candidate < most] if most else self.jobs
+        """Return the jobs to show in a listing.
+
+        A sampler chooses from many draws, so only as many are shown as it may try.
+        """
+        tuning = self.grid.tuning
+        if not tuning or not tuning.trials:
+            return self.jobs
+        return [job for job in self.jobs if job.role and job.role.candidate < tuning.trials]
 
     @property
     def grid_digest(self) -> str:
-        return hashlib.sha256("".join(job.id for job in self.grid.jobs).encode()).hexdigest()[:16]
+        """Return a hash of the ids of the whole grid's jobs, in their order."""
+        ids = "".join(job.id for job in self.grid.jobs)
+        return hashlib.sha256(ids.encode()).hexdigest()[:16]
 
 
 class Choice(NamedTuple):
-    """Which of an experiment's jobs: `--set`, `--where`, `-idx`, `-tn`, `--smoke` and more."""
+    """A choice holds the options that pick an experiment's jobs, such as `--set` and `--where`."""
 
     overrides: Assignments
     where: Assignments
@@ -78,7 +88,7 @@ class Choice(NamedTuple):
     stage: str | None = None
 
     def check_for_folder(self, dry_run: bool = False) -> None:
-        """A run folder has no grid to change or to cut."""
+        """Refuse the options that change or cut a grid, since a run folder has no grid."""
         if self.overrides or self.share_index not in (None, EVERY_SHARE) or self.smoke or dry_run:
             raise SweepError("--set, -idx, --dry-run and --smoke need the experiment file.")
         if self.search or self.trials is not None:
@@ -86,138 +96,170 @@ class Choice(NamedTuple):
 
 
 def make_request(source: Source, choice: Choice) -> Request:
-    overrides, where, index, total, smoke, search, trials, stage = choice
-    search = read_search(search) if isinstance(search, Mapping) else as_assignments(search)
-    experiment = as_written = load_experiment(source, index, total, stage)
-    experiment = experiment.searching(search, trials)
-    share = _share(experiment, index, total)
-    conditions, assignments = read_conditions(where), as_assignments(overrides)
-    values = typed = parse_overrides(assignments)
-    if smoke:
-        experiment = _for_smoke(experiment)
-        values = _smoke_values(experiment) | values
+    """Load an experiment, expand its stages, and keep the jobs that `choice` asks for.
+
+    Warnings about the experiment are logged.
+    """
+    search = _storable_search(choice.search)
+    as_written = load_experiment(source, choice.share_index, choice.shares, choice.stage)
+    experiment = as_written.searching(search, choice.trials)
+    share = _choose_share(experiment, choice)
+    conditions = read_conditions(choice.where)
+    assignments = as_assignments(choice.overrides)
+    typed_overrides = parse_overrides(assignments)
+    overrides = typed_overrides
+    if choice.smoke:
+        experiment = smoke_experiment(experiment)
+        overrides = smoke_overrides(experiment) | typed_overrides
+
     with gc_paused():
-        grids = experiment.grids(values)
-        *before, last = (Stage(name, grid.jobs, grid.searches) for name, grid in grids.items())
-        grid = grids[last.name]
-        jobs = _share_of_stages([*before, last], share) if before else _share_of(grid, share)
-        jobs = _meeting(conditions, jobs, grid, experiment)
-        if smoke:
-            key = experiment.sweep.good_config_key
-            jobs = list({repr(job.params.get(key)): job for job in reversed(jobs)}.values())[::-1]
-        needed = with_only_needed([*before, last._replace(jobs=jobs)])[:-1] if before else []
-    for one in experiment.stages:
-        name = f"{one.sweep.name}: " * bool(before)
-        for warning in (*one.warnings, *grids[one.sweep.name].warnings):
-            if not (smoke and "duplicate" in warning):  # shrinking makes some, and none matters
-                log.warning("%s: %s%s", one.path, name, warning)
-    texts, keys = (
-        dict(split_assignment("--set", a) for a in assignments),
-        experiment.set_keys(typed),
+        grids = experiment.grids(overrides)
+        grid = grids[experiment.sweep.name]
+        stages = [Stage(name, each.jobs, each.searches) for name, each in grids.items()]
+        if len(stages) > 1:
+            jobs = _share_of_stages(stages, share)
+        else:
+            jobs = _share_of_grid(grid, share)
+        jobs = _apply_conditions(conditions, jobs, grid, experiment)
+        if choice.smoke:
+            jobs = first_job_of_each_task(jobs, experiment.sweep.good_config_key)
+        upstream = _upstream_stages(stages, jobs)
+
+    _log_warnings(experiment, grids, choice.smoke)
+    earlier = _upstream_requests(experiment, upstream, grids, assignments, typed_overrides)
+    return Request(
+        experiment, assignments, share, grid, jobs, as_written, search, choice.trials, earlier
     )
-    earlier: list[Request] = []
-    for one, own in zip(experiment.stages, needed, strict=False):
-        facts = _own_overrides(one, keys, texts), Share(), grids[own.name], own.jobs
-        earlier.append(Request(one, *facts, one, earlier=earlier.copy()))
-    return Request(experiment, assignments, share, grid, jobs, as_written, search, trials, earlier)
 
 
-def _own_overrides(
-    experiment: Experiment, keys: Mapping[str, Mapping[str, str]], texts: Mapping[str, str]
-) -> list[str]:
-    """The `--set` that would give an upstream stage the same jobs, were it launched alone."""
-    return [
-        f"{f'{stage.sweep.name}:' * (stage is not experiment)}{key}={texts[typed]}"
-        for stage in experiment.stages
-        for key, typed in keys[stage.sweep.name].items()
-    ]
+def _storable_search(search: Assignments) -> Assignments:
+    """Return `--search` as plain values that a plan can store."""
+    if isinstance(search, Mapping):
+        return read_search(search)
+    return as_assignments(search)
+
+
+def _choose_share(experiment: Experiment, choice: Choice) -> Share:
+    default = experiment.share or Share()
+    index = default.index if choice.share_index is None else choice.share_index
+    total = default.total if choice.shares is None else choice.shares
+    try:
+        return Share(index, total)
+    except SweepError as error:
+        raise experiment.error(str(error)) from None
 
 
 def _share_of_stages(stages: Sequence[Stage], share: Share) -> Sequence[Job]:
+    """Return the last stage's jobs in a share. Jobs that are joined by needs stay together."""
     last = stages[-1]
     if share.index == EVERY_SHARE:
         return last.jobs
     groups = families(with_only_needed(stages))
     shares = deal_groups(groups, share.total)
-    sizes = [*map(len, shares), *[0] * (len(shares) < share.total)]
+    sizes = [len(units) for units in shares]
+    if len(shares) < share.total:
+        sizes.append(0)
     if max(sizes) - min(sizes) > 1:
         log.warning(uneven(groups, f"shares have from {min(sizes):,} to {max(sizes):,} jobs"))
-    own = set(shares[share.index]) if share.index < len(shares) else set()
-    return [job for job in last.jobs if last.unit(job) in own]
+    if share.index >= len(shares):
+        return []
+    share_units = set(shares[share.index])
+    return [job for job in last.jobs if last.unit(job) in share_units]
 
 
-def _share_of(grid: Grid, share: Share) -> Sequence[Job]:
-    """A search is never split: its candidates are compared in one run folder."""
+def _share_of_grid(grid: Grid, share: Share) -> Sequence[Job]:
+    """Return a grid's jobs in a share.
+
+    A search is never split, because its candidates are compared within one run folder.
+    """
     if not grid.tuning:
         return share.cut(grid.jobs)
     searches = sorted({job.role.search for job in grid.jobs if job.role})
-    if not (own := set(share.cut(searches))):
+    share_searches = set(share.cut(searches))
+    if not share_searches:
         log.warning(
             f"A task is tuned on one machine, so only {count(len(searches), 'share')} can work."
         )
-    return [job for job in grid.jobs if job.role and job.role.search in own]
+    return [job for job in grid.jobs if job.role and job.role.search in share_searches]
 
 
-def _share(experiment: Experiment, index: int | None, total: int | None) -> Share:
-    default = experiment.share or Share()
-    try:
-        return Share(
-            default.index if index is None else index, default.total if total is None else total
-        )
-    except SweepError as error:
-        raise experiment.error(str(error)) from None
-
-
-def _meeting(
+def _apply_conditions(
     conditions: Sequence[Condition], jobs: Sequence[Job], grid: Grid, experiment: Experiment
 ) -> Sequence[Job]:
+    """Return the jobs that meet `--where`, refusing conditions that cannot be what was meant."""
     if not conditions:
         return jobs
     check_keys(conditions, (job.params for job in grid.jobs))
-    before, jobs = jobs, [job for job in jobs if matches(job.params, conditions)]
-    searches = {job.role.search for job in jobs if job.role}
-    if sum(job.role.search in searches for job in before if job.role) > len(jobs):
+    kept = [job for job in jobs if matches(job.params, conditions)]
+    kept_searches = {job.role.search for job in kept if job.role}
+    in_kept_searches = [job for job in jobs if job.role and job.role.search in kept_searches]
+    if len(in_kept_searches) > len(kept):
         raise SweepError(
             f"{conditions_text(conditions)} would cut a search in two. With tune, it can only "
             "choose whole tasks. --set pins a parameter."
         )
-    if not jobs and not any(matches(job.params, conditions) for job in grid.jobs):
+    # One share may have no match while another has, so the whole grid decides what is an error.
+    if not kept and not any(matches(job.params, conditions) for job in grid.jobs):
         raise SweepError(
             f"no job of {experiment.path} meets {conditions_text(conditions)}."
             f"{nearest_values(conditions, [job.params for job in grid.jobs])} "
             "--dry-run lists the values; use --set for one that the grid lacks."
         )
-    return jobs
+    return kept
 
 
-def _for_smoke(experiment: Experiment) -> Experiment:
-    """A failure shows at once, nobody is notified, and the real run folder is not touched."""
-    if not any(stage.sweep.smoke for stage in experiment.stages):
-        raise experiment.error(
-            "--smoke needs parameters that make a job tiny. Add them, as in smoke={'epoch': 1}."
-        )
-    changes: dict[str, Any] = {"retries": 0, "max_failures": None, "pause": 0, "on_finish": None}
-    scratch, made = os.urandom(4).hex(), dict[str, Experiment]()
+def _upstream_stages(stages: Sequence[Stage], jobs: Sequence[Job]) -> list[Stage]:
+    """Return the stages before the last, narrowed to what the last stage's `jobs` need."""
+    *upstream, last = stages
+    if not upstream:
+        return []
+    return with_only_needed([*upstream, last._replace(jobs=jobs)])[:-1]
+
+
+def _log_warnings(experiment: Experiment, grids: Mapping[str, Grid], is_smoke: bool) -> None:
     for stage in experiment.stages:
-        sweep, tune = stage.sweep, None
-        if not sweep.smoke:
-            log.warning("%s has no smoke, so its jobs run at their full size.", sweep.name)
-        if sweep.tune is not None and stage is not experiment:  # a later stage takes its winner
-            tune = {"budget": 1, "across_tasks": read_tune(sweep.tune).across_tasks}
-        made[sweep.name] = dataclasses.replace(
-            stage,
-            sweep=dataclasses.replace(
-                sweep, **changes, tune=tune, trials=1 if sweep.search else None
-            ),
-            scratch=f"{scratch}-{sweep.name}" if experiment.needs else scratch,
-            needs=[made[need.sweep.name] for need in stage.needs],
+        label = ""
+        if len(grids) > 1:
+            label = f"{stage.sweep.name}: "
+        for warning in (*stage.warnings, *grids[stage.sweep.name].warnings):
+            if is_smoke and "duplicate" in warning:
+                continue  # Shrinking jobs makes duplicates, and they do not matter.
+            log.warning("%s: %s%s", stage.path, label, warning)
+
+
+def _upstream_requests(
+    experiment: Experiment,
+    upstream: Sequence[Stage],
+    grids: Mapping[str, Grid],
+    assignments: Sequence[str],
+    overrides: Overrides,
+) -> list[Request]:
+    """Return a request for each upstream stage, as if that stage had been launched alone."""
+    value_texts = dict(split_assignment("--set", assignment) for assignment in assignments)
+    typed_keys = experiment.set_keys(overrides)
+    requests: list[Request] = []
+    for stage, needed in zip(experiment.stages, upstream, strict=False):
+        request = Request(
+            experiment=stage,
+            overrides=_assignments_for(stage, typed_keys, value_texts),
+            share=Share(),
+            grid=grids[needed.name],
+            jobs=needed.jobs,
+            as_written=stage,
+            earlier=requests.copy(),
         )
-    return made[experiment.sweep.name]
+        requests.append(request)
+    return requests
 
 
-def _smoke_values(experiment: Experiment) -> Overrides:
-    return {
-        f"{stage.sweep.name}:" * (stage is not experiment) + key: [value]
-        for stage in experiment.stages
-        for key, value in stage.sweep.smoke.items()
-    }
+def _assignments_for(
+    experiment: Experiment,
+    typed_keys: Mapping[str, Mapping[str, str]],
+    value_texts: Mapping[str, str],
+) -> list[str]:
+    """Return the `--set` that would give an upstream stage the same jobs if it ran alone."""
+    assignments = []
+    for stage in experiment.stages:
+        for key, typed in typed_keys[stage.sweep.name].items():
+            assignments.append(f"{experiment.set_prefix(stage)}{key}={value_texts[typed]}")
+    return assignments

@@ -12,66 +12,85 @@ from typing import Any
 
 from ..errors import SweepError
 from ..planning.shares import Share
-from .experiment import Experiment, running_user_code
+from .experiment import Experiment
 from .smartlogger import make_cmd_array, to_experiment
+from .user_code import running_user_code
 
 _MODULE = "smart_logger.scripts.generate_tmuxp_base"
 
+# While a script runs, this holds its path and the experiments that it has generated so far.
 _loading: ContextVar[tuple[Path, list[Experiment]]] = ContextVar("loading")
 
 
 def load_script(path: Path, source: bytes, index: int | None, total: int | None) -> Experiment:
-    found: list[Experiment] = []
-    names = {"__name__": "__main__", "__file__": str(path.absolute())}
-    token = _loading.set((path, found))
+    """Run a SmartLogger script and return its experiment. `index` and `total` are -idx and -tn."""
+    experiments: list[Experiment] = []
+    namespace = {"__name__": "__main__", "__file__": str(path.absolute())}
+    token = _loading.set((path, experiments))
     try:
-        with running_user_code(path, _own_flags(source, index, total)), _standing_in():
+        with running_user_code(path, _share_flags(source, index, total)), _fake_smartlogger():
             try:
-                exec(compile(source, names["__file__"], "exec", dont_inherit=True), names)
+                exec(compile(source, namespace["__file__"], "exec", dont_inherit=True), namespace)
             except SystemExit as ending:
                 if ending.code:
                     raise
-            if len(found) != 1:
-                raise SweepError(f"calls generate_tmuxp_file {len(found)} times. Call it once.")
+            calls = len(experiments)
+            if calls != 1:
+                raise SweepError(f"calls generate_tmuxp_file {calls} times. Call it once.")
     finally:
         _loading.reset(token)
-    return found[0]
+    return experiments[0]
 
 
 def is_loading() -> bool:
+    """Return whether gen-sweep is running the script, rather than Python running it directly."""
     return _loading.get(None) is not None
 
 
 def record(*arguments: Any, **keywords: Any) -> None:
-    """`generate_tmuxp_file`, while gen-sweep runs the script."""
-    path, found = _loading.get()
-    found.append(to_experiment(path, *arguments, **keywords))
+    """Stand in for `generate_tmuxp_file` while gen-sweep runs the script."""
+    path, experiments = _loading.get()
+    experiments.append(to_experiment(path, *arguments, **keywords))
 
 
-def _own_flags(source: bytes, index: int | None, total: int | None) -> list[str]:
-    """Scripts parse -idx and -tn themselves, and some choose GPUs or names by them."""
-    flags = []
-    for spellings, value, default in (
-        (b"-idx|--machine_idx", index, Share.index),
-        (b"-tn|--total_machine_num|--total_machine", total, Share.total),
-    ):
-        if declared := re.search(rb"""['"](%s)['"]([^)]*)""" % spellings, source):
-            is_required = re.search(rb"required\s*=\s*True", declared[2])
-            if value is not None or is_required:
-                flags += [declared[1].decode(), str(default if value is None else value)]
-    return flags
+def _share_flags(source: bytes, index: int | None, total: int | None) -> list[str]:
+    """Return the command line that passes -idx and -tn to a script.
+
+    Scripts parse these flags themselves, and some choose their GPUs or names by them.
+    """
+    return [
+        *_flag_words(source, b"-idx|--machine_idx", index, Share.index),
+        *_flag_words(source, b"-tn|--total_machine_num|--total_machine", total, Share.total),
+    ]
+
+
+def _flag_words(source: bytes, spellings: bytes, value: int | None, default: int) -> list[str]:
+    """Return a flag as the script spells it and its value, or nothing if there is none to pass."""
+    declaration = re.search(rb"""['"](%s)['"]([^)]*)""" % spellings, source)
+    if not declaration:
+        return []
+    flag = declaration[1].decode()
+    if value is not None:
+        return [flag, str(value)]
+    if re.search(rb"required\s*=\s*True", declaration[2]):
+        return [flag, str(default)]
+    return []
 
 
 @contextlib.contextmanager
-def _standing_in() -> Iterator[None]:
+def _fake_smartlogger() -> Iterator[None]:
+    """Make imports of SmartLogger's module give our two functions, for the length of a block."""
     base = types.ModuleType(_MODULE)
     vars(base).update(make_cmd_array=make_cmd_array, generate_tmuxp_file=record)
     modules = {_MODULE: base}
     if not importlib.util.find_spec("smart_logger"):
-        for name in ("smart_logger.scripts", "smart_logger"):
-            child, module = next(reversed(modules.items()))
-            modules[name] = types.ModuleType(name)
-            vars(modules[name]).update({"__path__": [], child.rpartition(".")[2]: module})
+        # SmartLogger is not installed, so the packages above the module have to be made too.
+        scripts = types.ModuleType("smart_logger.scripts")
+        vars(scripts).update(__path__=[], generate_tmuxp_base=base)
+        package = types.ModuleType("smart_logger")
+        vars(package).update(__path__=[], scripts=scripts)
+        modules["smart_logger.scripts"] = scripts
+        modules["smart_logger"] = package
     sys.modules.update(modules)
     try:
         yield

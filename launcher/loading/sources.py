@@ -13,10 +13,10 @@ from ..errors import SweepError, near_match, suggest
 from ..planning.stages import EVERY_STAGE
 from ..planning.sweep import Sweep
 from .experiment import Experiment, load_python, make_experiment
-from .stages import beside, with_needs
+from .stages import sibling_stage, with_needs
 
 _DATA_ENDINGS = (".yaml", ".yml", ".json")
-_GENERATOR = re.compile(r"generate_tmuxp_base|gen_sweep\.launcher\.compat")
+_SMARTLOGGER_MODULE = re.compile(r"generate_tmuxp_base|gen_sweep\.launcher\.compat")
 
 
 Source = str | os.PathLike[str] | Sweep | Experiment
@@ -24,36 +24,53 @@ Source = str | os.PathLike[str] | Sweep | Experiment
 
 
 def folder_named(source: Source) -> Path | None:
-    return Path(source) if isinstance(source, str | os.PathLike) and os.path.isdir(source) else None
+    """Return the source as a path if it names an existing folder, and None otherwise."""
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+        return Path(source)
+    return None
 
 
 def load_experiment(
     source: Source, index: int | None = None, total: int | None = None, stage: str | None = None
 ) -> Experiment:
-    """`index` and `total` are -idx and -tn. A `stage` takes the place of the file's own sweep."""
+    """Load an experiment with the stages that it needs.
+
+    `index` and `total` are -idx and -tn, which a SmartLogger script reads for itself. If `stage` is
+    given, that stage is returned instead of the file's main sweep.
+    """
     return stage_of(load_study(source, index, total, stage), stage)
 
 
 def load_study(
     source: Source, index: int | None = None, total: int | None = None, stage: str | None = None
 ) -> Experiment:
-    """The file's own sweep. With a `stage`, a file that has several gives one of them."""
+    """Load a file's main sweep with the stages that it needs, whichever `stage` is asked for.
+
+    A file may have several sweeps that no other needs. That is an error unless `stage` names a
+    sweep of the file, in which case the first of them is returned.
+    """
     if isinstance(source, Experiment):
         return source
     if isinstance(source, Sweep):
-        made = make_experiment(Path(f"Sweep({source.name!r})"), source, Path.cwd())
-        return with_needs(dataclasses.replace(made, is_file=False), _load_file)
+        experiment = make_experiment(Path(f"Sweep({source.name!r})"), source, Path.cwd())
+        return with_needs(dataclasses.replace(experiment, is_file=False), _load_file)
     return with_needs(_load_file(Path(source), index, total, stage), _load_file)
 
 
 def stage_of(experiment: Experiment, stage: str | None) -> Experiment:
+    """Return the named stage of an experiment, or the named sweep from the same file.
+
+    If `stage` is None or `EVERY_STAGE`, return the experiment itself.
+    """
     if stage is None or stage == EVERY_STAGE:
         return experiment
-    stages = {one.sweep.name: one for one in experiment.stages}
-    others = {sweep.name: sweep for sweep in experiment.defined}
-    if stage not in stages and stage not in others:
-        raise experiment.error(f"there is no stage {stage!r}. {suggest(stage, stages | others)}")
-    return stages.get(stage) or with_needs(beside(experiment, others[stage]), _load_file)
+    stages = {candidate.sweep.name: candidate for candidate in experiment.stages}
+    if stage in stages:
+        return stages[stage]
+    defined = {sweep.name: sweep for sweep in experiment.defined}
+    if stage in defined:
+        return with_needs(sibling_stage(experiment, defined[stage]), _load_file)
+    raise experiment.error(f"there is no stage {stage!r}. {suggest(stage, stages | defined)}")
 
 
 def _load_file(
@@ -61,12 +78,9 @@ def _load_file(
 ) -> Experiment:
     ending = path.suffix.lower()
     if not path.exists():
-        siblings = (p.name for p in path.parent.glob("*") if p.suffix in (".py", *_DATA_ENDINGS))
-        near = near_match(path.name, siblings)
-        hint = f"Did you mean {path.with_name(near)}?" if near else "Check the path."
-        raise SweepError(f"{path}: no such experiment file or run folder. {hint}")
+        raise SweepError(f"{path}: no such experiment file or run folder. {_suggest_file(path)}")
     if ending in _DATA_ENDINGS:
-        from .data_files import load_data_file  # yaml is slow to import
+        from .data_files import load_data_file  # This brings in yaml, which is slow to import.
 
         return load_data_file(path, stage)
     if ending != ".py":
@@ -75,42 +89,68 @@ def _load_file(
         source = path.read_bytes()
     except OSError as error:
         raise SweepError(f"{path}: cannot be read: {error.strerror}.") from None
-    if _imports_generator(source):
+    if _is_smartlogger_script(source):
         from .smartlogger_scripts import load_script
 
         return load_script(path, source, index, total)
     return load_python(path, source, stage)
 
 
-def _imports_generator(source: bytes) -> bool:
+def _suggest_file(missing: Path) -> str:
+    endings = (".py", *_DATA_ENDINGS)
+    siblings = [path.name for path in missing.parent.glob("*") if path.suffix in endings]
+    near = near_match(missing.name, siblings)
+    if near:
+        return f"Did you mean {missing.with_name(near)}?"
+    return "Check the path."
+
+
+def _is_smartlogger_script(source: bytes) -> bool:
+    """Return whether a Python file imports SmartLogger's functions, or our versions of them."""
     if b"generate_tmuxp" not in source:
         return False
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
         return False
-    imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
-    names = (f"{getattr(node, 'module', '')}.{a.name}" for node in imports for a in node.names)
-    return any(map(_GENERATOR.search, names))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            module = getattr(node, "module", "")
+            if any(_SMARTLOGGER_MODULE.search(f"{module}.{alias.name}") for alias in node.names):
+                return True
+    return False
 
 
 def from_command(
     words: Sequence[str], name: str | None, style: str | None, own_folder: bool = False
 ) -> Experiment:
-    """The grid comes as overrides, so a later launch with other values withdraws nothing."""
-    command = " ".join(word if word == "{python}" else shlex.quote(word) for word in words)
-    sweep = Sweep(name or _name(words), command, style=style, own_folder=own_folder)
+    """Make an experiment from a bare command, with no file.
+
+    Its sweep has no axes. The grid comes from `--set`, so that a later launch with other values
+    withdraws no jobs.
+    """
+    command = " ".join(map(_quote_word, words))
+    sweep = Sweep(name or _default_name(words), command, style=style, own_folder=own_folder)
     return make_experiment(Path(command), sweep, Path.cwd())
 
 
-def _name(words: Sequence[str]) -> str:
-    """That of the script, or the module, or else the program."""
+def _quote_word(word: str) -> str:
+    if word == "{python}":
+        return word
+    return shlex.quote(word)
+
+
+def _default_name(words: Sequence[str]) -> str:
+    """Name a sweep after its command's script or `-m` module, or else after the program."""
     for word, following in itertools.pairwise(words):
         if word.endswith((".py", ".sh")):
-            break
+            break  # Any later -m is the script's own option.
         if word == "-m" and re.fullmatch(r"[\w.]*\w", following):
             return following.rpartition(".")[2]
-    script = next(
-        (word for word in words if re.fullmatch(r"[^-\s][^\s]*\.(py|sh)", word)), words[0]
-    )
-    return os.path.splitext(os.path.basename(script))[0].strip("{}") or "sweep"
+    program = words[0]
+    for word in words:
+        if re.fullmatch(r"[^-\s][^\s]*\.(py|sh)", word):
+            program = word
+            break
+    stem, _ = os.path.splitext(os.path.basename(program))
+    return stem.strip("{}") or "sweep"

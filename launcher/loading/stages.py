@@ -1,4 +1,4 @@
-"""From each entry of `needs` to an experiment: a `Sweep`, a stage's name, or a file."""
+"""Turning each entry of `needs`, which is a `Sweep`, a stage's name or a file, into a stage."""
 
 import dataclasses
 import os
@@ -10,72 +10,114 @@ from ..planning.stages import FILE_ENDINGS, is_stage_name
 from ..planning.sweep import Sweep
 from .experiment import Experiment, make_experiment
 
-MOST_STAGES = 100
+MAX_STAGES = 100
 
 
 def with_needs(experiment: Experiment, load: Callable[[Path], Experiment]) -> Experiment:
-    """Each stage is one object, however many need it."""
-    files = {experiment.path.resolve(): experiment}
-    stages: dict[str, Experiment] = {}
+    """Return the experiment with its `needs` resolved, using `load` to read other files.
 
-    def entry(owner: Experiment, need: Sweep | str | os.PathLike[str]) -> Experiment:
-        if is_stage_name(need):
-            named = [sweep for sweep in owner.defined if sweep.name == need]
-            if not named:
-                raise _unknown(owner, str(need))
-            if not all(sweep is named[0] or sweep == named[0] for sweep in named):
-                raise _named_twice(owner, owner, str(need))
-            need = named[0]
-        if isinstance(need, Sweep):
-            return beside(owner, need)
-        path = Path(owner.path.parent if owner.is_file else "", os.path.expanduser(need))
-        if path.resolve() not in files:
+    Each stage becomes one object, however many other stages need it.
+    """
+    if not experiment.sweep.needs:
+        return experiment
+    return _Resolver(experiment, load).resolve(experiment, dependents=[])
+
+
+class _Resolver:
+    """The resolver walks the needs of one experiment, and remembers each file and stage."""
+
+    def __init__(self, root: Experiment, load: Callable[[Path], Experiment]) -> None:
+        self._root = root
+        self._load = load
+        self._files = {root.path.resolve(): root}
+        self._stages: dict[str, Experiment] = {}
+
+    def resolve(self, stage: Experiment, dependents: Sequence[Experiment]) -> Experiment:
+        """Return a stage with its needs. `dependents` is the chain of stages that led to it."""
+        self._check_chain(stage, dependents)
+        name = stage.sweep.name
+        if name in self._stages:
+            known = self._stages[name]
+            if not _are_same(known.sweep, stage.sweep):
+                raise _named_twice(known, stage, name)
+            return known
+        needs = {}
+        for entry in stage.sweep.needs:
+            need = self.resolve(self._read_entry(stage, entry), [*dependents, stage])
+            needs[need.sweep.name] = need
+        self._stages[name] = dataclasses.replace(stage, needs=list(needs.values()))
+        return self._stages[name]
+
+    def _check_chain(self, stage: Experiment, dependents: Sequence[Experiment]) -> None:
+        name = stage.sweep.name
+        chain = [dependent.sweep.name for dependent in dependents]
+        if name in chain:
+            start = chain.index(name)
+            if dependents[start].sweep is not stage.sweep:
+                raise _named_twice(dependents[start], stage, name)
+            cycle = " needs ".join([*chain[start:], name])
+            raise self._root.error(f"needs has a cycle: {cycle}. Break it.")
+        if len(self._stages) + len(dependents) >= MAX_STAGES:
+            raise self._root.error(f"there are more stages than the limit of {MAX_STAGES}.")
+
+    def _read_entry(self, owner: Experiment, entry: Sweep | str | os.PathLike[str]) -> Experiment:
+        """Return the experiment that one entry of `owner`'s needs stands for."""
+        if isinstance(entry, Sweep):
+            return sibling_stage(owner, entry)
+        if is_stage_name(entry):
+            return sibling_stage(owner, _sweep_named(owner, entry))
+        path = Path(os.path.expanduser(entry))
+        if owner.is_file:
+            path = owner.path.parent / path
+        if path.resolve() not in self._files:
             if not path.is_file():
                 raise owner.error(f"{owner.sweep.name} needs {path}, which is not there.")
-            files[path.resolve()] = load(path)
-        return files[path.resolve()]
-
-    def resolved(one: Experiment, needing: Sequence[Experiment]) -> Experiment:
-        name, names = one.sweep.name, [other.sweep.name for other in needing]
-        if name in names:
-            if (other := needing[names.index(name)]).sweep is not one.sweep:
-                raise _named_twice(other, one, name)
-            cycle = " needs ".join([*names[names.index(name) :], name])
-            raise experiment.error(f"needs has a cycle: {cycle}. Break it.")
-        if len(stages) + len(needing) >= MOST_STAGES:
-            raise experiment.error(f"there are more stages than the limit of {MOST_STAGES}.")
-        if (known := stages.get(name)) is None:
-            needs = (resolved(entry(one, need), [*needing, one]) for need in one.sweep.needs)
-            once = {need.sweep.name: need for need in needs}
-            known = stages[name] = dataclasses.replace(one, needs=list(once.values()))
-        elif known.sweep is not one.sweep and known.sweep != one.sweep:
-            raise _named_twice(known, one, name)
-        return known
-
-    return resolved(experiment, []) if experiment.sweep.needs else experiment
+            self._files[path.resolve()] = self._load(path)
+        return self._files[path.resolve()]
 
 
-def beside(owner: Experiment, sweep: Sweep) -> Experiment:
-    """Another stage of the same file."""
+def sibling_stage(owner: Experiment, sweep: Sweep) -> Experiment:
+    """Return an experiment for another sweep of the same file as `owner`."""
     try:
-        made = make_experiment(owner.path, sweep, Path.cwd())
+        sibling = make_experiment(owner.path, sweep, Path.cwd())
     except SweepError as error:
         raise owner.error(f"{sweep.name}: {error}") from None
-    return dataclasses.replace(made, defined=owner.defined, is_file=owner.is_file)
+    return dataclasses.replace(sibling, defined=owner.defined, is_file=owner.is_file)
 
 
-def _unknown(owner: Experiment, name: str) -> SweepError:
-    others = [sweep.name for sweep in owner.defined if sweep is not owner.sweep]
-    files = (name + ending for ending in FILE_ENDINGS)
-    if file := next((file for file in files if (owner.path.parent / file).is_file()), None):
-        advice = f"For the file, write {file}."
-    else:
-        advice = suggest(name, others) if others else f"Give its file, such as {name}.yaml."
+def _sweep_named(owner: Experiment, name: object) -> Sweep:
+    sweeps = [sweep for sweep in owner.defined if sweep.name == name]
+    if not sweeps:
+        raise _unknown_stage(owner, str(name))
+    if not all(_are_same(sweep, sweeps[0]) for sweep in sweeps):
+        raise _named_twice(owner, owner, str(name))
+    return sweeps[0]
+
+
+def _are_same(first: Sweep, second: Sweep) -> bool:
+    return first is second or first == second
+
+
+def _unknown_stage(owner: Experiment, name: str) -> SweepError:
+    advice = _advice_for_unknown(owner, name)
     return owner.error(f"{owner.sweep.name} needs {name!r}, and no stage has that name. {advice}")
 
 
+def _advice_for_unknown(owner: Experiment, name: str) -> str:
+    for ending in FILE_ENDINGS:
+        file_name = name + ending
+        if (owner.path.parent / file_name).is_file():
+            return f"For the file, write {file_name}."
+    others = [sweep.name for sweep in owner.defined if sweep is not owner.sweep]
+    if others:
+        return suggest(name, others)
+    return f"Give its file, such as {name}.yaml."
+
+
 def _named_twice(first: Experiment, second: Experiment, name: str) -> SweepError:
-    where = "" if first.path == second.path else f", here and in {second.path}"
+    where = ""
+    if first.path != second.path:
+        where = f", here and in {second.path}"
     return first.error(
         f"two different stages are named {name!r}{where}. They would share runs/{name}, so "
         "rename one."
