@@ -9,12 +9,14 @@ setting is 0 and the best is 1. Also times one decision with 10,000 jobs in a ru
 """
 
 import argparse
+import dataclasses
 import functools
 import statistics
 import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,10 +25,11 @@ import optuna
 from scipy.stats import rankdata
 
 from gen_sweep.launcher import Sweep
+from gen_sweep.launcher.backends.registry import read_allocations
 from gen_sweep.launcher.launch.drafts import from_request
-from gen_sweep.launcher.launch.grants import planned
 from gen_sweep.launcher.loading.request import Choice, make_request
-from gen_sweep.launcher.store.attempts import Claim, Outcome
+from gen_sweep.launcher.records.attempts import Claim, Outcome
+from gen_sweep.launcher.records.plans import planned
 from gen_sweep.launcher.store.plans import write_plan
 from gen_sweep.launcher.store.processes import identify
 from gen_sweep.launcher.tuning.records import Result, Trial, step_of, stored_step
@@ -35,7 +38,8 @@ from gen_sweep.launcher.tuning.rules.base import in_order
 from gen_sweep.launcher.tuning.sampler import Sampler
 from gen_sweep.launcher.tuning.settings import END
 from gen_sweep.launcher.tuning.standings import Standings
-from gen_sweep.launcher.worker.tuner import Tuner
+from gen_sweep.launcher.worker.queue import Queue
+from gen_sweep.launcher.worker.view import View
 
 
 class Table(NamedTuple):
@@ -50,7 +54,7 @@ def draft_of(**settings):
     draft = from_request(make_request(sweep, Choice(None, None, None, None, False)))
     return (
         draft,
-        draft.plan.changed(id="1-0"),
+        replace(draft.plan, id="1-0"),
         [planned(job, None) for job in draft.batches[0].jobs],
     )
 
@@ -74,7 +78,7 @@ def ours(table: Table, budget: int, resumes: bool = True, sampler: bool = False)
     plan, jobs = planned_search(count, seeds, budget, int(table.steps[-1]), columns)
     search, trials = Standings(plan.search_setup, jobs), defaultdict(Trial)
     rule = rule_for(search, Sampler(search) if sampler else in_order)
-    steps, measure = table.steps.tolist(), plan.measure_name
+    steps, measure = table.steps.tolist(), plan.search_setup.measure
 
     def index(step: float) -> int:
         return min(int(np.searchsorted(steps, step)), len(steps) - 1)
@@ -177,27 +181,27 @@ def worth(path: Path, name: str, budget: int, repeats: int) -> list[float]:
 
 
 def time_decisions(jobs: int = 10_000) -> None:
-    """A worker's own `take`, on real files, until every job has run."""
+    """A worker's own choice of the next job, on real files, until every job has run."""
     with tempfile.TemporaryDirectory() as directory:
         grid = {"exclusive": {"x": range(jobs // 2), "seed": [1, 2]}, "directory": directory}
         draft, plan, lines = draft_of(**grid, tune={"budget": jobs, "steps": 10})
         folder, worker, seconds = draft.folder, identify(1), []
         folder.create()
         write_plan(folder, plan, lines)
-        tuner = Tuner(folder, plan)
+        queue = Queue(View(folder, plan, read_allocations), plan)
         while True:
             began = time.perf_counter()
-            found = tuner.take()
+            found = queue.next()
             seconds.append(time.perf_counter() - began)
             if not found:
                 break
-            job, attempt, _ = found
-            attempt.try_claim(Claim(*worker, plan.id, None, 0, ""))
+            job, attempt = found.job, found.attempt
+            attempt.try_claim(Claim(*dataclasses.astuple(worker), plan.id, None, 0, ""))
             (path := Path(folder.job_dir(job.id))).mkdir()
             (path / "log.csv").write_text(f"step,return\n10,{hash(job.id) % 1000}\n")
             attempt.write_outcome(Outcome("done", 0, 0), durable=False)
         began = time.perf_counter()
-        Tuner(folder, plan).take()
+        Queue(View(folder, plan, read_allocations), plan).next()
         first = time.perf_counter() - began
     median, slow = 1000 * np.quantile(seconds[-1000:], [0.5, 0.99])
     print(f"\nChoosing the last 1,000 of {len(seconds) - 1:,} jobs:", end=" ")

@@ -16,7 +16,8 @@ _LAZY = {
     "api.control": ("Stopped", "attach_command", "pull", "stop"),
     "api.steering": ("steer",),
     "api.cleaning": ("clean",),
-    "api.upkeep": ("debug", "doctor"),
+    "api.debugging": ("debug",),
+    "api.upkeep": ("doctor",),
     "api.reports": ("best", "curves", "report"),
     "api.outcomes": ("Curves", "Point", "Report", "Winner", "Winners"),
     "results.searches": ("Search",),
@@ -80,8 +81,9 @@ if TYPE_CHECKING:
     from .api.starting import Launch
     from .api.statuses import Overview, Status, status, sweeps, watch
     from .api.steering import steer
-    from .api.upkeep import debug, doctor
+    from .api.upkeep import doctor
     from .backends.protocol import Finding, HostsChecked, Leftover, Started, Waiting
+    from .cli.commands.upkeep import debug
     from .results.explanations import Explanation
     from .results.formats.records import Group
     from .results.searches import Search

@@ -1,22 +1,24 @@
 """`clean`: finding what a sweep no longer needs, and removing it only while that is still so."""
 
 import contextlib
-import dataclasses
 import functools
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ..backends.protocol import Leftover
-from ..backends.registry import LOCAL, open_backend, remote_backends
+from ..backends.registry import LOCAL, open_backend, open_study
 from ..errors import SweepError
-from ..loading.sources import Source, folder_named, load_experiment
-from ..state.status import JobStatus
+from ..loading.sources import Source, folder_named
+from ..records.plans import Plan
+from ..state.selection import Filters, Selection
+from ..state.states import JobStatus
 from ..store.folder import RunFolder
 from ..store.hosts import HostFiles, known_hosts
-from ..store.plans import Plan, plan_ids, read_plans
+from ..store.plans import plan_ids, read_plans
 from .arguments import public
-from .selection import Selection, as_last_searched, current_statuses
+from .looking import backends_of, current_stages
 from .statuses import sweeps
 
 _SCRATCH = (".debug", ".dry-run")
@@ -31,34 +33,36 @@ def clean(source: Source | None = None, *, remove: bool = False) -> list[Leftove
     which does nothing and returns False if a launch has since needed it again.
     """
     if source is None:
-        folders = [one.folder for one in sweeps()]
+        folders = [sweep.folder for sweep in sweeps()]
     else:
         folders = Selection(source).folders
     listed = (leftover for folder in folders for leftover in _Cleaner(folder, source).leftovers())
-    found = list(dict.fromkeys(listed))  # stages share a session
+    leftovers = list(dict.fromkeys(listed))  # stages share a session
     if remove:
-        return [leftover for leftover in found if leftover.remove()]
-    return found
+        return [leftover for leftover in leftovers if leftover.remove()]
+    return leftovers
 
 
 class _Cleaner:
-    """Lists one folder's leftovers, and decides again when each is to be removed."""
+    """This lists one folder's leftovers, and decides again when each is to be removed."""
 
     def __init__(self, folder: RunFolder, source: Source | None) -> None:
-        self._folder, self._source = folder, source
+        self._folder = folder
+        self._source = source
         self._launches_seen: object = None
         self._still_unneeded: set[str] = set()
 
     def leftovers(self) -> Iterator[Leftover]:
         for leftover in _find_leftovers(self._folder, self._source):
-            yield dataclasses.replace(leftover, remove=functools.partial(self._remove, leftover))
+            yield replace(leftover, remove=functools.partial(self._remove, leftover))
 
     def _remove(self, leftover: Leftover) -> bool:
         # Only a launch can make a job needed again, so one look serves until there is another.
         launches = _launches(self._folder)
         if launches != self._launches_seen:
-            found = _find_leftovers(self._folder, self._source)
-            self._launches_seen, self._still_unneeded = launches, {one.name for one in found}
+            self._launches_seen = launches
+            unneeded = _find_leftovers(self._folder, self._source)
+            self._still_unneeded = {each.name for each in unneeded}
         if leftover.name not in self._still_unneeded:
             return False
         self._still_unneeded.remove(leftover.name)
@@ -73,60 +77,69 @@ def _launches(folder: RunFolder) -> object:
 
 
 def _find_leftovers(folder: RunFolder, source: Source | None) -> Iterator[Leftover]:
-    statuses = current_statuses(folder, remote_backends(folder, ssh=False).values())
+    statuses = current_stages([folder], backends_of([folder], ssh=False))[folder]
     yield from open_backend(LOCAL, folder).leftovers()
-    if folder.damaged:  # then what is needed is unknown
+    reader = open_study().look().at(folder).reader
+    reader.entries()
+    if reader.damaged:  # then it is unknown what is needed
         return
     runs = os.path.dirname(folder.path)
     paths = [("scratch folder", f"{runs}/{name}/{folder.name}") for name in _SCRATCH]
-    plans = read_plans(folder)
-    withdrawn = {job_id for plan in plans for job_id in plan.withdrawn}
-    if withdrawn:
-        withdrawn -= _todays_jobs(source, plans)
+    abandoned = _abandoned(folder, source, statuses)
     unfinished = []
     for status in statuses:
-        is_withdrawn = status.job.id in withdrawn and not (status.last_grant or status.is_remote)
-        if status.state == "pruned":
+        if status.state.name == "pruned":
             paths.append(("pruned job folder", folder.job_dir(status.job.id)))
-        elif is_withdrawn and status.last.needs_attempt:
+        elif status.job.id in abandoned:
             paths.append(("withdrawn job folder", folder.job_dir(status.job.id)))
-        elif status.state != "done":
+        elif not status.is_done:
             unfinished.append(status)
-    for name in _unused_snapshots(plans, unfinished):
+    for name in _unused_snapshots(reader.plans, unfinished):
         paths.append(("snapshot", f"{folder.snapshots}/{name}"))
     for kind, path in paths:
         if os.path.isdir(path) and not os.path.islink(path):
             yield Leftover(kind, path, _size_of(path), functools.partial(shutil.rmtree, path))
 
 
-def _todays_jobs(source: Source | None, plans: Sequence[Plan]) -> set[str]:
-    """Return the ids in the experiment's grid as it is now, which the next launch would resume.
+def _abandoned(folder: RunFolder, source: Source | None, statuses: Sequence[JobStatus]) -> set[str]:
+    """Return the unfinished jobs that were withdrawn, and that no experiment has taken back."""
+    withdrawn = [
+        status
+        for status in statuses
+        if status.entry.grant is None and not status.is_remote and status.last.needs_attempt
+    ]
+    if not withdrawn:
+        return set()
+    ever_withdrawn = {job_id for plan in read_plans(folder) for job_id in plan.withdrawn}
+    withdrawn = [status for status in withdrawn if status.job.id in ever_withdrawn]
+    for experiment in _experiments(folder, source, withdrawn):
+        with contextlib.suppress(SweepError):  # the file is gone, or no longer has this stage
+            selection = Selection(experiment, Filters(stage=folder.name))
+            grids = selection.grids.get(folder)
+            if grids:
+                default = selection.default_flags(folder, statuses)
+                withdrawn = [s for s in withdrawn if not grids.gives(s, default)]
+    return {status.job.id for status in withdrawn}
 
-    For a run folder, the experiment is the file of its newest launch, if that can still be loaded.
-    """
+
+def _experiments(
+    folder: RunFolder, source: Source | None, statuses: Iterable[JobStatus]
+) -> Iterator[Source]:
+    """Yield the experiment that was named, if one was, and each file that launched these jobs."""
     if source is not None and not folder_named(source):
-        return _ids_in_grid(source, plans)
-    newest = plans[-1]
-    with contextlib.suppress(SweepError):
-        return _ids_in_grid(os.path.join(newest.program.directory, newest.origin.experiment), plans)
-    return set()
-
-
-def _ids_in_grid(source: Source, plans: Sequence[Plan]) -> set[str]:
-    grids = as_last_searched(load_experiment(source), plans).grids({})
-    return {job.id for grid in grids.values() for job in grid.jobs}
+        yield source
+    for origin in {status.plan.origin.experiment for status in statuses}:
+        yield os.path.join(folder.project, origin)
 
 
 def _unused_snapshots(plans: Sequence[Plan], unfinished: Sequence[JobStatus]) -> list[str]:
     """Return the snapshots that neither the newest plan nor an unfinished job runs from."""
     needed_plans = {plan.id for plan in plans[-1:]}
     for status in unfinished:
-        needed_plans.add(status.plan.id)
-        if status.last_grant:
-            needed_plans.add(status.last_grant.id)
-        if status.state == "running" and status.last.claim:
+        needed_plans |= {status.plan.id, status.entry.granting_plan.id}
+        if status.is_running and status.last.claim:
             needed_plans.add(status.last.claim.plan)
-    names = {plan.id: plan.program.snapshot["name"] for plan in plans if plan.program.snapshot}
+    names = {plan.id: plan.program.snapshot.name for plan in plans if plan.program.snapshot}
     needed = {name for plan_id, name in names.items() if plan_id in needed_plans}
     return sorted(set(names.values()) - needed)
 

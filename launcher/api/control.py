@@ -1,10 +1,11 @@
 """`stop`, `pull` and `attach_command`: acting on launched jobs, wherever they are."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..backends.registry import by_backend, open_backend, stop_stages
+from ..backends.registry import by_backend, open_backend
+from ..backends.stopping import stop_jobs
 from ..errors import ActionFailed, SweepError
 from ..launch.stops import still_running
 from ..loading.hosts import read_hosts
@@ -12,18 +13,22 @@ from ..loading.sources import Source
 from ..parameters.overrides import Assignments
 from ..planning.hosts import Host
 from ..runtime import log
+from ..state.selection import Filters, Names, Selection
+from ..state.states import JobStatus
 from ..store.hosts import known_hosts
 from ..text import count
 from .arguments import public
-from .selection import Names, Selection
+from .looking import chosen_jobs, launched_jobs
 
 
 @dataclass(frozen=True)
 class Stopped:
+    """The ids of the jobs that `stop` found live."""
+
     pending: list[str]
-    """The ids of the jobs that will not start."""
+    """These jobs will not start."""
     running: list[str]
-    """Of those that were running. They have ended, unless they were let finish."""
+    """These jobs were running. They have ended, unless they were allowed to finish."""
 
 
 @public
@@ -38,26 +43,32 @@ def stop(
     stage: str | None = None,
     after: bool = False,
 ) -> Stopped:
-    """Hold back pending jobs, and end running ones: SIGTERM, time to save, then SIGKILL.
+    """Keep pending jobs from starting, and end running ones, which get time to save.
 
-    With `after`, running jobs finish. Raises ActionFailed if one would not end, or a host with a
-    disk of its own does not answer. The request stands even so.
+    With `after`, running jobs finish. This raises ActionFailed if a job would not end, or if a host
+    with a disk of its own does not answer. The request stands even so.
     """
-    selection = Selection(source, ids, set, where, state, host, stage)
-    stages = selection.chosen()
+    selection = Selection(source, Filters(ids, set, where, state, host, stage))
+    launched = launched_jobs(selection)
+    stages = selection.at_least_one(launched)
     chosen = [status for statuses in stages.values() for status in statuses]
-    pending, running = ([s.job.id for s in chosen if s.state == x] for x in ("pending", "running"))
-    waiting = sum(status.state == "pending" and not status.is_reserve for status in chosen)
-    log.info("%s will not start.", count(waiting, "pending job"))
+    pending = [status for status in chosen if status.is_pending]
+    running = [status for status in chosen if status.is_running]
+    asked_for = sum(not status.is_reserve for status in pending)
+    log.info("%s will not start.", count(asked_for, "pending job"))
     if after:
         log.info("%s will finish.", count(len(running), "running job"))
     elif running:
         grace = max(status.plan.policy.grace for status in chosen)
         log.info("Stopping %s, with %g s to save.", count(len(running), "running job"), grace)
-    job_ids = {folder: [status.job.id for status in own] for folder, own in stages.items()}
-    if unended := stop_stages(job_ids, not after, everything=selection.is_everything, ssh=True):
+    job_ids = {folder: _ids(statuses) for folder, statuses in stages.items()}
+    whole = []
+    if not (selection.names_jobs or host):
+        whole = [folder for folder in stages if len(stages[folder]) == len(launched[folder])]
+    unended = stop_jobs(job_ids, now=not after, everything=whole, ssh=True)
+    if unended:
         raise ActionFailed(still_running(unended))
-    return Stopped(pending, running)
+    return Stopped(_ids(pending), _ids(running))
 
 
 @public
@@ -75,16 +86,21 @@ def pull(
 ) -> dict[str, int]:
     """Bring state, logs and metrics from hosts with their own disks: those named, or all known.
 
-    Returns how many jobs' folders each has given. Raises ActionFailed if one could not be asked.
+    This returns how many jobs' folders each host has given. It raises ActionFailed if one of them
+    could not be asked.
     """
-    from ..backends.ssh.pulls import pull_from  # only for a sweep that has hosts
+    from ..backends.ssh.pulls import pull_from  # only a sweep that has hosts needs this
 
-    selection = Selection(source, ids, set, where, state, host, stage)
+    selection = Selection(source, Filters(ids, set, where, state, host, stage))
     folders = selection.folders
-    known = dict.fromkeys(name for folder in folders for name in known_hosts(folder))
-    if not (named := list(map(Host, known)) if hosts is None else read_hosts(hosts)):
+    if hosts is None:
+        names = dict.fromkeys(name for folder in folders for name in known_hosts(folder))
+        asked = list(map(Host, names))
+    else:
+        asked = read_hosts(hosts)
+    if not asked:
         raise SweepError(f"{folders[-1].name} knows of no host yet. Name them: --hosts gpu1,gpu2.")
-    return pull_from(folders, named, selection.among, checkpoints)
+    return pull_from(folders, asked, selection.among, checkpoints)
 
 
 @public
@@ -98,10 +114,15 @@ def attach_command(
     host: str | None = None,
     stage: str | None = None,
 ) -> list[str]:
-    """The command that takes a terminal to the sweep's tmux session, or to a chosen job's pane."""
-    selection = Selection(source, ids, set, where, state, host, stage)
-    stages = reversed(selection.chosen().items())
-    folder, own = max(stages, key=lambda stage: any(s.state == "running" for s in stage[1]))
-    chosen = sorted(own, key=lambda status: status.state != "running")
-    [backend] = by_backend(folder, chosen[:1])
-    return open_backend(backend, folder).attach(chosen, selection.names_jobs)
+    """Return the command that takes a terminal to the sweep's tmux session, or to a job's pane."""
+    selection = Selection(source, Filters(ids, set, where, state, host, stage))
+    stages = chosen_jobs(selection)
+    at_work = [folder for folder in stages if any(status.is_running for status in stages[folder])]
+    folder = (at_work or list(stages))[-1]
+    running_first = sorted(stages[folder], key=lambda status: not status.is_running)
+    [backend] = by_backend(folder, running_first[:1])
+    return open_backend(backend, folder).attach(running_first, selection.names_jobs)
+
+
+def _ids(statuses: Iterable[JobStatus]) -> list[str]:
+    return [status.job.id for status in statuses]

@@ -3,28 +3,24 @@
 import dataclasses
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ..backends.protocol import Options, Progress
-from ..backends.registry import LOCAL, remote_backends
+from ..backends.registry import LOCAL
 from ..errors import SweepError
 from ..launch.drafts import from_request
-from ..launch.needs import brought_along
 from ..loading.hosts import read_hosts
 from ..loading.request import Choice, make_request
 from ..loading.sources import Source, folder_named
 from ..parameters.checks import gpu_names, worker_count
 from ..parameters.overrides import Assignments
-from ..runtime import log
-from ..state.idleness import why_stale
-from ..state.overview import read_overviews
-from ..state.settings import plan_in_force
-from ..state.status import JobStatus
+from ..runtime import gc_paused
+from ..state.selection import Filters, Names, Selection
 from ..text import split_names
 from ..tuning.sampler import check_sampler
 from .arguments import public
-from .selection import Names, Selection, current_stages
-from .starting import Launch, Part, launch, parts_of
+from .relaunches import launch_again
+from .starting import Launch, Part, launch
 
 Gpus = str | Sequence[int | str] | None
 
@@ -137,14 +133,16 @@ def rerun(
 ) -> Launch:
     """Run jobs again, even done ones, each where it ran. `status` describes how they are chosen.
 
-    Their output is moved to `earlier/`, unless they are to `resume`. The rest is as for `run`.
+    Given an experiment, they run with its settings and code as they are now. Given a run folder,
+    they run as they were launched. Their output is moved to `earlier/`, unless they are to
+    `resume`. The other keywords are as for `run`.
     Only the last stage is meant, unless `ids`, `state` or `stage` are given.
     """
     options = _options(parallel, gpus, output, progress, tmux=tmux, echo=echo)
-    selection = Selection(source, ids, set, where, state, host, stage)
+    selection = Selection(source, Filters(ids, set, where, state, host, stage))
     if (ids, state, stage) == (None, None, None):
         selection.folders = [selection.folder]
-    return _launch_again(selection, options, wait, redo=True, set_aside=not resume)
+    return launch_again(selection, options, wait, redo=True, set_aside=not resume)
 
 
 def _first_given(flags: Mapping[str, object]) -> str | None:
@@ -183,35 +181,13 @@ def _launch_source(
 ) -> Launch:
     if folder_named(source):
         choice.check_for_folder(options.dry_run)
-        selection = Selection(source, where=choice.where, stage=choice.stage)
-        return _launch_again(selection, options, wait)
-    drafts = [from_request(request) for request in make_request(source, choice).stages]
+        selection = Selection(source, Filters(where=choice.where, stage=choice.stage))
+        return launch_again(selection, options, wait)
+    with gc_paused():
+        drafts = [from_request(request) for request in make_request(source, choice).stages]
     for draft in drafts if backend != "ssh" else ():  # a host checks for itself
         check_sampler(draft.plan.tuning)
     launched = launch([Part(backend, draft, draft.job_ids) for draft in drafts], options, wait)
     for draft in drafts if choice.smoke and launched.ok and not options.dry_run else ():
         shutil.rmtree(draft.folder.path)
     return launched
-
-
-def _launch_again(
-    selection: Selection, options: Options, wait: bool, redo: bool = False, set_aside: bool = False
-) -> Launch:
-    chosen, study = selection.chosen(), selection.study
-    unasked = (folder for folder in study if folder not in selection.folders)
-    backends = (one for folder in unasked for one in remote_backends(folder).values())
-    along = brought_along(current_stages(study, backends), chosen, redo) if study[1:] else {}
-    parts = []
-    for folder in study:
-        parts += parts_of(folder, _unsteered(chosen.get(folder, ())), options, redo, set_aside)
-        parts += parts_of(folder, _unsteered(along.get(folder, ())), options)
-    launched = launch(parts, options, wait)
-    for folder, statuses in read_overviews(study if redo and study[1:] else ()).items():
-        for reason in why_stale(folder, statuses):
-            log.warning(reason)
-    return launched
-
-
-def _unsteered(statuses: Iterable[JobStatus]) -> list[JobStatus]:
-    changes = {"is_paused": False, "is_urgent": False, "evicts": False}
-    return [dataclasses.replace(s, plan=plan_in_force(s).changed(**changes)) for s in statuses]

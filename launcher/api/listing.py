@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ..backends.registry import open_study
 from ..loading.request import Choice, Request, make_request
 from ..loading.sources import Source, folder_named
 from ..parameters.jobs import with_job_dir
@@ -11,10 +12,10 @@ from ..parameters.overrides import Assignments
 from ..planning.needs import needs_as_lists
 from ..planning.sweep import program_words
 from ..runtime import gc_paused
-from ..state.overview import read_overviews
-from ..store.plans import command_of, with_needed
+from ..state.copies import read_stages
+from ..state.selection import Filters, Selection
+from ..store.paths import command_of, with_needed
 from .arguments import public
-from .selection import Selection
 
 
 @dataclass(frozen=True)
@@ -51,18 +52,7 @@ def jobs(
     choice = Choice(set, where, machine_idx, total_machine_num, smoke, search, trials, stage)
     if folder_named(source):
         choice.check_for_folder()
-        selection = Selection(source, where=where, stage=stage)
-        return [
-            Job(
-                s.job.id,
-                s.params,
-                command_of(folder, s.plan, s.job),
-                folder.name,
-                needs_as_lists(s.job.needs),
-            )
-            for folder, chosen in selection.among(read_overviews(selection.folders)).items()
-            for s in chosen
-        ]
+        return list(_launched(Selection(source, Filters(where=where, stage=stage))))
     request = make_request(source, choice)
     with gc_paused():
         return list(jobs_of(request))
@@ -76,3 +66,12 @@ def jobs_of(request: Request) -> Iterator[Job]:
             words = with_needed(program, folder, places, job.needs) + job.arguments
             argv = with_job_dir(words, f"{folder}/{job.id}")
             yield Job(job.id, job.params, argv, sweep.name, needs_as_lists(job.needs))
+
+
+def _launched(selection: Selection) -> Iterator[Job]:
+    stages = read_stages(open_study().look(), selection.folders)
+    for folder, statuses in selection.among(stages).items():
+        for status in statuses:
+            job = status.job
+            argv = command_of(folder, status.plan, job)
+            yield Job(job.id, status.params, argv, folder.name, needs_as_lists(job.needs))

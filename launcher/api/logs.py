@@ -11,12 +11,13 @@ from ..errors import SweepError
 from ..loading.sources import Source
 from ..parameters.overrides import Assignments
 from ..runtime import log
-from ..state.overview import Stages
-from ..state.status import JobStatus
+from ..state.copies import Stages
+from ..state.selection import Filters, Names, Selection
+from ..state.states import JobStatus
 from ..store.folder import RunFolder
 from ..text import describe
 from .arguments import public
-from .selection import Names, Selection
+from .looking import chosen_jobs
 from .waiting import LONGEST_GAP, follow
 
 _REMOTE_GAP = 3
@@ -67,8 +68,7 @@ def logs(
         raise SweepError("-f has to ask the hosts, so it takes no --no-ssh.")
     if follow and attempt is not None:
         raise SweepError("-f follows the newest attempt, so it takes no --attempt.")
-    selection = Selection(source, ids, set, where, state, host, stage)
-    stages = selection.chosen(ssh)
+    stages = chosen_jobs(Selection(source, Filters(ids, set, where, state, host, stage)), ssh)
     chosen = [status for statuses in stages.values() for status in statuses]
     most = max(status.last.number for status in chosen)
     if attempt is not None and not 1 <= attempt <= most:

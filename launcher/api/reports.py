@@ -13,11 +13,10 @@ from ..results.normalization import OWN_SCALE, Normalize, normalized
 from ..results.table import Table
 from ..results.winners import find_common_verdicts, find_verdicts
 from ..runtime import log
+from ..state.selection import Names
 from ..store import files
-from ..store.files import from_json
 from .arguments import public
 from .outcomes import FIRST_LINE, WRITERS, Curves, Report, Winners
-from .selection import Names
 from .tables import Question, make_tables
 
 FilePath = str | os.PathLike[str]
@@ -58,7 +57,29 @@ def report(
     with `set` applied, or with `all` for every launched job. Each `output`, and `profile`, is
     written in the form that its ending names. docs/results.md has the rest.
     """
-    question = from_json(Question, locals())
+    question = Question(
+        metric=metric,
+        file=file,
+        step=step,
+        regex=regex,
+        minimize=minimize,
+        last=last,
+        best=best,
+        auc=auc,
+        at=at,
+        normalize=normalize,
+        unfinished=unfinished,
+        all=all,
+        set=set,
+        where=where,
+        group_by=group_by,
+        ignore=ignore,
+        stage=stage,
+        ssh=ssh,
+        digits=digits,
+        sort=sort,
+        baseline=baseline,
+    )
     paths = [output] if isinstance(output, str | os.PathLike) else output or ()
     endings = {os.fspath(path): _ending(path, formats.ENDINGS) for path in paths}
     profile_ending = _ending(profile, formats.PROFILE_ENDINGS, "--profile") if profile else ""
@@ -105,7 +126,28 @@ def best(
     With `across_tasks`, all tasks get the settings with the best IQM of normalised scores.
     `output` names a .py or .yaml file for them. Only a file that `best` wrote is replaced.
     """
-    question = from_json(Question, locals())
+    question = Question(
+        metric=metric,
+        file=file,
+        step=step,
+        regex=regex,
+        minimize=minimize,
+        last=last,
+        best=best,
+        auc=auc,
+        at=at,
+        normalize=normalize,
+        unfinished=unfinished,
+        all=all,
+        set=set,
+        where=where,
+        group_by=group_by,
+        ignore=ignore,
+        stage=stage,
+        ssh=ssh,
+        digits=digits,
+        top=top,
+    )
     if top < 1:
         raise SweepError(f"--top must be 1 or more, not {top}.")
     ending = _ending(output, list(WRITERS)) if output else ""
@@ -140,7 +182,18 @@ def curves(
     ssh: bool = True,
 ) -> Curves:
     """Every finite value of a metric, for the jobs that `report` would score, and diverged ones."""
-    question = from_json(Question, locals())
+    question = Question(
+        metric=metric,
+        file=file,
+        step=step,
+        regex=regex,
+        unfinished=unfinished,
+        all=all,
+        set=set,
+        where=where,
+        stage=stage,
+        ssh=ssh,
+    )
     return Curves(make_tables(sources, question, only_one="curves", whole_curves=True))
 
 

@@ -1,30 +1,39 @@
-"""The one path from drafts to their backends, for a launch, a relaunch, a rerun and steering."""
+"""The one path from drafts to their backends, for a launch, a rerun and steering."""
 
 import contextlib
-import dataclasses
 import functools
 import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..backends.protocol import Backend, HostsChecked, Options, Started, Waiting
-from ..backends.registry import LOCAL, by_backend, open_backend, refresh, remote_backends
+from ..backends.registry import (
+    LOCAL,
+    SSH,
+    by_backend,
+    open_backend,
+    open_study,
+    refresh,
+    remote_backends,
+)
 from ..errors import SweepError
-from ..launch.drafts import Draft, brought_up_to_date, from_request, from_statuses, only_as_needed
-from ..launch.grants import planned
+from ..launch.drafts import Draft, plan_of
+from ..launch.reconciling import brought_up_to_date, only_as_needed
+from ..launch.relaunching import on_this_machine
 from ..launch.stops import void_other_copies, withdraw_on_hosts
 from ..loading.experiment import Experiment
 from ..loading.request import Request
+from ..records.plans import Plan, planned
 from ..runtime import gc_paused, log
-from ..state.idleness import why_held_back
-from ..state.overview import Stages, read_overview, read_overviews
-from ..state.status import FINISHED, JobStatus, State
+from ..state.copies import Stages, best_copies, read_stages
+from ..state.reasons import why_held_back
+from ..state.states import FINISHED, JobStatus, StateName
 from ..store.events import on_finish_failure
 from ..store.folder import RunFolder
-from ..store.plans import plan_ids, read_plans, session_name
+from ..store.plans import read_plans, session_name
 from .waiting import Awaited, wait_for
 
 if TYPE_CHECKING:
@@ -36,31 +45,35 @@ class Launch:
     """What a launch did."""
 
     ok: bool
-    """Whether every place started its part. If it was waited for, also whether every job is
-    finished, and every search has a winner."""
+    """Every place has started its part.
+
+    If the launch was waited for, every job is also finished, and every search has a winner.
+    """
     folder: str
-    """Of the last stage."""
+    """This is the run folder of the last stage."""
     ids: list[str] = field(repr=False)
-    """Of all its jobs in every stage, those that were already done or running among them."""
+    """These are all of its jobs in every stage, with those that were already done or running."""
     starts: list[Started]
-    counts: Counter[State] | None = None
-    """Its jobs by the state that they ended in, if it was waited for."""
+    counts: Counter[StateName] | None = None
+    """If it was waited for, this counts its jobs by the state that they ended in."""
     request: Request | None = field(default=None, repr=False)
     _script: Callable[[], str | None] = field(default=lambda: None, repr=False)
 
     @property
     def script(self) -> str | None:
-        """After a dry run, the batch script that a scheduler would get."""
+        """After a dry run, this is the batch script that a scheduler would get."""
         return self._script()
 
     @property
     def rungs(self) -> "list[RungSummary]":
-        """With `tune`, what one task's search is expected to run."""
-        return expected_rungs(self.request) if self.request else []
+        """With `tune`, this is what one task's search is expected to run."""
+        if self.request is None:
+            return []
+        return expected_rungs(self.request)
 
     @property
     def granted(self) -> int:
-        """How many jobs have a new attempt."""
+        """This is the number of jobs that have a new attempt."""
         return sum(started.granted for started in self.starts)
 
 
@@ -69,7 +82,7 @@ def expected_rungs(request: Request) -> "list[RungSummary]":
         return []
     from ..results.searches import forecast
 
-    return forecast(from_request(request).plan, [planned(job, None) for job in request.jobs])
+    return forecast(plan_of(request), [planned(job, None) for job in request.jobs])
 
 
 class Part(NamedTuple):
@@ -78,38 +91,71 @@ class Part(NamedTuple):
     backend: str
     draft: Draft
     ids: list[str]
-    """With those of a search that is over, which the draft may leave out."""
+    """These include the jobs of a search that is over, which the draft may leave out."""
 
 
 def parts_of(
     folder: RunFolder,
     chosen: Sequence[JobStatus],
     options: Options,
-    redo: bool = False,
-    set_aside: bool = False,
+    make_draft: Callable[[Sequence[JobStatus]], Draft],
 ) -> list[Part]:
-    """Each job by the plan in its status, which may differ from the stored one of that id."""
-    chosen = [dataclasses.replace(status, granted_by=None) for status in chosen]
-    if not chosen or (options.tmux and not options.only_plan):
+    """Return the parts that launch these jobs again, each on the backend where it ran."""
+    if not chosen:
+        return []
+    places = {LOCAL: list(chosen)}
+    if options.tmux and not options.only_plan:
         places = by_backend(folder, chosen)
-    else:
-        places = {LOCAL: chosen}
     parts = []
-    for name, own in places.items():
-        launched = _on_this_disk(own, redo) if name == LOCAL else own
-        draft = from_statuses(folder, launched, redo, set_aside)
-        ids = dict.fromkeys([*(status.job.id for status in own), *draft.job_ids])
-        parts.append(Part(name, draft, list(ids)))
+    for backend, statuses in places.items():
+        draft = make_draft(statuses)
+        if backend == LOCAL and any(status.is_remote for status in statuses):
+            draft = make_draft(_on_this_disk(statuses, draft.redo))
+        if backend != SSH and draft.experiment is None:
+            draft = on_this_machine(draft)
+        ids = dict.fromkeys([*(status.job.id for status in statuses), *draft.job_ids])
+        parts.append(Part(backend, draft, list(ids)))
     return parts
 
 
 def launch(parts: Sequence[Part], options: Options, wait: bool = False) -> Launch:
-    """Each stage comes after those that it needs. Every backend checks before any starts."""
-    last, starts = parts[-1].draft, []
+    """Launch the parts, in which each stage comes after those that it needs.
+
+    Every backend checks its part before any of them starts.
+    """
+    last = parts[-1].draft
     if sys.platform != "linux" and not options.dry_run:
         raise SweepError(f"a launch needs Linux, and this machine is {sys.platform}.")
     if options.output and all(part.backend != LOCAL for part in parts):
         raise SweepError("these jobs run elsewhere, so there is no tmuxp file. Drop -o.")
+    starts: list[Started] = []
+    options = _recording(options, last, starts)
+    backends = [
+        open_backend(part.backend, part.draft.folder, _for_stage(part.draft, last, options))
+        for part in parts
+    ]
+    for backend, part in zip(backends, parts, strict=True):
+        backend.check(part.draft)
+    if options.dry_run:
+        script = functools.partial(_scripts, backends, parts)
+        return Launch(True, last.folder.path, _ids(parts), [], None, last.request, script)
+
+    parts = _in_one_session(_reconciled(parts))
+    ended = _start(parts, backends, options, wait)
+    ok = not any(started.failures for started in starts)
+    if ended is None:
+        return Launch(ok, last.folder.path, _ids(parts), starts, None, last.request)
+    counts = _count_endings(parts, ended)
+    no_winners = list(_without_winners(ended))
+    for reason in no_winners:
+        log.warning(reason)
+    are_finished = all(status.is_finished for statuses in ended.values() for status in statuses)
+    ok = ok and are_finished and counts.keys() <= FINISHED and not no_winners
+    return Launch(ok, last.folder.path, _ids(parts), starts, counts, last.request)
+
+
+def _recording(options: Options, last: Draft, starts: list[Started]) -> Options:
+    """Return the options that the backends get. Each `Started` is added to `starts`."""
 
     def note(event: HostsChecked | Started | Waiting) -> None:
         if isinstance(event, Started):
@@ -118,22 +164,19 @@ def launch(parts: Sequence[Part], options: Options, wait: bool = False) -> Launc
                 log.warning(text)
         options.progress(event)
 
-    output = options.output or (last.request.experiment if last.request else Experiment).output
-    file = output if options.tmux and options.writes_file else None
-    own = dataclasses.replace(
-        options, progress=note, output=file, warn=functools.cache(log.warning)
-    )
-    backends = [open_backend(p.backend, p.draft.folder, _for(p.draft, last, own)) for p in parts]
-    for backend, part in zip(backends, parts, strict=True):
-        backend.check(part.draft)
-    if options.dry_run:
-        script = functools.partial(_scripts, backends, parts)
-        return Launch(True, last.folder.path, _ids(parts), [], None, last.request, script)
+    output = None
+    if options.tmux and options.writes_file:
+        output = options.output or (last.experiment or Experiment).output
+    return replace(options, progress=note, output=output, warn=functools.cache(log.warning))
 
-    parts, stages = _in_one_session(_reconciled(parts)), None
+
+def _start(
+    parts: Sequence[Part], backends: Sequence[Backend], options: Options, wait: bool
+) -> Stages | None:
+    """Start every part. If the launch waits, return its jobs as they have ended."""
     pairs = [(backend, part.draft) for backend, part in zip(backends, parts, strict=True)]
-    for kind in dict.fromkeys(type(backend) for backend in backends):
-        kind.arrange([pair for pair in pairs if type(pair[0]) is kind])
+    for backend_class in dict.fromkeys(type(backend) for backend in backends):
+        backend_class.arrange([pair for pair in pairs if type(pair[0]) is backend_class])
     with contextlib.ExitStack() as started:
         for backend, draft in pairs:
             started.enter_context(_closing(backend))
@@ -141,36 +184,31 @@ def launch(parts: Sequence[Part], options: Options, wait: bool = False) -> Launc
         if options.echo and not options.tmux:  # the workers show their own progress
             started.close()
         if wait or not options.tmux:
-            stages = wait_for(_awaited(parts, backends), note)
-    ok = not any(one.failures for one in starts)
-    counts = None if stages is None else _endings(parts, stages)
-    every = (status for statuses in (stages or {}).values() for status in statuses)
-    for reason in _without_winners(stages or {}):
-        log.warning(reason)
-        ok = False
-    ok = ok and {*(counts or ()), *(status.state for status in every)} <= FINISHED
-    return Launch(ok, last.folder.path, _ids(parts), starts, counts, last.request)
+            return wait_for(_awaited(parts, backends), options.progress)
+    return None
 
 
 def _on_this_disk(chosen: Sequence[JobStatus], redo: bool) -> list[JobStatus]:
-    own = [status for status in chosen if not status.is_remote]
-    wanted = (s for s in chosen if s.is_remote and (redo or s.state not in FINISHED or not own))
-    if hosts := sorted({status.host or "" for status in wanted}):
+    """Return the jobs on this disk, or raise SweepError if one on a host's would have to run."""
+    local = [status for status in chosen if not status.is_remote]
+    remote = [status for status in chosen if status.is_remote]
+    if local and not redo:
+        remote = [status for status in remote if not status.is_finished]
+    if remote:
+        hosts = ", ".join(sorted({status.host or "" for status in remote}))
         raise SweepError(
-            f"these jobs lie on the disks of {', '.join(hosts)}. `run` and `rerun` start "
+            f"these jobs lie on the disks of {hosts}. `run` and `rerun` start "
             "them there, without --no-tmux. To run them here, launch the experiment file."
         )
-    return own
+    return local
 
 
-def _for(draft: Draft, last: Draft, options: Options) -> Options:
-    """An earlier stage that asks for no GPU gets none, whichever the launch or a host names."""
+def _for_stage(draft: Draft, last: Draft, options: Options) -> Options:
+    """Keep an earlier stage that asks for no GPU on the CPU, whichever GPUs the launch names."""
     is_on_cpu = draft.folder != last.folder and draft.newest.resources.gpu_names == []
-    return (
-        dataclasses.replace(options, gpus=[])
-        if is_on_cpu and (options.gpus or options.hosts)
-        else options
-    )
+    if is_on_cpu and (options.gpus or options.hosts):
+        return replace(options, gpus=[])
+    return options
 
 
 def _scripts(backends: Sequence[Backend], parts: Sequence[Part]) -> str | None:
@@ -184,78 +222,98 @@ def _ids(parts: Sequence[Part]) -> list[str]:
 
 def _reconciled(parts: Sequence[Part]) -> Sequence[Part]:
     """Take account of what other backends hold, and tell them what this launch replaces."""
-    for _, draft, _ in parts:
-        if draft.redo:
-            void_other_copies(draft.folder, draft.statuses)
+    study = open_study()
+    for part in parts:
+        if part.draft.redo:
+            void_other_copies(study, part.draft.folder, part.draft.statuses)
     if not parts[-1].draft.request:
         return parts
-    name, folders = parts[-1].backend, [part.draft.folder for part in parts]
+    name = parts[-1].backend
+    folders = [part.draft.folder for part in parts]
     used = (pair for folder in folders for pair in remote_backends(folder).items())
-    for trouble in dict.fromkeys(refresh(backend for other, backend in used if other != name)):
+    for trouble in refresh(backend for other, backend in used if other != name):
         log.warning(trouble)
     with gc_paused():
-        stages = read_overviews(folders)
-        known = [brought_up_to_date(part.draft, stages[part.draft.folder]) for part in parts]
-        drafts = only_as_needed(known, is_on_this_disk=name != "ssh")
-    found = []
-    for part, before, draft in zip(parts, known, drafts, strict=True):
-        withdraw_on_hosts(draft)
+        stages = read_stages(study.look(), folders)
+        whole = [brought_up_to_date(part.draft, stages[part.draft.folder]) for part in parts]
+        needed = only_as_needed(whole, is_on_this_disk=name != SSH)
+    reconciled = []
+    for part, before, draft in zip(parts, whole, needed, strict=True):
+        withdraw_on_hosts(draft.folder, draft.plan, draft.statuses)
         dropped = set(before.job_ids).difference(draft.job_ids)
-        found.append(Part(name, draft, [own for own in part.ids if own not in dropped]))
-    return found
+        reconciled.append(Part(name, draft, [job for job in part.ids if job not in dropped]))
+    return reconciled
 
 
 def _in_one_session(parts: Sequence[Part]) -> Sequence[Part]:
-    """The last stage's monitors serve them all."""
+    """Give several stages one tmux session, in which the last stage's monitors serve them all."""
     if len({part.draft.folder for part in parts}) == 1:
         return parts
     name = session_name(parts[-1].draft.folder, os.urandom(3).hex())
-    *earlier, last = (part._replace(draft=part.draft.changed(tmux_session=name)) for part in parts)
-    return [*(part._replace(draft=part.draft.changed(monitors=[])) for part in earlier), last]
+
+    def in_session(plan: Plan) -> Plan:
+        return replace(plan, tmux_session=name)
+
+    def without_monitors(plan: Plan) -> Plan:
+        return replace(in_session(plan), session=replace(plan.session, monitors=[]))
+
+    earlier = [part._replace(draft=part.draft.with_plans(without_monitors)) for part in parts[:-1]]
+    return [*earlier, parts[-1]._replace(draft=parts[-1].draft.with_plans(in_session))]
 
 
 def _awaited(parts: Sequence[Part], backends: Sequence[Backend]) -> dict[RunFolder, Awaited]:
     awaited = {}
     for folder in dict.fromkeys(backend.folder for backend in backends):
-        pairs = [pair for pair in zip(parts, backends, strict=True) if pair[1].folder == folder]
-        names = {part.backend for part, _ in pairs}
+        of_stage = [part for part in parts if part.draft.folder == folder]
+        names = {part.backend for part in of_stage}
+        others = {LOCAL: open_backend(LOCAL, folder)}
         # A launch for this machine alone waits on what other places hold only if it needs that.
-        others = (
-            remote_backends(folder) if names != {LOCAL} or folder != backends[-1].folder else {}
-        )
-        others = {LOCAL: open_backend(LOCAL, folder)} | others
-        own = [*(one for name, one in others.items() if name not in names), *(b for _, b in pairs)]
-        awaited[folder] = Awaited(set(_ids([part for part, _ in pairs])), own)
+        if names != {LOCAL} or folder != backends[-1].folder:
+            others |= remote_backends(folder)
+        asked = [backend for name, backend in others.items() if name not in names]
+        asked += [backend for backend in backends if backend.folder == folder]
+        awaited[folder] = Awaited(set(_ids(of_stage)), asked)
     return awaited
 
 
-def _endings(parts: Sequence[Part], stages: Stages) -> Counter[State]:
-    counts: Counter[State] = Counter()
+def _count_endings(parts: Sequence[Part], stages: Stages) -> Counter[StateName]:
+    """Count the launch's jobs by their state, and warn of what has kept some from ending."""
+    counts: Counter[StateName] = Counter()
     for folder, statuses in stages.items():
-        if failure := (plans := plan_ids(folder)) and on_finish_failure(folder, plans[-1]):
-            log.warning(failure)
-        for reason in why_held_back(folder, statuses):
+        for reason in filter(None, [on_finish_failure(folder), *why_held_back(folder, statuses)]):
             log.warning(reason)
-        counts.update(status.state for status in statuses if not status.is_reserve)
-        own = [part for part in parts if part.draft.folder == folder]
-        searches = {status.job.role.search for status in statuses if status.job.role}
-        jobs = [job for part in own for batch in part.draft.batches for job in batch.jobs]
-        jobs += request.jobs if (request := own[0].draft.request) else ()
-        unasked = (job.id for job in jobs if job.role and job.role.search in searches)
-        # Such as those that a host refused.
-        if missing := set(_ids(own)).difference(unasked, (s.job.id for s in statuses)):
-            withdrawn = (job_id for plan in read_plans(folder) for job_id in plan.withdrawn)
-            counts += Counter({"pending": len(missing.difference(withdrawn))})
+        counts.update(status.state.name for status in statuses if not status.is_reserve)
+        missing = _never_listed([part for part in parts if part.draft.folder == folder], statuses)
+        if missing:
+            counts["pending"] += len(missing)
     return counts
+
+
+def _never_listed(parts: Sequence[Part], statuses: Sequence[JobStatus]) -> set[str]:
+    """Return a stage's jobs that were to run and have no status, as when a host refused them."""
+    missing = set(_ids(parts)).difference(status.job.id for status in statuses)
+    if not missing:
+        return missing
+    first = parts[0].draft
+    jobs = [job for part in parts for batch in part.draft.batches for job in batch.jobs]
+    if first.request:
+        jobs += first.request.jobs
+    searches = {status.job.role.search for status in statuses if status.job.role}
+    unasked = (job.id for job in jobs if job.role and job.role.search in searches)
+    withdrawn = (job_id for plan in read_plans(first.folder) for job_id in plan.withdrawn)
+    return missing.difference(unasked, withdrawn)
 
 
 def _without_winners(stages: Stages) -> Iterator[str]:
     for folder, statuses in stages.items():
-        if names := {s.job.role.search for s in statuses if s.trial and s.job.role}:
+        names = {status.job.role.search for status in statuses if status.job.role}
+        if names:
             from ..results.searches import searches_of, why_no_winner
 
-            searches = searches_of(read_overview(folder))  # a rerun may await only part of one
-            yield from why_no_winner(folder.name, (one for one in searches if one.task in names))
+            # All of the folder's jobs are read, because a rerun may await only part of a search.
+            searches = searches_of(best_copies(open_study().look(), folder))
+            awaited = (search for search in searches if search.task in names)
+            yield from why_no_winner(folder.name, awaited)
 
 
 @contextlib.contextmanager

@@ -1,25 +1,30 @@
-"""`status`, `watch` and `sweeps`: how launched jobs stand."""
+"""`status`, `watch` and `sweeps`: how a sweep's jobs stand."""
 
+import contextlib
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..backends.reasons import reasons_everywhere
+from ..backends.registry import open_study
 from ..errors import SweepError
 from ..loading.sources import Source
-from ..metrics.progress import Latest, ProgressReader
+from ..metrics.progress import ProgressReader
 from ..parameters.overrides import Assignments
 from ..planning.needs import needs_as_lists
 from ..runtime import gc_paused, log
-from ..state.idleness import reasons
-from ..state.overview import Stages, read_overview
-from ..state.status import JobStatus, State, array_task_name, seconds_silent
-from ..store.arrays import Arrays
-from ..store.folder import RunFolder
+from ..state.comparing import Comparison
+from ..state.copies import Stages, best_copies
+from ..state.selection import Filters, Names, Selection
+from ..state.states import JobStatus, Latest, StateName
+from ..state.timing import seconds_silent
+from ..store.folder import MARKER_FILE, RunFolder
 from ..store.hosts import host_troubles
+from ..text import count
 from .arguments import public
-from .selection import Names, Selection, current_stages
+from .looking import backends_of, launched_jobs
 from .waiting import follow
 
 if TYPE_CHECKING:
@@ -31,11 +36,11 @@ DELETED = "its folder was deleted"
 
 @dataclass(frozen=True)
 class Status:
-    """A launched job. From `exit_code` on, all but `dir` and `reachable` is of its last attempt."""
+    """One job. From `exit_code` to `error`, all but `dir` describes its last attempt."""
 
     id: str
     params: dict[str, Any]
-    state: State
+    state: StateName
     attempts: int
     exit_code: int | None
     host: str | None
@@ -46,44 +51,51 @@ class Status:
     argv: list[str] | None
     commit: str | None
     diff: str | None
-    """A file of the uncommitted changes to tracked files."""
+    """This is a file of the uncommitted changes to tracked files."""
     started: float | None
     ended: float | None
     peak_memory_mb: int | None
     error: str | None
     reachable: bool
-    """False if its host has not answered, so that this is its last known state."""
+    """This is false if the job's host has not answered, so that this is its last known state."""
     slurm_job: str | None
     slurm_reason: str | None
     metric: str | None
-    """This and the rest are only for a running job: its newest metric, with value and step."""
+    """For a running job, this names its newest metric, which has `value` at `step`."""
     value: float | None
     step: float | None
     progress: float | None
-    """From 0 to 1, where its last step is known."""
+    """This runs from 0 to 1, for a running job whose last step is known."""
     silent_seconds: float | None
-    """Since it last printed or wrote in its folder, if that is ten minutes or more."""
+    """A running job has neither printed nor written for this long, if it is over ten minutes."""
     peak_gpu_memory_mb: int | None
-    """Of an attempt that has ended, with jobs_per_gpu="auto"."""
+    """This is known for an attempt that has ended, with jobs_per_gpu="auto"."""
     stage: str
     needs: dict[str, list[str]]
-    """By each upstream stage's name, the ids of its jobs or searches that this job needs."""
+    """This has the ids of the jobs or searches that the job needs, by their stage's name."""
     waits_for: list[str]
-    """Those of them that are not done, for a pending job."""
+    """For a pending job, these are the needs that are not done."""
     held_back: bool
-    """Whether one of those will not be done without another launch."""
+    """One of those needs will not be done without another launch."""
+    in_grid: bool | None
+    """The experiment still gives this job. For a run folder, this is None."""
 
 
 @dataclass(frozen=True)
 class Overview:
-    """A sweep at one moment, with all that the status board draws."""
+    """One stage of a sweep at one moment, with all that the status board draws."""
 
     folder: RunFolder
     everything: Sequence[JobStatus] = field(repr=False)
+    """These are all the jobs that were launched in the folder."""
     chosen: Sequence[JobStatus] = field(repr=False)
+    comparison: Comparison | None = field(default=None, repr=False)
+    """For an experiment, this says how its grid differs from what was launched."""
+    names_ids: bool = False
+    """The jobs were chosen by their ids."""
     troubles: Sequence[str] = ()
     earlier: "Sequence[Overview]" = field(default=(), repr=False)
-    """One for each stage before it."""
+    """This has one overview for each stage before this one."""
 
     @property
     def stages(self) -> "list[Overview]":
@@ -91,25 +103,44 @@ class Overview:
 
     @property
     def reasons(self) -> list[str]:
-        """Why jobs are waiting, which GPUs are set aside, and whether `on_finish` has failed."""
-        found = (text for one in self.stages for text in reasons(one.folder, one.everything))
-        return list(dict.fromkeys(found))
+        """This says why jobs are waiting, which GPUs are set aside, and if `on_finish` failed."""
+        sentences = []
+        for stage in self.stages:
+            sentences += reasons_everywhere(stage.folder, stage.everything)
+            sentences += stage._why_edited()
+        return list(dict.fromkeys(sentences))
 
     @property
     def searches(self) -> "list[Search]":
-        """One for each task that is tuned."""
+        """This has one search for each task that is tuned."""
         from ..results.searches import searches_of
 
         return searches_of(self.everything)
 
+    def in_grid(self, status: JobStatus) -> bool | None:
+        if self.comparison is None:
+            return None
+        return status.job.id not in self.comparison.former
+
     def __iter__(self) -> Iterator[Status]:
         for earlier in self.earlier:
             yield from earlier
-        arrays, troubled = Arrays(self.folder), host_troubles(self.folder)
+        troubled = host_troubles(self.folder)
         progress = ProgressReader(self.folder, self.everything)
         for status in self.chosen:
-            latest = progress.of(status) if status.state == "running" else None
-            yield _status(self.folder, status, arrays, troubled, latest)
+            latest = None
+            if status.is_running:
+                latest = progress.of(status)
+            yield _status(self, status, status.host not in troubled, latest)
+
+    def _why_edited(self) -> list[str]:
+        name, comparison = self.folder.name, self.comparison or Comparison()
+        if comparison.has_new_search:
+            return [f"The search of {name} has changed, and is not launched. Launch again."]
+        if comparison.new:
+            jobs = count(len(comparison.new), "job")
+            return [f"The grid of {name} has changed, with {jobs} not launched. Launch again."]
+        return []
 
 
 @public
@@ -124,19 +155,20 @@ def status(
     stage: str | None = None,
     ssh: bool = True,
 ) -> list[Status]:
-    """Every launched job, after asking the sweep's hosts and scheduler.
+    """Return every launched job, after asking the sweep's hosts and scheduler.
 
-    `ids` (or their first digits), `where`, `state` and `host` choose some, and so does the `set`
-    that they were launched with. `stage` keeps to one stage of a study.
-    With `ssh=False`, hosts are taken at their last word.
+    If an edit has added jobs to the experiment since its last launch, they are listed too, as
+    "not launched". `ids` (or their first digits), `where`, `state` and `host` choose some jobs, and
+    so does the `set` that they were launched with. `stage` keeps to one stage of a study. With
+    `ssh=False`, hosts are taken at their last word.
     """
-    found = overview(
+    study = overview(
         source, ids, set=set, where=where, state=state, host=host, stage=stage, ssh=ssh
     )
-    for reason in found.reasons:
+    for reason in study.reasons:
         log.warning(reason)
     with gc_paused():
-        return list(found)
+        return list(study)
 
 
 @public
@@ -151,9 +183,9 @@ def overview(
     stage: str | None = None,
     ssh: bool = True,
 ) -> Overview:
-    """As `status`, with the sweep's other jobs too."""
-    selection = Selection(source, ids, set, where, state, host, stage)
-    return _overview(selection, current_stages(selection.folders, selection.backends(ssh)))
+    """Return what `status` does, together with the sweep's other jobs."""
+    selection = Selection(source, Filters(ids, set, where, state, host, stage))
+    return _overview(selection, launched_jobs(selection, ssh))
 
 
 @public
@@ -168,69 +200,96 @@ def watch(
     stage: str | None = None,
     ssh: bool = True,
 ) -> Iterator[Overview]:
-    """The sweep every two seconds, without end. Iterating over one gives what `status` would."""
-    selection = Selection(source, ids, set, where, state, host, stage)
-    looks = follow(selection.folders, lambda: selection.backends(ssh), _WATCH_SECONDS, warns=False)
-    return (_overview(selection, look.stages, look.troubles) for look in looks)
+    """Yield the sweep every two seconds, without end. Iterating over one gives its jobs."""
+    filters = Filters(ids, set, where, state, host, stage)
+    return _watch(source, filters, Selection(source, filters), ssh)
 
 
 @public
 def sweeps(runs: str | os.PathLike[str] = "runs") -> list[Overview]:
-    """Each sweep in a folder, as it was last known."""
-    found = []
-    for marker in sorted(Path(runs).glob("*/gen-sweep.json")):
+    """Return each sweep in a folder, as it was last known."""
+    overviews = []
+    look = open_study().look()
+    for marker in sorted(Path(runs).glob(f"*/{MARKER_FILE}")):
         try:
-            statuses = read_overview(folder := RunFolder(marker.parent))
+            folder = RunFolder(marker.parent)
+            statuses = best_copies(look, folder)
         except SweepError as error:
             log.warning(error)
         else:
-            found.append(Overview(folder, statuses, statuses))
-    return found
+            overviews.append(Overview(folder, statuses, statuses))
+    return overviews
+
+
+def _watch(source: Source, filters: Filters, selection: Selection, ssh: bool) -> Iterator[Overview]:
+    folders = selection.folders
+    launches = None
+    for update in follow(folders, lambda: backends_of(folders, ssh), _WATCH_SECONDS, warns=False):
+        before = launches
+        launches = {status.plan.id for stage in update.stages.values() for status in stage}
+        if before is not None and launches != before:  # the launch may have followed an edit
+            with contextlib.suppress(SweepError):
+                reloaded = Selection(source, filters)
+                if reloaded.folders == folders:
+                    selection = reloaded
+        yield _overview(selection, update.stages, update.troubles)
 
 
 def _overview(selection: Selection, stages: Stages, troubles: Sequence[str] = ()) -> Overview:
-    *earlier, last = (Overview(f, stages[f], own) for f, own in selection.among(stages).items())
+    comparisons = selection.compared(stages)
+    with_new = {
+        folder: [*statuses, *comparisons.get(folder, Comparison()).new]
+        for folder, statuses in stages.items()
+    }
+    *earlier, last = (
+        Overview(folder, stages[folder], chosen, comparisons.get(folder), selection.names_ids)
+        for folder, chosen in selection.among(with_new).items()
+    )
     return replace(last, troubles=troubles, earlier=earlier)
 
 
-def _status(
-    folder: RunFolder,
-    status: JobStatus,
-    arrays: Arrays,
-    troubled: Container[str | None],
-    latest: Latest | None,
-) -> Status:
-    job, last = status.job, status.last
+def _status(stage: Overview, status: JobStatus, reachable: bool, latest: Latest | None) -> Status:
+    folder, job, last = stage.folder, status.job, status.last
     claim, outcome = last.claim, last.outcome
+    log_path = None
+    if last.number:
+        log_path = folder.log(job.id, last.number)
+    error = outcome and outcome.error
+    if last.is_deleted and not status.is_done:
+        error = DELETED
+    allocation = last.allocation
+    if status.is_pending or claim is None:
+        allocation = status.allocation
     return Status(
         id=job.id,
         params=status.params,
-        state=status.state,
+        state=status.state.name,
         attempts=last.number,
-        exit_code=outcome.exit_code if outcome else None,
+        exit_code=outcome and outcome.exit_code,
         host=status.place,
-        gpu=claim.gpu if claim else None,
+        gpu=claim and claim.gpu,
         dir=folder.job_dir(job.id),
-        log=folder.log(job.id, last.number) if last.number else None,
+        log=log_path,
         heartbeat_age=last.heartbeat_age,
-        argv=claim.argv if claim else None,
-        commit=claim.commit if claim else None,
-        diff=f"{folder.diffs}/{claim.diff}" if claim and claim.diff else None,
-        started=claim.started if claim else None,
-        ended=outcome.ended if outcome else None,
-        peak_memory_mb=outcome.peak_memory_mb if outcome else None,
-        error=DELETED if last.is_deleted else outcome.error if outcome else None,
-        reachable=status.host not in troubled,
-        slurm_job=array_task_name(status, arrays),
-        slurm_reason=status.note,
+        argv=claim and claim.argv,
+        commit=claim and claim.commit,
+        diff=claim and claim.diff and f"{folder.diffs}/{claim.diff}",
+        started=claim and claim.started,
+        ended=outcome and outcome.ended,
+        peak_memory_mb=outcome and outcome.peak_memory_mb,
+        error=error,
+        reachable=reachable,
+        slurm_job=allocation and allocation.name,
+        slurm_reason=status.state.note,
         metric=latest and latest.name,
         value=latest and latest.value,
         step=latest and latest.step,
         progress=latest and latest.progress,
         silent_seconds=seconds_silent(folder, status),
-        peak_gpu_memory_mb=outcome.peak_gpu_memory_mb if outcome else None,
+        peak_gpu_memory_mb=outcome and outcome.peak_gpu_memory_mb,
         stage=folder.name,
         needs=needs_as_lists(job.needs),
         waits_for=[wait.id for wait in status.waits],
         held_back=status.is_held_back,
+        in_grid=stage.in_grid(status),
     )

@@ -1,23 +1,24 @@
 """`steer`: changing a sweep while it runs, by launching its live jobs again with other settings."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from ..backends.protocol import Options, Progress
 from ..errors import SweepError, suggest
-from ..gpus.nvidia_smi import Gpu
+from ..launch.relaunching import as_launched
+from ..launch.steering import Steering, check_released
 from ..loading.sources import Source
 from ..parameters import checks
 from ..parameters.overrides import Assignments, as_assignments, read_value, split_assignment
 from ..parameters.values import as_number
-from ..planning.settings import Policy, Resources, check_settings
-from ..state.settings import plan_in_force
-from ..state.status import JobStatus
-from ..store.plans import Plan
+from ..planning.settings import Policy, Resources
+from ..records.plans import Plan
+from ..state.selection import Filters, Names, Selection
+from ..state.states import JobStatus
 from .arguments import public
 from .launches import Gpus
-from .selection import Names, Selection
+from .looking import launched_jobs
 from .starting import Launch, launch, parts_of
 
 _SETTINGS = [setting.name for group in (Resources, Policy) for setting in dataclasses.fields(group)]
@@ -46,52 +47,77 @@ def steer(
 ) -> Launch:
     """Change how the chosen jobs will run, wherever they are. Those that have ended are left alone.
 
-    `change` gives settings such as {"timeout": 3600}, and `env` variables. `release` gives GPUs
-    back and `pause` holds jobs until `resume`. For both, running jobs save and start again later,
-    unless they are let finish with `after`. `first` moves jobs to the front of the queue.
+    `change` gives settings such as {"timeout": 3600}, and `env` gives variables. `release` gives
+    GPUs back, and `pause` holds jobs until `resume`. For both, running jobs save and start again
+    later, unless `after` lets them finish. `first` moves jobs to the front of the queue.
     """
-    changes = _settings(change) | ({} if parallel is None else {"parallel": parallel})
-    changes |= {} if gpus is None else {"gpus": checks.gpu_names("--gpus", gpus)}
-    variables = _variables(env)
-    released = [] if release is None else checks.gpu_names("--release", release)
-    if not (changes or variables or released or first or pause or resume):
+    settings = _read_settings(change)
+    if parallel is not None:
+        settings["parallel"] = parallel
+    if gpus is not None:
+        settings["gpus"] = checks.gpu_names("--gpus", gpus)
+    variables = _read_variables(env)
+    released = []
+    if release is not None:
+        released = checks.gpu_names("--release", release)
+    if not (settings or variables or released or first or pause or resume):
         raise SweepError("say what to change, as with --parallel 2. `steer --help` lists the ways.")
     if pause and resume:
         raise SweepError("--pause does not go with --continue.")
     if after and not (pause or released):
         raise SweepError("--after goes with --pause or --release.")
-    selection = Selection(source, ids, set, where, state, host, stage)
+    is_paused = None
+    if pause or resume:
+        is_paused = pause
+    evicts = bool(pause or released) and not after
+    steering = Steering(settings, variables, released, first, is_paused, evicts)
+
+    selection = Selection(source, Filters(ids, set, where, state, host, stage))
     if first and not selection.names_jobs:
         raise SweepError("--first needs jobs to put first: give their ids, or --where.")
-    stages = {folder: [s for s in own if s.is_live] for folder, own in selection.chosen().items()}
-    if not (live := [status for own in stages.values() for status in own]):
-        raise SweepError("none of these jobs is pending or running. `run` starts them again.")
-    if first and any(status.trial for status in live):
-        raise SweepError("a search chooses its own order, so it takes no --first.")
-    if (released or "gpus" in changes) and any(plan_in_force(s).backend != "local" for s in live):
-        raise SweepError("a scheduler chooses these jobs' GPUs. --pause or --parallel frees some.")
-    changes |= {"is_urgent": True} if first else {}
-    changes |= {"is_paused": pause} if pause or resume else {}
-    changes["evicts"] = bool(pause or released) and not after
-
-    def steered(plan: Plan, is_last: bool) -> Plan:
-        own = changes if is_last or plan.resources.gpu_names != [] else changes | {"gpus": []}
-        plan = _without(plan, released).changed(**own, env=plan.program.env | variables)
-        check_settings(plan.resources)
-        check_settings(plan.policy)
-        return plan
-
-    _check_released(live, released)
-    options, parts = Options(progress=progress or Options.progress, writes_file=False), []
-    for folder, own in stages.items():
-        before = {id(plan): plan for plan in map(plan_in_force, own)}
-        plans = {key: steered(plan, folder == selection.folder) for key, plan in before.items()}
-        chosen = [dataclasses.replace(s, plan=plans[id(plan_in_force(s))]) for s in own]
-        parts += parts_of(folder, chosen, options)
+    launched = launched_jobs(selection)
+    live = {
+        folder: [status for status in statuses if status.is_live]
+        for folder, statuses in selection.at_least_one(launched).items()
+    }
+    _check(steering, [status for statuses in live.values() for status in statuses])
+    options = Options(progress=progress or Options.progress, writes_file=False)
+    parts = []
+    for folder, statuses in live.items():
+        change_plan = functools.partial(
+            _steered, steering, launched[folder], folder == selection.folder
+        )
+        make_draft = functools.partial(as_launched, folder, change=change_plan)
+        parts += parts_of(folder, statuses, options, make_draft)
     return launch(parts, options)
 
 
-def _settings(given: Assignments) -> dict[str, Any]:
+def _steered(
+    steering: Steering,
+    every: Sequence[JobStatus],
+    is_last_stage: bool,
+    plan: Plan,
+    chosen: Sequence[JobStatus],
+) -> Plan:
+    steered = steering.applied(plan, chosen, every)
+    if not is_last_stage and plan.resources.gpu_names == []:  # it stays on the CPU
+        return steered.with_resources([], steered.resources.parallel)
+    return steered
+
+
+def _check(steering: Steering, live: Sequence[JobStatus]) -> None:
+    if not live:
+        raise SweepError("none of these jobs is pending or running. `run` starts them again.")
+    if steering.is_urgent and any(status.search for status in live):
+        raise SweepError("a search chooses its own order, so it takes no --first.")
+    chooses_gpus = steering.released or "gpus" in steering.settings
+    if chooses_gpus and any(status.entry.plan_in_force.is_scheduled for status in live):
+        raise SweepError("a scheduler chooses these jobs' GPUs. --pause or --parallel frees some.")
+    if steering.released:
+        check_released(live, steering.released)
+
+
+def _read_settings(given: Assignments) -> dict[str, object]:
     if not isinstance(given, Mapping):
         pairs = (split_assignment("--change", text) for text in as_assignments(given))
         given = {key: as_number(read_value(text)) for key, text in pairs}
@@ -101,36 +127,8 @@ def _settings(given: Assignments) -> dict[str, Any]:
     return dict(given)
 
 
-def _variables(given: Assignments) -> dict[str, str]:
+def _read_variables(given: Assignments) -> dict[str, str]:
     if not isinstance(given, Mapping):
         given = dict(split_assignment("--env", text) for text in as_assignments(given))
     checks.variables("env", given)
     return {name: str(value) for name, value in given.items()}
-
-
-def _without(plan: Plan, released: Sequence[str]) -> Plan:
-    """The GPUs that are left keep the number of jobs that they had."""
-    kept = [
-        device
-        for device, uuid, name in plan.cards
-        if not any(map(Gpu(device, uuid, name).is_named, released))
-    ]
-    if len(kept) == len(plan.cards):
-        return plan
-    if not kept:
-        raise SweepError(
-            f"that would leave {plan.host} no GPU. Use --pause, or --gpus none for the CPU."
-        )
-    parallel = (plan.resources.parallel or plan.workers) * len(kept) // len(plan.cards)
-    return plan.changed(gpus=kept, parallel=max(1, parallel))
-
-
-def _check_released(live: Sequence[JobStatus], released: Sequence[str]) -> None:
-    plans = {id(plan): plan for plan in map(plan_in_force, live)}.values()
-    if released and len(hosts := {plan.host for plan in plans}) > 1:
-        raise SweepError(f"these jobs are on {len(hosts)} hosts. Say whose GPU with --host.")
-    gpus = [Gpu(device, uuid, name) for plan in plans for device, uuid, name in plan.cards]
-    for name in released:
-        if not any(gpu.is_named(name) for gpu in gpus):
-            advice = suggest("", dict.fromkeys(gpu.device for gpu in gpus))
-            raise SweepError(f"--release {name}: the sweep has no such GPU. {advice}")

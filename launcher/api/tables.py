@@ -4,13 +4,11 @@ import dataclasses
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-from ..backends.registry import fetch, remote_backends
+from ..backends.registry import fetch
 from ..errors import SweepError, suggest
-from ..loading.experiment import Experiment
-from ..loading.sources import Source, folder_named, load_experiment
+from ..loading.sources import Source
 from ..metrics.reading import list_metrics
 from ..metrics.scores import Scoring
 from ..parameters.conditions import (
@@ -22,20 +20,20 @@ from ..parameters.conditions import (
     read_conditions,
 )
 from ..parameters.metric import Declared, Metric, checked, read_metrics
-from ..parameters.overrides import Assignments, parse_overrides
+from ..parameters.overrides import Assignments
 from ..planning.stages import EVERY_STAGE
 from ..results.cells import found_metrics, score_groups
 from ..results.groups import FLATTERING, Pooling, SeedGroup, make_groups, winning_groups
 from ..results.normalization import OWN_SCALE, Normalize, normalized, read_bounds
 from ..results.searches import why_no_winner
-from ..results.sweeps import IN_RESERVE, NOT_LAUNCHED, ReportSweep, from_folder, from_grid
+from ..results.sweeps import IN_RESERVE, ReportSweep, from_folder, from_grid
 from ..results.table import Layout, Table
 from ..runtime import gc_paused, log
-from ..state.status import JobStatus
-from ..store.folder import RunFolder
-from ..store.plans import plan_order
+from ..state.grids import Flags, TodaysGrids
+from ..state.selection import SET_NEEDS_THE_FILE, Filters, Names, Selection
+from ..state.states import NOT_LAUNCHED, JobStatus
 from ..text import count, split_names
-from .selection import SET_NEEDS_THE_FILE, Names, as_last_searched, current_statuses, find_folder
+from .looking import backends_of, current_stages
 
 _MOST_DIGITS = 17
 
@@ -85,16 +83,23 @@ class Question:
         metrics = read_metrics(asked, declared) or declared
         if self.regex is not None and metrics[1:]:
             raise SweepError("--regex finds one metric. Give each its own in the sweep's metric.")
-        flags = {"file": self.file, "step_key": self.step, "regex": self.regex, "at": self.at}
-        flags |= {
-            "last": 1 if self.best or self.auc else self.last,
-            "minimize": self.minimize or None,
-        }
-        changes: dict[str, Any] = {}
-        if self.regex is not None or self.file:  # each replaces the other
-            changes = {"file": None, "regex": None} | ({} if self.file else {"step_key": None})
-        changes |= {name: value for name, value in flags.items() if value is not None}
-        return [checked(dataclasses.replace(metric, **changes)) for metric in metrics]
+        return [checked(self._overruled(metric)) for metric in metrics]
+
+    def _overruled(self, metric: Metric) -> Metric:
+        """Return the metric with each flag in place of what it says itself."""
+        if self.file:  # a file and a regex replace each other
+            metric = replace(metric, file=self.file, regex=self.regex)
+        elif self.regex is not None:
+            metric = replace(metric, file=None, regex=self.regex, step_key=None)
+        if self.step is not None:
+            metric = replace(metric, step_key=self.step)
+        if self.at is not None:
+            metric = replace(metric, at=self.at)
+        if self.best or self.auc:
+            metric = replace(metric, last=1)
+        elif self.last is not None:
+            metric = replace(metric, last=self.last)
+        return replace(metric, minimize=self.minimize or metric.minimize)
 
 
 def make_tables(
@@ -205,43 +210,39 @@ def _by_label(sources: Sequence[Source]) -> dict[str, Source]:
 
 
 def _sweep(source: Source, question: Question) -> ReportSweep:
-    if question.set and (question.all or folder_named(source)):
+    if question.set and question.all:
         raise SweepError(SET_NEEDS_THE_FILE)
-    experiment = None if folder_named(source) else load_experiment(source, stage=question.stage)
-    folder = find_folder(experiment) if experiment else find_folder(source, question.stage)
-    statuses = _fetched(folder, question.ssh)
-    if experiment is None:
+    selection = Selection(source, Filters(set=question.set, stage=question.stage))
+    folder = selection.folder
+    backends = backends_of([folder], question.ssh)
+    statuses = current_stages([folder], backends)[folder]
+    fetch(backends, statuses)
+    grids = selection.grids.get(folder)
+    if grids is None:
         return from_folder(folder, statuses)
     if question.all:
-        return dataclasses.replace(from_folder(folder, statuses), measure=experiment.sweep)
-    experiment = as_last_searched(experiment, [status.plan for status in statuses])
-    sweep = from_grid(experiment, experiment.grid(parse_overrides(question.set)), statuses)
+        return replace(from_folder(folder, statuses), measure=grids.experiment.sweep)
+    grid = grids.under(selection.default_flags(folder, statuses))
+    sweep = from_grid(grids.experiment, grid, statuses)
     if statuses and _is_unlaunched(sweep) and not question.set:
-        sweep = _as_last_launched(experiment, statuses) or sweep
+        sweep = _as_last_launched(grids, statuses) or sweep
     if sweep.outside:
         log.warning(left_out(sweep))
     return sweep
 
 
-def _as_last_launched(experiment: Experiment, statuses: Sequence[JobStatus]) -> ReportSweep | None:
-    """For a file that has only ever been launched with `--set`."""
-    overrides = max((s.plan for s in statuses), key=lambda p: plan_order(p.id)).origin.overrides
-    try:
-        sweep = from_grid(experiment, experiment.grid(parse_overrides(overrides)), statuses)
-    except SweepError:  # the file has changed since
+def _as_last_launched(grids: TodaysGrids, statuses: Sequence[JobStatus]) -> ReportSweep | None:
+    """Return the grid under the newest launch's `--set`, if any job of that has been launched."""
+    flags = Flags.of(max((status.plan for status in statuses), key=lambda plan: plan.number))
+    if grids.ids_under(flags) is None:  # the file has changed since
         return None
+    sweep = from_grid(grids.experiment, grids.under(flags), statuses)
     if _is_unlaunched(sweep):
         return None
-    log.warning("%s was launched only with --set. Using: %s", sweep.name, " ".join(overrides))
+    overrides = " ".join(flags.overrides)
+    log.warning("%s was launched only with --set. Using: %s", sweep.name, overrides)
     return sweep
 
 
 def _is_unlaunched(sweep: ReportSweep) -> bool:
     return all(job.state == NOT_LAUNCHED for job in sweep.jobs)
-
-
-def _fetched(folder: RunFolder, ssh: bool) -> list[JobStatus]:
-    backends = remote_backends(folder, ssh).values()
-    statuses = current_statuses(folder, backends)
-    fetch(backends, statuses)
-    return statuses

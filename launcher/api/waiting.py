@@ -1,26 +1,28 @@
-"""The one loop that follows a sweep: for `wait`, `logs -f` and `status --watch`."""
+"""The one loop that follows a sweep: for `--wait`, `logs -f` and `status --watch`."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from ..backends.protocol import Backend, Progress, Waiting
-from ..backends.registry import fetch, refresh
-from ..runtime import log
-from ..state.overview import Stages, read_overviews
-from ..state.status import JobStatus
+from ..backends.registry import fetch, open_study, refresh
+from ..runtime import gc_paused, log
+from ..state.copies import Stages, read_stages
+from ..state.states import JobStatus
 from ..store.folder import RunFolder
 
-_FIRST_GAP, LONGEST_GAP = 2.0, 30.0
+_FIRST_GAP = 2.0
+LONGEST_GAP = 30.0
 _PAUSE_SECONDS = 0.2
 
 
-class Look(NamedTuple):
+class Update(NamedTuple):
+    """A study as one turn of the loop found it."""
+
     stages: Stages
     troubles: list[str]
-    """What did not answer when the backends were last asked."""
+    """This says what did not answer when the backends were last asked."""
     has_asked: bool
 
 
@@ -30,24 +32,32 @@ def follow(
     pause: float = _PAUSE_SECONDS,
     longest_gap: float = LONGEST_GAP,
     warns: bool = True,
-) -> Iterator[Look]:
-    """The backends are asked ever less often, down to once in `longest_gap` seconds.
+) -> Iterator[Update]:
+    """Yield the study's state without end. The backends are asked ever less often.
 
     A large sweep is also read less often, so that following takes a tenth of a core at most.
     """
+    study = open_study()
     troubles: list[str] = []
-    gap, due = _FIRST_GAP, 0.0
+    gap = _FIRST_GAP
+    next_asking = 0.0
     while True:
-        if has_asked := time.monotonic() >= due:
-            before, troubles = troubles, list(dict.fromkeys(refresh(backends())))
-            for trouble in troubles if warns and len(troubles) > len(before) else ():
-                log.warning(trouble)
-            gap, due = min(1.5 * gap, longest_gap), time.monotonic() + gap
-        began, spent = time.monotonic(), time.thread_time()
-        stages = read_overviews(folders)
+        has_asked = time.monotonic() >= next_asking
+        if has_asked:
+            known_troubles = len(troubles)
+            troubles = refresh(backends())
+            if warns and len(troubles) > known_troubles:
+                for trouble in troubles:
+                    log.warning(trouble)
+            next_asking = time.monotonic() + gap
+            gap = min(1.5 * gap, longest_gap)
+        began = time.monotonic()
+        cpu_before = time.thread_time()
+        with gc_paused():
+            stages = read_stages(study.look(), folders)
         reading = time.monotonic() - began
-        yield Look(stages, troubles, has_asked)
-        time.sleep(max(pause, 10 * max(reading, time.thread_time() - spent)))
+        yield Update(stages, troubles, has_asked)
+        time.sleep(max(pause, 10 * max(reading, time.thread_time() - cpu_before)))
 
 
 class Awaited(NamedTuple):
@@ -58,24 +68,20 @@ class Awaited(NamedTuple):
 
 
 def wait_for(awaited: Mapping[RunFolder, Awaited], progress: Progress) -> Stages:
-    """Until the jobs have ended, or nothing is left that could end them."""
-    backends, was_idle = [one for own in awaited.values() for one in own.backends], False
-    for look in follow(list(awaited), lambda: backends):
+    """Wait until the jobs have ended, or nothing is left that could end them, and return them."""
+    backends = [backend for stage in awaited.values() for backend in stage.backends]
+    was_idle = False
+    for update in follow(list(awaited), lambda: backends):
         stages = {
             folder: [status for status in statuses if status.job.id in awaited[folder].job_ids]
-            for folder, statuses in look.stages.items()
+            for folder, statuses in update.stages.items()
         }
-        every = (status for own in stages.values() for status in own if not status.is_reserve)
-        progress(Waiting(Counter(status.state for status in every)))
-        live = {folder: _live(statuses) for folder, statuses in stages.items()}
-        # A job that waits for its needs comes further only if their stage is at work.
-        is_idle = not any(
-            backend.is_at_work([status for status in own if not status.waits])
-            for folder, own in live.items()
-            for backend in awaited[folder].backends
-        )
+        every = [status for statuses in stages.values() for status in statuses]
+        progress(Waiting(Counter(status.state.name for status in every if not status.is_reserve)))
+        is_idle = not any(_is_at_work(awaited[folder], stages[folder]) for folder in stages)
+        is_over = not any(status.is_live or status.awaits_decision for status in every)
         # Twice, since a worker may have recorded its last job just before it was seen to be gone.
-        if not any(live.values()) or (is_idle and was_idle):
+        if is_over or (is_idle and was_idle):
             break
         was_idle = is_idle
     for folder, statuses in stages.items():
@@ -83,8 +89,11 @@ def wait_for(awaited: Mapping[RunFolder, Awaited], progress: Progress) -> Stages
     return stages
 
 
-def _live(statuses: Sequence[JobStatus]) -> list[JobStatus]:
-    # Even with every job of a search done, a worker has yet to choose among them.
-    undecided = (s for s in statuses if s.trial and not s.is_decided and s.state == "done")
-    live = [status for status in statuses if status.is_live]
-    return live or [replace(s, state="pending", array_index=None) for s in undecided]
+def _is_at_work(stage: Awaited, statuses: Sequence[JobStatus]) -> bool:
+    # A job that waits for its needs gets further only if their stage is at work.
+    advancing = [
+        status
+        for status in statuses
+        if (status.can_advance and not status.waits) or status.awaits_decision
+    ]
+    return any(backend.is_at_work(advancing) for backend in stage.backends)

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 from ..errors import SweepError
 from ..planning.hosts import Host
 from ..runtime import log
-from ..state.status import JobStatus, LastAttempt, State
+from ..state.states import JobStatus, StateName
 from ..store.folder import RunFolder
 
 if TYPE_CHECKING:
-    from ..launch.drafts import Draft  # which `status` has no use for
+    # `status` has no use for these.
+    from ..launch.drafts import Draft
+    from ..launch.grants import Prior
 
 _TIMEOUTS_UNTIL_GIVEN_UP = 15
 
@@ -56,7 +58,7 @@ class Started:
     """The tmux session that was started here."""
     output: str | None = None
     """The tmuxp file that was written."""
-    before: Mapping[str, LastAttempt] | None = field(default=None, repr=False)
+    before: "Mapping[str, Prior] | None" = field(default=None, repr=False)
     """Each job as the launch found it, unless only its host knows."""
     draft: "Draft" = field(kw_only=True, repr=False)
 
@@ -65,7 +67,7 @@ class Started:
 class Waiting:
     """How many of the awaited jobs are in each state."""
 
-    counts: Counter[State]
+    counts: Counter[StateName]
 
 
 @dataclass(frozen=True)
@@ -153,8 +155,11 @@ class Backend(Protocol):
         return False
 
     @abc.abstractmethod
-    def is_at_work(self, live: Sequence[JobStatus]) -> bool:
-        """Whether it may yet bring one of these pending or running jobs further."""
+    def is_at_work(self, advancing: Sequence[JobStatus]) -> bool:
+        """Say whether the backend has one of these jobs, and has not given up on its workers.
+
+        The state of each of them says that it may get further.
+        """
 
     @abc.abstractmethod
     def stop(self, job_ids: Sequence[str], now: bool) -> list[str]:

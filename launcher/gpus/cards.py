@@ -1,15 +1,16 @@
 """What a sweep's jobs have shown of each GPU: whether it works, and whether it is set aside."""
 
 import contextlib
-import dataclasses
 import hashlib
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from ..store import files
-from ..store.files import from_json, json_line
+from ..store.encoding import read_record, write_record
 from ..store.folder import RunFolder
 from ..store.processes import this_host
+from ..text import duration
 
 _STRIKES_UNTIL_ASIDE = 2  # one may be a job that fails at random
 _FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 600, 4 * 3600
@@ -41,31 +42,38 @@ class Card:
         if self.is_aside:  # by a job that was there before
             return self
         rests = self.strikes + 1 - _STRIKES_UNTIL_ASIDE
-        rest = min(_FIRST_REST_SECONDS << rests, _LONGEST_REST_SECONDS) if rests >= 0 else 0
-        changes = {
-            "strikes": self.strikes + 1,
-            "error": error,
-            "until": rest and time.time() + rest,
-        }
-        return dataclasses.replace(self, is_sound=False, **changes)  # type: ignore[arg-type]
+        until = 0.0
+        if rests >= 0:
+            until = time.time() + min(_FIRST_REST_SECONDS << rests, _LONGEST_REST_SECONDS)
+        return replace(self, is_sound=False, strikes=self.strikes + 1, error=error, until=until)
 
 
 def read_card(folder: RunFolder, uuid: str, device: str) -> Card:
-    known = files.read_record(_path(folder, uuid)) or {}
-    return from_json(Card, {**known, "host": this_host(), "uuid": uuid, "device": device})
+    card = read_record(_path(folder, uuid), Card)
+    if card is None:
+        return Card(this_host(), uuid, device)
+    return replace(card, device=device)
 
 
 def write_card(folder: RunFolder, card: Card) -> None:
     """Two workers may overwrite each other's, which only delays a verdict."""
     if card != read_card(folder, card.uuid, card.device):
         with contextlib.suppress(OSError):
-            files.replace(_path(folder, card.uuid), [json_line(vars(card))])
+            write_record(_path(folder, card.uuid), card)
 
 
-def own_cards(folder: RunFolder) -> list[Card]:
-    records = (files.read_record(f"{folder.cards}/{name}") for name in files.names(folder.cards))
-    own = (one for one in records if one and one.get("host") == this_host())
-    return sorted((from_json(Card, one) for one in own), key=lambda card: card.device)
+def why_set_aside(folder: RunFolder) -> Iterator[str]:
+    """Yield a sentence for each GPU of this host that gets no jobs."""
+    records = (read_record(f"{folder.cards}/{name}", Card) for name in files.names(folder.cards))
+    cards = [card for card in records if card and card.host == this_host()]
+    for card in sorted(cards, key=lambda card: card.device):
+        if card.fault:
+            yield f"GPU {card.device} is set aside: nvidia-smi says {card.fault}."
+        elif card.is_aside:
+            yield (
+                f"GPU {card.device} is set aside for {duration(card.until - time.time())}: "
+                f"{card.strikes} jobs died there, and then ran on another. The last: {card.error}"
+            )
 
 
 def _path(folder: RunFolder, uuid: str) -> str:

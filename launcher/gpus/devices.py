@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..errors import SweepError
 from ..planning.settings import Resources
-from ..store.plans import Plan
+from ..records.plans import Plan, PlannedGpu
 from ..text import count
 from .amd import AMD, count_amd_gpus
 from .nvidia_smi import Gpu, NoAnswer, installed_gpus
@@ -112,9 +112,9 @@ def usable_devices(plan: Plan, environment: Mapping[str, str]) -> Devices:
     return devices
 
 
-def as_cards(devices: Devices) -> list[list[str]]:
+def as_cards(devices: Devices) -> list[PlannedGpu]:
     """For a plan, so that a worker whose own query fails knows of them."""
-    return [[gpu.device, gpu.uuid, gpu.name] for gpu in devices.gpus if not gpu.fault]
+    return [PlannedGpu(gpu.device, gpu.uuid, gpu.name) for gpu in devices.gpus if not gpu.fault]
 
 
 def parallel_here(resources: Resources, devices: Devices, environment: Mapping[str, str]) -> int:

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..store.plans import Program
+from ..records.plans import Program
 
 _PYTHON = re.compile(r"python[0-9.]*")
 _SEARCH_PATH_FLAGS = re.compile(r"-[ESIs]+")

@@ -10,19 +10,20 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..errors import ActionFailed
+from ..records.attempts import Process
 from ..store import files
-from ..store.files import from_json, json_line
-from ..store.processes import Process, this_host
+from ..store.encoding import read_record, write_record
+from ..store.processes import is_alive, this_host
 
 
 @dataclass(frozen=True)
 class Lease:
     gpus: list[str]
     sweep: str
-    worker: list[Any]
+    worker: tuple[str, str, int, int]
+    """These are the fields of the worker's `Process`."""
     reserved_mib: int
     since: float
     cap: int | None = None
@@ -59,16 +60,16 @@ class Leases:
     def live(self) -> list[Lease]:
         leases = []
         for name in filter(lambda name: name.endswith(".json"), files.names(self._folder)):
-            with contextlib.suppress(TypeError, FileNotFoundError):
-                lease = from_json(Lease, files.read_record(f"{self._folder}/{name}") or {})
-                if Process(*lease.worker).is_alive():
-                    leases.append(lease)
-                else:
+            lease = read_record(f"{self._folder}/{name}", Lease)
+            if lease and is_alive(Process(*lease.worker)):
+                leases.append(lease)
+            elif lease:
+                with contextlib.suppress(FileNotFoundError):
                     os.unlink(f"{self._folder}/{name}")
         return leases
 
     def hold(self, lease: Lease) -> None:
-        files.replace(self._own, [json_line(vars(lease))])
+        write_record(self._own, lease)
 
     def release(self) -> None:
         with contextlib.suppress(FileNotFoundError):

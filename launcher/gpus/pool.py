@@ -5,14 +5,15 @@ import dataclasses
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from ..store.attempts import Outcome
-from ..store.events import known_peak, note_peak
+from ..records.attempts import Demand, Outcome, Process
+from ..records.plans import Plan
+from ..state.inputs import Assignment
 from ..store.folder import RunFolder
-from ..store.plans import Plan
-from ..store.processes import Process, ancestors, this_host
-from ..worker.queue import Grant
-from .blame import Demand, Stay, excuse, is_full
+from ..store.hints import known_peak, note_peak
+from ..store.processes import ancestors, this_host
+from .blame import Stay, demand_of, excuse, is_full
 from .cards import read_card, write_card
 from .devices import Devices, find_gpus
 from .leases import Lease, Leases
@@ -24,41 +25,19 @@ _LEARNING_SECONDS = 60  # for which a setting's first job is alone, with jobs_pe
 _HEADROOM = 1.1
 
 
-class FixedGpus:
-    """GPUs that were given to this worker alone, so that each job gets them all."""
+class GpuPool:
+    """The GPUs of this machine, which all of the user's workers share."""
 
     why_none = ""
 
-    def __init__(self, devices: Devices, env: Mapping[str, str]) -> None:
-        self.devices, self._env = devices, env
-
-    def variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
-        """Return the variables to set for a job. The worker's own already show it these GPUs."""
-        if gpus:
-            return {}
-        return self.devices.variables((), self._env)
-
-    def has_room(self, grant: Grant) -> bool:
-        return True
-
-    def leasing(self, grant: Grant) -> contextlib.AbstractContextManager[Sequence[Gpu] | None]:
-        return contextlib.nullcontext(self.devices.gpus)
-
-    def release(self) -> None:
-        """No other worker could take them."""
-
-    def look(self, grant: Grant) -> None:
-        """While the job runs."""
-
-    def judged(self, grant: Grant, outcome: Outcome, log: str) -> Outcome:
-        return outcome
-
-
-class GpuPool(FixedGpus):
     def __init__(self, folder: RunFolder, plan: Plan, env: Mapping[str, str], worker: Process):
-        self._folder, self._needs, self._env, self._worker = folder, plan.resources, env, worker
+        self._folder, self._resources, self._env, self._worker = folder, plan.resources, env, worker
         self._is_auto = plan.resources.jobs_per_gpu == "auto"
-        seen = [Gpu(*card[:3]) for card in plan.cards if plan.host == this_host()]  # type: ignore[arg-type]
+        seen = [
+            Gpu(card.device, card.uuid, card.name)
+            for card in plan.cards
+            if plan.host == this_host()
+        ]
         self.devices, self._leases = Devices(tuple(seen)), Leases(worker)
         self._processes: dict[str, list[GpuProcess]] | None = None
         """This has the processes on each GPU, or is None if nvidia-smi did not list them."""
@@ -72,26 +51,28 @@ class GpuPool(FixedGpus):
     def variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
         return self.devices.variables(gpus, self._env)
 
-    def has_room(self, grant: Grant) -> bool:
+    def has_room(self, assignment: Assignment) -> bool:
         if self.devices.gpus or self.devices.trouble:
             self._refresh()
-        return not self.devices.gpus or bool(self._choose(self._need(grant), self._leases.live()))
+        return not self.devices.gpus or bool(
+            self._choose(self._demand(assignment), self._leases.live())
+        )
 
     @contextlib.contextmanager
-    def leasing(self, grant: Grant) -> Iterator[Sequence[Gpu] | None]:
+    def leasing(self, assignment: Assignment) -> Iterator[Sequence[Gpu] | None]:
         """Yield a job's GPUs, or None if too few have room. No other worker chooses meanwhile."""
         self._stay, self._peak = None, 0
         if not self.devices.gpus:
             yield ()
             return
-        need = self._need(grant)
+        demand = self._demand(assignment)
         with self._leases.locked() as leases:
-            gpus = self._choose(need, leases)
+            gpus = self._choose(demand, leases)
             if self._is_auto and not self.devices.trouble and self._was_vacated(gpus, leases):
                 gpus, self._due = (), 0  # or the job that has left would count as another user
             if gpus:
                 self._stay = Stay(gpus, 1 + _most_jobs(gpus, leases), time.monotonic())
-                self._lease = self._new_lease(gpus, need, leases)
+                self._lease = self._new_lease(gpus, demand, leases)
                 self._leases.hold(self._lease)
             yield gpus or None
 
@@ -100,7 +81,7 @@ class GpuPool(FixedGpus):
             self._leases.release()
             self._lease = None
 
-    def look(self, grant: Grant) -> None:
+    def look(self, assignment: Assignment) -> None:
         if not (self._is_auto and (stay := self._stay) and self._lease):
             return
         seconds = (now := time.monotonic()) - stay.since
@@ -110,45 +91,47 @@ class GpuPool(FixedGpus):
         self._refresh()
         self._peak = max(self._peak, self._held_mib(self._lease))
         if self._peak and seconds > _LEARNING_SECONDS:
-            note_peak(self._folder, grant.plan, grant.job, self._peak)
-            need = self._need(grant)
-            self._leases.hold(dataclasses.replace(self._lease, reserved_mib=need.mib, cap=need.cap))
+            note_peak(self._folder, assignment.plan, assignment.job, self._peak)
+            demand = self._demand(assignment)
+            self._leases.hold(
+                dataclasses.replace(self._lease, reserved_mib=demand.mib, cap=demand.cap)
+            )
 
-    def judged(self, grant: Grant, outcome: Outcome, log: str) -> Outcome:
+    def judged(self, assignment: Assignment, outcome: Outcome, log: str) -> Outcome:
         """A fault of the card, or of its other users, is not charged to the job."""
         if not (stay := self._stay):
             return outcome
-        need = Demand.after(grant.attempt.previous_outcome())
+        demand = demand_of(assignment.attempt)
         outcome = dataclasses.replace(outcome, peak_gpu_memory_mb=self._peak or None)
         if outcome.state == "done" or outcome.is_paused:
-            note_peak(self._folder, grant.plan, grant.job, self._peak)
+            note_peak(self._folder, assignment.plan, assignment.job, self._peak)
             for gpu in self.devices.gpus:
                 card = read_card(self._folder, gpu.uuid, gpu.device)
                 if gpu.uuid in (own.uuid for own in stay.gpus):
                     write_card(self._folder, card.cleared())
-                elif gpu.uuid in need.died_on:
-                    write_card(self._folder, card.struck(need.died_on[gpu.uuid]))
+                elif gpu.uuid in demand.died_on:
+                    write_card(self._folder, card.struck(demand.died_on[gpu.uuid]))
         if outcome.state != "failed" or not outcome.exit_code:
             return outcome
         self._due = 0
         self._refresh()
         stay = stay._replace(jobs=max(stay.jobs, _most_jobs(stay.gpus, self._leases.live())))
         cards = {gpu: read_card(self._folder, gpu.uuid, gpu.device) for gpu in self.devices.gpus}
-        if more := excuse(outcome, log, stay, need, cards):
+        if more := excuse(outcome, log, stay, demand, cards):
             return dataclasses.replace(
-                outcome, retry_at=outcome.ended, need=more._asdict(), is_excused=True
+                outcome, retry_at=outcome.ended, demand=more, is_excused=True
             )
-        return dataclasses.replace(outcome, need=need._replace(died_on={})._asdict())
+        return dataclasses.replace(outcome, demand=replace(demand, died_on={}))
 
-    def _new_lease(self, gpus: Sequence[Gpu], need: Demand, leases: Sequence[Lease]) -> Lease:
+    def _new_lease(self, gpus: Sequence[Gpu], demand: Demand, leases: Sequence[Lease]) -> Lease:
         occupancies = {gpu.uuid: self._occupancy(gpu, leases) for gpu in gpus}
         return Lease(
             gpus=list(occupancies),
             sweep=self._folder.path,
-            worker=list(self._worker),
-            reserved_mib=need.mib,
+            worker=(self._worker.host, self._worker.boot, self._worker.pid, self._worker.start),
+            reserved_mib=demand.mib,
             since=time.monotonic(),
-            cap=need.cap,
+            cap=demand.cap,
             is_peak=self._is_auto,
             mib_before={uuid: found.mib_before() for uuid, found in occupancies.items()},
             pids_before={uuid: found.pids_before() for uuid, found in occupancies.items()},
@@ -181,33 +164,33 @@ class GpuPool(FixedGpus):
             most = max(most, held)
         return most
 
-    def _need(self, grant: Grant) -> Demand:
-        need, caps = Demand.after(grant.attempt.previous_outcome()), [self._needs.gpu_cap]
-        mib = max(need.mib, self._needs.min_free_mib)
+    def _demand(self, assignment: Assignment) -> Demand:
+        demand, caps = demand_of(assignment.attempt), [self._resources.gpu_cap]
+        mib = max(demand.mib, self._resources.min_free_mib)
         if self._is_auto:
-            peak = known_peak(self._folder, grant.plan, grant.job)
+            peak = known_peak(self._folder, assignment.plan, assignment.job)
             largest = max(gpu.total_mib or 0 for gpu in self.devices.gpus)
             if 0 < (wanted := math.ceil(_HEADROOM * peak)) < largest / 2:
                 mib = max(mib, wanted)
             else:  # until it is known to leave room for another
                 caps.append(1)
-        return need._replace(mib=mib, cap=min(filter(None, [*caps, need.cap]), default=None))
+        return replace(demand, mib=mib, cap=min(filter(None, [*caps, demand.cap]), default=None))
 
-    def _choose(self, need: Demand, leases: Sequence[Lease]) -> Sequence[Gpu]:
+    def _choose(self, demand: Demand, leases: Sequence[Lease]) -> Sequence[Gpu]:
         """Empty if too few have room, and then `why_none` says why."""
-        wanted, gpus = self._needs.gpus_per_job, self.devices.gpus
+        wanted, gpus = self._resources.gpus_per_job, self.devices.gpus
         reasons = {gpu: gpu.fault for gpu in gpus if gpu.fault}
         # Each of these is passed over only as long as enough others remain.
         for reason, is_bad in (
             ("set aside", lambda gpu: read_card(self._folder, gpu.uuid, gpu.device).is_aside),
-            ("this job died there", lambda gpu: gpu.uuid in need.died_on),
+            ("this job died there", lambda gpu: gpu.uuid in demand.died_on),
             ("others have filled it", lambda gpu: is_full(gpu) and not _most_jobs([gpu], leases)),
         ):
             bad = [gpu for gpu in gpus if gpu not in reasons and is_bad(gpu)]  # type: ignore[no-untyped-call]
             if len(gpus) - len(reasons) - len(bad) >= wanted:
                 reasons |= dict.fromkeys(bad, reason)
         for gpu in gpus:
-            if gpu not in reasons and (reason := self._lacks(gpu, need, leases)):
+            if gpu not in reasons and (reason := self._lacks(gpu, demand, leases)):
                 reasons[gpu] = reason
         self.why_none = "; ".join(f"{g.device[:12]}: {reasons[g]}" for g in gpus if g in reasons)
         best = sorted(
@@ -217,23 +200,23 @@ class GpuPool(FixedGpus):
         )
         return best[:wanted] if len(best) >= wanted else ()
 
-    def _lacks(self, gpu: Gpu, need: Demand, leases: Sequence[Lease]) -> str:
-        needs, here = self._needs, [lease for lease in leases if gpu.uuid in lease.gpus]
+    def _lacks(self, gpu: Gpu, demand: Demand, leases: Sequence[Lease]) -> str:
+        resources, here = self._resources, [lease for lease in leases if gpu.uuid in lease.gpus]
         own = sum(lease.sweep == self._folder.path for lease in here)
-        if isinstance(needs.jobs_per_gpu, int) and own >= needs.jobs_per_gpu:
-            return f"jobs_per_gpu={needs.jobs_per_gpu}"
-        caps = [need.cap, *(lease.cap for lease in here), gpu.is_exclusive]
+        if isinstance(resources.jobs_per_gpu, int) and own >= resources.jobs_per_gpu:
+            return f"jobs_per_gpu={resources.jobs_per_gpu}"
+        caps = [demand.cap, *(lease.cap for lease in here), gpu.is_exclusive]
         if len(here) >= (cap := min(filter(None, caps), default=math.inf)):
             return f"it has its most jobs, {cap:d}"
-        if self.devices.trouble and (needs.avoid_used_gpus or (need.mib and gpu.total_mib)):
+        if self.devices.trouble and (resources.avoid_used_gpus or (demand.mib and gpu.total_mib)):
             return self.devices.trouble
         occupancy = self._occupancy(gpu, here)
-        must_be_ours = needs.avoid_used_gpus or gpu.is_exclusive
+        must_be_ours = resources.avoid_used_gpus or gpu.is_exclusive
         if must_be_ours and (self._processes is None or occupancy.has_other_users()):
             return "others are using it"
         committed = occupancy.committed_mib(self._found_at)
-        if need.mib and gpu.total_mib is not None and gpu.total_mib - committed < need.mib:
-            return f"less than {need.mib:,} MiB free"
+        if demand.mib and gpu.total_mib is not None and gpu.total_mib - committed < demand.mib:
+            return f"less than {demand.mib:,} MiB free"
         return ""
 
     def _refresh(self) -> None:
@@ -241,7 +224,7 @@ class GpuPool(FixedGpus):
             return
         if self.devices.gpus:  # first, so that memory taken between the two counts twice
             self._find_processes()
-        self.devices = find_gpus(self._env, self._needs.gpu_names, self.devices.gpus)
+        self.devices = find_gpus(self._env, self._resources.gpu_names, self.devices.gpus)
         if self._processes is None and self.devices.gpus and not self._found_at:
             self._find_processes()
         self._found_at = time.monotonic()

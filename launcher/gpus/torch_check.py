@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..store.plans import Program
+from ..records.plans import Program
 from .amd import AMD
 from .devices import Devices
 from .job_python import imported_modules, python_of

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ..gpus.visibility import GPU_LISTS
 from ..parameters.checks import looks_secret
-from ..store.plans import Plan
+from ..records.plans import Plan
 from ..store.processes import this_host
 
 # A tmux server keeps the environment it was started in, so without these a job would lose the

@@ -1,88 +1,106 @@
-"""Launching: write plans that grant one more attempt to every job that is not done or live."""
+"""Launching: writing plans that grant one more attempt to every job that is not done or live."""
 
-import dataclasses
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ..errors import SweepError
-from ..parameters.jobs import Job
-from ..state.status import JobStatus, LastAttempt, last_attempts_of
+from ..records.plans import Plan, planned
+from ..state.states import NOT_LAUNCHED, LastAttempt, StateName
+from ..state.study import Study
 from ..store import files
 from ..store.attempts import Attempt
 from ..store.folder import RunFolder
-from ..store.plans import Plan, PlannedJob, new_plan_id, write_plan
-from ..store.processes import end_processes, writing_under
+from ..store.plans import new_plan_id, read_plans, write_plan
+from ..store.processes import end_processes, is_local, writing_under
+from ..store.upgrading import prepare_folder
+from ..store.workers import group_here
 from ..text import count, duration
 from .drafts import Batch, Draft
-from .order import packs_of
+from .packing import packs_of
 from .programs import missing_script
 from .snapshot import take_snapshot
 from .stops import end_orphans
 
 Sizer = Callable[[Plan, list[list[str]], int], tuple[Plan, Mapping[str, int]]]
-"""A backend's part. From a plan, the packs that it grants, and the number of jobs that the launch's
-other plans grant, it gives the plan with its workers counted, and each job's array index if any."""
+"""This is a backend's part in writing a plan.
+
+It is given the plan, the packs that it grants, and the number of jobs that the launch's other plans
+grant. It returns the plan with its workers counted, and each job's allocation if jobs have one.
+"""
+
+
+class Prior(NamedTuple):
+    """A job as a launch found it."""
+
+    state: StateName
+    attempts: int
+    needs_attempt: bool
+
+
+_NEW = Prior(NOT_LAUNCHED, 0, needs_attempt=True)
 
 
 @dataclass(frozen=True)
 class Granted:
     plan: Plan
-    """The first that was written, which workers start on."""
-    before: dict[str, LastAttempt]
-    """Each job, as the launch found it."""
+    """This is the first plan that was written, which workers start on."""
+    before: dict[str, Prior]
     notes: list[str]
 
     @property
     def count(self) -> int:
-        needing = sum(last.needs_attempt for last in self.before.values())
-        # Even with every job done, a worker must come to decide among them.
-        return max(needing, bool(self.plan.tuning and self.before))
+        """This is the number of jobs that have a new attempt."""
+        needing = sum(prior.needs_attempt for prior in self.before.values())
+        if self.plan.tuning and self.before:
+            return max(1, needing)  # even with every job done, a worker must come to decide
+        return needing
 
 
-def grant_attempts(draft: Draft, size: Sizer) -> Granted:
-    """Every launch comes through here: first or repeated, of new jobs or done ones, anywhere."""
-    folder, notes = draft.folder, list(draft.notes)
-    if not os.path.isdir(directory := draft.newest.program.directory):
+def grant_attempts(draft: Draft, study: Study, size: Sizer) -> Granted:
+    """Write the draft's plans. Every launch comes through here, on every backend."""
+    folder = draft.folder
+    _refuse_what_cannot_start(draft)
+    job_ids = set(draft.job_ids)
+    draft = replace(draft, statuses=[s for s in draft.statuses if s.job.id in job_ids])
+    notes = [*draft.notes, *_end_processes_of_deleted_folder(folder)]
+    attempts = _attempts_without_orphans(draft, study, notes)
+    if draft.takes_snapshot:  # first, so that a snapshot which is refused has voided nothing
+        draft = _with_snapshot(draft)
+    before = _priors(draft, attempts)
+    for job_id, last in attempts.items():
+        if last.is_deleted or (last.is_stale and last.needs_attempt):
+            Attempt(folder, job_id, last.number).void()
+    if draft.redo:
+        before |= _void_for_rerun(draft, attempts, before)
+    if draft.set_aside:
+        notes += _set_aside(draft, before)
+    prepare_folder(folder)
+    running = _running_by_group(folder, attempts)
+    plans = [_write(folder, batch, before, running, size) for batch in draft.batches]
+    return Granted(plans[0], before, [*notes, *_silent_hosts(attempts, before)])
+
+
+def _refuse_what_cannot_start(draft: Draft) -> None:
+    folder = draft.folder
+    directory = draft.newest.program.directory
+    if not os.path.isdir(directory):
         raise SweepError(f"these jobs run in {directory}, which is gone.")
-    if not draft.is_relaunch and (problem := missing_script(draft.plan)):
-        raise draft.error(problem)
-    for plan, _ in draft.batches if draft.is_relaunch else ():
-        if (own := plan.program.snapshot) and not os.path.isdir(
-            f"{folder.snapshots}/{own['name']}"
-        ):
-            raise SweepError(
-                "these jobs' snapshot is gone. Launch the experiment file, and then rerun."
-            )
+    for batch in draft.batches:
+        snapshot = batch.plan.program.snapshot
+        if snapshot is None:
+            problem = missing_script(batch.plan)
+            if problem and (draft.redo or not batch.plan.id):
+                raise draft.error(problem)
+        elif not os.path.isdir(f"{folder.snapshots}/{snapshot.name}"):
+            raise SweepError("these jobs' snapshot is gone. Name the experiment file instead.")
     if files.lacks_hard_links(_nearest_folder(folder.path)):
         raise SweepError(
             f"the filesystem of {folder.path} has no hard links, which workers need to claim jobs. "
             "Make runs/ a symbolic link to a folder on another disk, or set directory."
         )
-    if not folder.exists() and (stale := writing_under(folder.path)):
-        end_processes(
-            lambda: writing_under(folder.path), grace=0
-        )  # one that saved would write here
-        notes.append(f"Ended {len(stale)} processes of a run folder that was deleted or moved.")
-    before = _last_attempts(draft, notes)
-    for job_id, last in before.items():
-        if last.is_deleted or (last.is_stale and last.needs_attempt):
-            Attempt(folder, job_id, last.number).void()
-    again = draft.statuses if draft.redo else ()
-    before |= {status.job.id: _voided(folder, status, before[status.job.id]) for status in again}
-    started = [s.job.id for s in again if (last := before[s.job.id]).needs_attempt and last.number]
-    if draft.set_aside and started:
-        for job_id in started:
-            folder.set_aside(job_id, before[job_id].number)
-        notes.append(f"Moved the output of {count(len(started), 'job')} to {folder.earlier}")
-    if draft.takes_snapshot:
-        program = draft.plan.program
-        environment = {**os.environ, **program.env}
-        snapshot = take_snapshot(folder, program.directory, program.command[0], environment)
-        draft = draft.changed(snapshot=vars(snapshot))
-    folder.create()
-    plans = [_write(folder, batch, before, size) for batch in draft.batches]
-    return Granted(plans[0], before, [*notes, *_silent_hosts(before.values())])
 
 
 def _nearest_folder(path: str) -> str:
@@ -92,62 +110,136 @@ def _nearest_folder(path: str) -> str:
     return path
 
 
-def _last_attempts(draft: Draft, notes: list[str]) -> dict[str, LastAttempt]:
-    """Once whatever has outlived its worker is ended. Attempts in other places count too."""
-    found = last_attempts_of(draft.folder, draft.job_ids)
-    if orphaned := [job_id for job_id, last in found.items() if last.orphans]:
-        survivors = end_orphans(draft.folder, orphaned, draft.newest.policy.grace)
-        notes.append(f"Ended {count(len(orphaned), 'job')} still running with no worker.")
-        if survivors:
-            pids = ", ".join(str(process.pid) for process in survivors)
-            notes.append(f"SIGKILL did not end the processes {pids}. Their jobs stay as they are.")
-        found |= last_attempts_of(draft.folder, orphaned)
+def _end_processes_of_deleted_folder(folder: RunFolder) -> list[str]:
+    """End the jobs of an earlier folder at this path, which would save into the new one."""
+    if folder.exists():
+        return []
+    processes = writing_under(folder.path)
+    if not processes:
+        return []
+    end_processes(lambda: writing_under(folder.path), grace=0)
+    return [f"Ended {len(processes)} processes of a run folder that was deleted or moved."]
+
+
+def _attempts_without_orphans(
+    draft: Draft, study: Study, notes: list[str]
+) -> dict[str, LastAttempt]:
+    """End whatever has outlived its worker, and return each job's last attempt in this folder."""
+    attempts = study.look().at(draft.folder).last_attempts(draft.job_ids)
+    orphaned = [job_id for job_id, last in attempts.items() if last.orphans]
+    if not orphaned:
+        return attempts
+    survivors = end_orphans(study, draft.folder, orphaned, draft.newest.policy.grace)
+    notes.append(f"Ended {count(len(orphaned), 'job')} still running with no worker.")
+    if survivors:
+        pids = ", ".join(str(process.pid) for process in survivors)
+        notes.append(f"SIGKILL did not end the processes {pids}. Their jobs stay as they are.")
+    return attempts | study.look().at(draft.folder).last_attempts(orphaned)
+
+
+def _priors(draft: Draft, attempts: Mapping[str, LastAttempt]) -> dict[str, Prior]:
+    """Return how each job stands, counting what a host or a scheduler's queue has of it."""
+    priors = dict.fromkeys(attempts, _NEW)
+    for job_id, last in attempts.items():
+        if last.number:
+            priors[job_id] = Prior(last.state, last.number, last.needs_attempt)
+    elsewhere = {
+        job_id: Prior("stopped", number, needs_attempt=True)
+        for job_id, number in draft.attempts_elsewhere.items()
+    }
     for status in draft.statuses:
-        own = found.get(status.job.id)
-        if own and own.needs_attempt and (status.is_remote or status.is_queued):
-            is_held = status.is_live or status.state == "done"
-            if is_held or status.last.number > own.number:
-                found[status.job.id] = LastAttempt(
-                    status.last.number, status.state, is_held=is_held
-                )
-    return found
+        if status.is_remote or status.is_queued:
+            is_in_hand = status.is_live or status.is_done
+            elsewhere[status.job.id] = Prior(status.state.name, status.last.number, not is_in_hand)
+    for job_id in elsewhere.keys() & priors.keys():
+        here, there = priors[job_id], elsewhere[job_id]
+        if here.needs_attempt and (not there.needs_attempt or there.attempts > here.attempts):
+            priors[job_id] = there
+    return priors
 
 
-def _voided(folder: RunFolder, status: JobStatus, last: LastAttempt) -> LastAttempt:
-    """In a search, even a job that is not done has scores that must no longer count."""
-    has_counted = not last.needs_attempt or (status.trial and last.number)
-    if last.state == "running" or last.is_held or not has_counted:
-        return last
-    Attempt(folder, status.job.id, last.number).void()
-    return dataclasses.replace(last, state="stopped", heartbeat_age=None)
+def _void_for_rerun(
+    draft: Draft, attempts: Mapping[str, LastAttempt], priors: Mapping[str, Prior]
+) -> dict[str, Prior]:
+    """Void the chosen jobs' attempts that still count, and return how those jobs then stand."""
+    voided = {}
+    for status in draft.statuses:
+        job_id = status.job.id
+        last = attempts[job_id]
+        # In a search, even a job that is not done has scores that must no longer count.
+        still_counts = not last.needs_attempt or (status.search and last.number)
+        if still_counts and last.state != "running" and not status.is_queued:
+            Attempt(draft.folder, job_id, last.number).void()
+            voided[job_id] = priors[job_id]._replace(needs_attempt=True)
+    return voided
 
 
-def _write(folder: RunFolder, batch: Batch, before: Mapping[str, LastAttempt], size: Sizer) -> Plan:
-    wanting = [job for job in batch.jobs if before[job.id].needs_attempt or job.role]
-    others = max(0, sum(last.needs_attempt for last in before.values()) - len(wanting))
-    own = {job.role.search for job in wanting if job.role}
-    searches = {name: search for name, search in batch.plan.searches.items() if name in own}
-    plan = batch.plan.changed(id=new_plan_id(folder), searches=searches)
-    plan, indices = size(plan, packs_of(plan, wanting), others)
-    attempts = {job.id: before[job.id].number + 1 for job in wanting if not job.role}
-    lines = (planned(job, attempts.get(job.id), indices.get(job.id)) for job in batch.jobs)
+def _set_aside(draft: Draft, priors: Mapping[str, Prior]) -> list[str]:
+    moved = 0
+    for status in draft.statuses:
+        prior = priors[status.job.id]
+        if prior.needs_attempt and prior.attempts:
+            draft.folder.set_aside(status.job.id, prior.attempts)
+            moved += 1
+    if not moved:
+        return []
+    return [f"Moved the output of {count(moved, 'job')} to {draft.folder.earlier}"]
+
+
+def _with_snapshot(draft: Draft) -> Draft:
+    program = draft.plan.program
+    environment = {**os.environ, **program.env}
+    snapshot = take_snapshot(draft.folder, program.directory, program.command[0], environment)
+    return draft.with_plans(
+        lambda plan: replace(plan, program=replace(plan.program, snapshot=snapshot))
+    )
+
+
+def _running_by_group(
+    folder: RunFolder, attempts: Mapping[str, LastAttempt]
+) -> dict[str, set[str]]:
+    """Return the jobs that each group of this host's workers is running."""
+    groups = {plan.id: group_here(plan) for plan in read_plans(folder)}
+    running = defaultdict(set)
+    for job_id, last in attempts.items():
+        claim = last.claim
+        if last.state == "running" and claim and is_local(claim.worker) and claim.plan in groups:
+            running[groups[claim.plan]].add(job_id)
+    return running
+
+
+def _write(
+    folder: RunFolder,
+    batch: Batch,
+    priors: Mapping[str, Prior],
+    running: Mapping[str, Collection[str]],
+    size: Sizer,
+) -> Plan:
+    wanting = [job for job in batch.jobs if priors[job.id].needs_attempt or job.role]
+    others = max(0, sum(prior.needs_attempt for prior in priors.values()) - len(wanting))
+    names = {job.role.search for job in wanting if job.role}
+    searches = {name: search for name, search in batch.plan.searches.items() if name in names}
+    plan = replace(batch.plan, id=new_plan_id(folder), searches=searches)
+    plan, allocations = size(plan, packs_of(plan, wanting), others)
+    granted = {job.id: priors[job.id].attempts + 1 for job in wanting if not job.role}
+    if not plan.tuning:
+        # The plan takes over what its workers are running, so that its settings hold for a retry.
+        for job_id in running.get(plan.worker_group, ()):
+            granted[job_id] = priors[job_id].attempts
+    lines = (planned(job, granted.get(job.id), allocations.get(job.id)) for job in batch.jobs)
     write_plan(folder, plan, lines)
     return plan
 
 
-def planned(job: Job | PlannedJob, attempt: int | None, index: int | None = None) -> PlannedJob:
-    facts = job.params, job.coordinates, job.arguments, job.position
-    return PlannedJob(job.id, attempt, *facts, index, job.role, job.needs)
-
-
-def _silent_hosts(attempts: Iterable[LastAttempt]) -> list[str]:
-    ages: dict[str, list[float]] = {}
-    for last in attempts:
-        if last.state == "lost" and last.claim and last.heartbeat_age is not None:
-            ages.setdefault(last.claim.host, []).append(last.heartbeat_age)
+def _silent_hosts(attempts: Mapping[str, LastAttempt], priors: Mapping[str, Prior]) -> list[str]:
+    silences = defaultdict(list)
+    for job_id, last in attempts.items():
+        is_left_alone = last.state == "lost" and not priors[job_id].needs_attempt
+        if is_left_alone and last.claim and last.heartbeat_age is not None:
+            silences[last.claim.host].append(last.heartbeat_age)
     return [
-        f"{host} holds {count(len(silences), 'job')} with no heartbeat for "
-        f"{duration(min(silences))}. Only a launch on {host} can tell whether they still run, "
+        f"{host} holds {count(len(ages), 'job')} with no heartbeat for "
+        f"{duration(min(ages))}. Only a launch on {host} can tell whether they still run, "
         "so they are left alone. If they do not: gen-sweep rerun EXP --state lost --resume"
-        for host, silences in ages.items()
+        for host, ages in silences.items()
     ]

@@ -1,37 +1,53 @@
-"""What else a launch from the run folders must start, for the chosen jobs to be of use."""
+"""What else a launch of stored jobs must start, for the chosen jobs to be of use."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from ..state.overview import Stages
-from ..state.status import FINISHED, JobStatus
+from ..state.copies import Stages
+from ..state.states import JobStatus
 from ..store.folder import RunFolder
 
 
 def brought_along(study: Stages, chosen: Stages, redo: bool) -> Stages:
-    """Their unfinished needs and, after a rerun, the jobs that only they were holding back."""
-    launched = {folder: {s.job.id: s for s in chosen.get(folder, ())} for folder in study}
-    again = {(f.name, s.plan.unit(s.job)) for f, own in chosen.items() for s in own if redo}
-    for folder, statuses in study.items() if again else ():
-        for status in (status for status in statuses if status.is_held_back):
-            if all(wait.is_coming or (wait.stage, wait.id) in again for wait in status.waits):
-                launched[folder].setdefault(status.job.id, status)
-                again.add((folder.name, status.plan.unit(status.job)))
+    """Return the chosen jobs' unfinished needs.
+
+    For a rerun, this also has the jobs that only the chosen ones were holding back.
+    """
+    launched = {
+        folder: {status.job.id: status for status in chosen.get(folder, ())} for folder in study
+    }
+    if redo:
+        _add_held_back(study, launched)
     wanted: set[tuple[str, str]] = set()
     for folder in reversed(study):
         for status in study[folder]:
-            is_unfinished = status.state not in FINISHED or (status.trial and not status.is_decided)
+            is_unfinished = not status.is_finished or status.is_undecided
             if is_unfinished and (folder.path, status.plan.unit(status.job)) in wanted:
                 launched[folder].setdefault(status.job.id, status)
-        own = launched[folder].values()
-        wanted |= _needs(folder, (s for s in own if redo or s.state not in FINISHED))
+        to_run = [status for status in launched[folder].values() if redo or not status.is_finished]
+        wanted |= _needs(folder, to_run)
     for folder, statuses in chosen.items():
         for status in statuses:
             del launched[folder][status.job.id]
-    return {folder: list(own.values()) for folder, own in launched.items()}
+    return {folder: list(statuses.values()) for folder, statuses in launched.items()}
+
+
+def _add_held_back(study: Stages, launched: Mapping[RunFolder, dict[str, JobStatus]]) -> None:
+    coming = {
+        (folder.name, status.plan.unit(status.job))
+        for folder, statuses in launched.items()
+        for status in statuses.values()
+    }
+    for folder, statuses in study.items():
+        for status in statuses:
+            blocking = {(wait.stage, wait.id) for wait in status.waits if not wait.is_coming}
+            if blocking and blocking <= coming:
+                launched[folder].setdefault(status.job.id, status)
+                coming.add((folder.name, status.plan.unit(status.job)))
 
 
 def _needs(folder: RunFolder, statuses: Iterable[JobStatus]) -> set[tuple[str, str]]:
+    """Return each need as the path of its run folder, and its id there."""
     places = {
         (status.plan.needs[name], need)
         for status in statuses

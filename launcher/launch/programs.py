@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import near_match
 from ..planning.needs import OPENING
-from ..store.plans import Plan
+from ..records.plans import Plan
 
 _FIX_PATH = "Fix the path, or set directory."
 

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from ..parameters.shell import is_script
 from ..parameters.styles import read_style
 from ..parameters.values import AsTyped, as_number
 from ..planning.sweep import Sweep
-from ..store.plans import Program
+from ..records.plans import Program
 
 _WANDB_FILE = ".wandb-config.yaml"
 _HYDRA_PLUGIN = str(Path(__file__).with_name("hydra"))
@@ -35,9 +36,9 @@ class Invocation(NamedTuple):
     directory: str
 
 
-def aids_for(sweep: Sweep, directory: str, jobs: Iterable[Job]) -> dict[str, Any]:
-    """The fields of a `Program` that this module reads."""
-    source = _script_source(sweep.command, directory)
+def with_aids(program: Program, sweep: Sweep, jobs: Iterable[Job]) -> Program:
+    """Return the program with the aids that the sweep asks for, or that its script needs."""
+    source = _script_source(sweep.command, program.directory)
     reads_only_wandb = (
         "wandb" in source and ".config" in source and not _READS_ARGUMENTS.search(source)
     )
@@ -47,11 +48,10 @@ def aids_for(sweep: Sweep, directory: str, jobs: Iterable[Job]) -> dict[str, Any
         literals = {}
         for key, text in sorted(typed):
             literals.setdefault(key, []).append(str(text))
-    return {
-        "own_folder": sweep.own_folder,
-        "uses_hydra": read_style(sweep.style).form == "hydra" or "hydra.main" in source,
-        "wandb_literals": literals,
-    }
+    uses_hydra = read_style(sweep.style).form == "hydra" or "hydra.main" in source
+    return replace(
+        program, own_folder=sweep.own_folder, uses_hydra=uses_hydra, wandb_literals=literals
+    )
 
 
 def invocation(

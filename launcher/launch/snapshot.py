@@ -11,10 +11,10 @@ import shutil
 import stat
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import SweepError
+from ..records.plans import Snapshot
 from ..store.folder import RunFolder
 from .provenance import git, record_code
 
@@ -29,37 +29,34 @@ runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
 """
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    name: str
-    import_roots: list[str]
-    """The folders of the project that were on Python's path, relative to it."""
-    commit: str | None
-    diff: str | None
+def redirect(
+    snapshot: Snapshot,
+    folder: RunFolder,
+    directory: str,
+    argv: Sequence[str],
+    env: Mapping[str, str],
+) -> tuple[list[str], dict[str, str]]:
+    """Return a job's command and variables, changed so that it runs the snapshot's code."""
+    root = f"{folder.snapshots}/{snapshot.name}"
 
-    def redirect(
-        self, folder: RunFolder, directory: str, argv: Sequence[str], env: Mapping[str, str]
-    ) -> tuple[list[str], dict[str, str]]:
-        root = f"{folder.snapshots}/{self.name}"
+    def frozen(word: str) -> str:
+        relative = _inside(directory, word)
+        copy = f"{root}/{relative}"
+        is_code = (
+            relative
+            and os.path.isfile(copy)
+            and os.path.realpath(copy) == (f"{os.path.realpath(root)}/{relative}")
+        )
+        return copy if is_code else word
 
-        def frozen(word: str) -> str:
-            relative = _inside(directory, word)
-            copy = f"{root}/{relative}"
-            is_code = (
-                relative
-                and os.path.isfile(copy)
-                and os.path.realpath(copy) == (f"{os.path.realpath(root)}/{relative}")
-            )
-            return copy if is_code else word
-
-        words = [frozen(argv[0]) if "/" in argv[0] else argv[0], *map(frozen, argv[1:])]
-        if re.fullmatch(r"python[0-9.]*", os.path.basename(words[0])) and "-m" in words:
-            position = words.index("-m")
-            if all(word.startswith("-") for word in words[1:position]):
-                words[position] = f"{root}/{_RUN_MODULE_NAME}"
-        paths = [*(f"{root}/{relative}" for relative in self.import_roots), env.get("PYTHONPATH")]
-        path = os.pathsep.join(filter(None, paths))
-        return words, {**env, "PYTHONPATH": path, "GEN_SWEEP_CODE_DIR": root}
+    words = [frozen(argv[0]) if "/" in argv[0] else argv[0], *map(frozen, argv[1:])]
+    if re.fullmatch(r"python[0-9.]*", os.path.basename(words[0])) and "-m" in words:
+        position = words.index("-m")
+        if all(word.startswith("-") for word in words[1:position]):
+            words[position] = f"{root}/{_RUN_MODULE_NAME}"
+    paths = [*(f"{root}/{relative}" for relative in snapshot.import_roots), env.get("PYTHONPATH")]
+    path = os.pathsep.join(filter(None, paths))
+    return words, {**env, "PYTHONPATH": path, "GEN_SWEEP_CODE_DIR": root}
 
 
 def take_snapshot(

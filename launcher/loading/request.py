@@ -1,6 +1,5 @@
 """What a call asks for: an experiment's jobs, narrowed to a share and to conditions."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -67,12 +66,6 @@ class Request:
         if not tuning or not tuning.trials:
             return self.jobs
         return [job for job in self.jobs if job.role and job.role.candidate < tuning.trials]
-
-    @property
-    def grid_digest(self) -> str:
-        """Return a hash of the ids of the whole grid's jobs, in their order."""
-        ids = "".join(job.id for job in self.grid.jobs)
-        return hashlib.sha256(ids.encode()).hexdigest()[:16]
 
 
 class Choice(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 from ..errors import SweepError, near_match, suggest
 from ..parameters.ranges import range_values
 from ..parameters.values import AsTyped, as_number, python_text
-from ..tuning.draws import DISTRIBUTIONS, quantiles
+from ..tuning.distributions import DISTRIBUTIONS, quantiles
 from .documents import DocumentError, Entries
 
 _PARAMETER_KEYS = (

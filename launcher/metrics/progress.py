@@ -5,11 +5,11 @@ import functools
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import ActionFailed, SweepError
 from ..parameters.metric import Metric, read_metrics
-from ..state.status import JobStatus
+from ..state.states import JobStatus, Latest
 from ..store.folder import RunFolder
 from ..store.output import last_lines
 from .reading import Output, metric_names, read_metric
@@ -27,16 +27,8 @@ _LENGTHS = ("total_steps", "total_timesteps", "max_steps", "max_timesteps", "t_m
 _COARSE = ("epoch", "episode", "iter", "update")
 
 
-class Latest(NamedTuple):
-    name: str
-    value: float
-    step: float | None = None
-    progress: float | None = None
-    """From 0 to 1, for a running job whose last step is known."""
-
-
 def output_of(folder: RunFolder, status: JobStatus) -> Output:
-    last, is_done = status.last, status.state == "done"
+    last, is_done = status.last, status.is_done
     began = last.claim.first_file_time if last.claim else 0.0
     return Output(folder.job_dir(status.job.id), is_done, max(last.number, 1), began)
 
@@ -47,16 +39,16 @@ class ProgressReader:
         self._last_steps: dict[tuple[str, str], float | None] = {}
 
     def of(self, status: JobStatus) -> Latest | None:
-        if status.is_remote:
-            return status.metric and Latest(*status.metric, *(status.progress or ()))
-        if not status.last.number or status.state == "pending":
+        if status.report:
+            return status.report.metric
+        if not status.last.number or status.is_pending:
             return None
         declared = read_metrics(status.plan.measure.metric)
         found = self._read(status, declared[0]) if declared else self._guess(status)
         if not found:
             return None
         latest, step_key = found
-        if status.state != "running" or latest.step is None:
+        if not status.is_running or latest.step is None:
             return latest
         end = self._last_step(status, latest.name) or _length_in_params(status, step_key)
         return latest._replace(progress=latest.step / end) if end and latest.step <= end else latest
@@ -76,7 +68,7 @@ class ProgressReader:
         if latest := _from_last_rows(job_dir):
             return latest, "step"
         with contextlib.suppress(SweepError, ActionFailed):
-            names = metric_names(job_dir) if status.state == "running" else set()
+            names = metric_names(job_dir) if status.is_running else set()
             if name := next((name for name in _USUAL if name in names), min(names, default=None)):
                 return self._read(status, Metric(name))
         return None
@@ -95,7 +87,7 @@ class ProgressReader:
     def _done(self) -> dict[str, list[JobStatus]]:
         groups = defaultdict(list)
         for status in self._every_job:
-            if status.state == "done" and not status.is_remote:
+            if status.is_done and not status.is_remote:
                 groups[status.plan.group_of(status.job)].append(status)
         return groups
 

@@ -11,7 +11,7 @@ from ..errors import SweepError, suggest
 from ..parameters import checks
 from ..parameters.ranges import is_range, range_values
 from ..parameters.shell import shell_program, split_command
-from ..tuning.draws import quantiles
+from ..tuning.distributions import quantiles
 from ..tuning.settings import read_tune
 from .settings import (
     CommandLine,

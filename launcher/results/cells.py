@@ -12,10 +12,11 @@ from ..errors import SweepError
 from ..metrics.curves import Curve, mean_and_std
 from ..metrics.reading import Reading, metric_names, no_such_metric, read_metric
 from ..metrics.scores import Scoring
+from ..state.states import NOT_LAUNCHED
 from ..text import number_text
 from .groups import SeedGroup
 from .stats import Estimate, estimate
-from .sweeps import NOT_LAUNCHED, STALE, ReportJob
+from .sweeps import STALE, ReportJob
 
 POINTS_KEPT = 300  # of each curve, once it is scored
 WITHOUT_METRIC = "done without the metric"

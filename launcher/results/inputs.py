@@ -5,8 +5,9 @@ import os
 from typing import Any
 
 from ..planning.needs import is_needed_path, values_of
+from ..records.plans import Plan, PlannedJob
 from ..store.folder import RunFolder
-from ..store.plans import Plan, PlannedJob, read_jobs, read_plans
+from ..store.plans import read_jobs, read_plans
 
 COMMAND = "(command)"
 """Among a group's settings, where launches ran different programs."""

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from ..parameters.conditions import sort_key, varying_keys
 from ..planning.grid import Grid
-from ..state.status import JobStatus
-from ..store.plans import Plan, PlannedJob, plan_order
+from ..records.plans import Plan, PlannedJob, plan_order
+from ..state.states import JobStatus
 from ..text import number_text, printable
 from ..tuning.records import step_of, stored_step
 from ..tuning.rules import rule_for
@@ -103,7 +103,7 @@ def searches_of(statuses: Iterable[JobStatus]) -> list[Search]:
     """Of those that an edit has replaced, only any that are still live."""
     groups, plain = defaultdict(list), (0, "")
     for status in statuses:
-        if status.trial and status.job.role:
+        if status.search and status.job.role:
             groups[status.job.role.search, plan_order(status.plan.id)].append(status)
         elif not status.is_remote:
             plain = max(plain, plan_order(status.plan.id))
@@ -129,8 +129,10 @@ def searches_of_grid(grid: Grid, statuses: Iterable[JobStatus]) -> list[Search]:
     """By the roles that jobs have in this grid. A launch with `--set` may have given others."""
     roles, by_search = {job.id: job.role for job in grid.jobs}, defaultdict(list)
     for status in statuses:
-        if status.trial and (role := roles.get(status.job.id)):
-            by_search[role.search].append(replace(status, job=replace(status.job, role=role)))
+        if status.search and (role := roles.get(status.job.id)):
+            by_search[role.search].append(
+                status._replace(entry=status.entry._replace(job=replace(status.job, role=role)))
+            )
     found = []
     for name, own in sorted(by_search.items()):
         # One that was launched as it stands comes first, and gives its plan.
@@ -155,8 +157,9 @@ def forecast(plan: Plan, jobs: Sequence[PlannedJob]) -> list[RungSummary]:
 
 
 def _search(name: str, statuses: Sequence[JobStatus]) -> Search:
-    plan, trials = statuses[0].plan, {s.job.id: s.trial for s in statuses if s.trial}
+    plan, trials = statuses[0].plan, {s.job.id: s.search.trial for s in statuses if s.search}
     assert plan.tuning
+    is_over = not statuses[0].is_undecided
     search = Standings(plan.search_setup, (status.job for status in statuses))
     search.update(trials, (job_id for job_id, trial in trials.items() if trial.asked))
     results = sorted((r for t in trials.values() for r in t.results.values()), key=lambda r: r.time)
@@ -164,7 +167,7 @@ def _search(name: str, statuses: Sequence[JobStatus]) -> Search:
     costs = list(itertools.accumulate(result.cost / search.tasks for result in results))
     sign = search.sign if search.tasks == 1 else 1
     scores = [search.scores(number) for number in range(len(search.rungs))]
-    running = {s.job.id for s in statuses if s.state == "running"}
+    running = {s.job.id for s in statuses if s.is_running}
 
     def cost_at(candidate: int, rung: int) -> float:
         step, own = (
@@ -217,16 +220,16 @@ def _search(name: str, statuses: Sequence[JobStatus]) -> Search:
     while plan.tuning.early_terminate and rungs[1:] and not rungs[-2].candidates:
         del rungs[-2]  # W&B's bands go on without end
     notes = _notes(search, [result.step for result in results if result.state == "done"])
-    if any(result.measure != plan.measure_name and result.cost for result in results):
+    if any(result.measure != plan.search_setup.measure and result.cost for result in results):
         notes.append("Some of the budget went on another metric or goal. Raise it for this one.")
-    if statuses[0].is_decided and not search.scored[search.first_full_rung]:
+    if is_over and not search.scored[search.first_full_rung]:
         notes.append("No candidate has finished a run, so there is no winner.")
     facts = (
         plan.metric.name,
         plan.metric.minimize,
         plan.tuning.budget or 0,
         search.spent,
-        statuses[0].is_decided,
+        is_over,
     )
     return Search(name, *facts, rungs, candidates, len(search.lost), notes, plan.tuning)
 

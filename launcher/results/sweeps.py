@@ -11,13 +11,15 @@ from ..parameters.jobs import Job, with_job_dir
 from ..planning.grid import Grid
 from ..planning.settings import Measure
 from ..planning.sweep import program_words
-from ..state.status import JobStatus
+from ..records.plans import PlannedJob, plan_order
+from ..state.states import NOT_LAUNCHED, JobStatus
 from ..store.folder import RunFolder
-from ..store.plans import PlannedJob, command_of, plan_order, with_needed
+from ..store.paths import command_of, with_needed
 from .inputs import UpstreamSettings, command_text
 from .searches import Search, searches_of, searches_of_grid
 
-NOT_LAUNCHED, IN_RESERVE, STALE = "not launched", "in reserve", "stale"
+IN_RESERVE = "in reserve"
+STALE = "stale"
 
 
 @dataclass(frozen=True)
@@ -92,5 +94,7 @@ def _launched(folder: RunFolder, status: JobStatus, job: Job | PlannedJob, grid:
     params = job.params | claim.given if claim and claim.given else job.params
     known, command = (job.id, params, job.coordinates), command_text(status.plan)
     error = outcome.error if outcome else None
-    state = IN_RESERVE if status.is_reserve else STALE if status.last.is_stale else status.state
+    state = (
+        IN_RESERVE if status.is_reserve else STALE if status.last.is_stale else status.state.name
+    )
     return ReportJob(*known, state, output_of(folder, status), argv, grid, command, error)

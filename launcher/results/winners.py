@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import SweepError
-from ..store.files import finite
+from ..store.encoding import finite
 from ..text import describe, printable, value_text
 from .cells import Cell
 from .inputs import COMMAND

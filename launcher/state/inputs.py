@@ -1,139 +1,151 @@
 """What a job is given once its needs are done: the attempts it builds on, and any winner."""
 
-import dataclasses
-import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..parameters.jobs import SEARCH, Needs, Renderer
+from ..parameters.jobs import SEARCH, Renderer
 from ..parameters.styles import read_style
 from ..parameters.values import AsTyped, Value
 from ..planning.needs import OPENING, comparable, filled, split_name, values_of
-from ..store.attempts import Attempt, MadeFrom
+from ..records.attempts import MadeFrom
+from ..records.plans import Plan, PlannedJob, plan_order
+from ..store.attempts import Attempt
 from ..store.folder import RunFolder
-from ..store.plans import Plan, PlannedJob, read_jobs, read_plans
-from .lineage import Lineage
-from .status import Inspector
-
-Need = tuple[str, str]
-"""A stage's folder, relative to the one that needs it, and the id of a job or a search there."""
-
-_TRUSTED_SECONDS = 0.5
+from ..store.plans import read_jobs
+from .facts import Entry, Grant
+from .study import FolderLook
 
 
 class Inputs(NamedTuple):
     job: PlannedJob
-    """With each search that it needs replaced by the winner."""
+    """This is the job as it runs, with a winner in place of each search that it needs."""
     made_from: MadeFrom | None = None
     given: dict[str, Any] | None = None
-    """The parameters that a winner has settled."""
+    """These are the parameters that a winner has settled."""
 
 
-class Supply:
-    """What the stages before one have done. A need that was seen done is not read again."""
+class Assignment(NamedTuple):
+    """An attempt that may start. Of the workers that are offered it, one claims and runs it."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        self._folder = folder
-        self._done: dict[Need, tuple[int, str]] = {}
-        self._winners: dict[Need, list[PlannedJob]] = {}
-        self._inspectors: dict[str, Inspector] = {}
-        self._lineage, self._trusted_until = Lineage(folder), 0.0
-
-    def look_again(self) -> None:
-        self._inspectors.clear()
-
-    def missing(self, plan: Plan, needs: Needs) -> Need | None:
-        every = ((plan.needs[name], own) for name, ids in needs.items() for own in ids)
-        return next((need for need in every if not self.is_done(need)), None)
-
-    def is_done(self, need: Need) -> bool:
-        if need not in self._done:
-            place, own = need
-            if place not in self._inspectors:
-                self._inspectors[place] = Inspector(self._folder.beside(place))
-            inspector = self._inspectors[place]
-            if own.startswith(SEARCH):
-                winner = inspector.lineage.winners.get(own)
-                if winner and all(self.is_done((place, job_id)) for job_id in winner):
-                    self._done[need] = 0, winner[0]
-                    self._winners[need] = _jobs_of(self._folder.beside(place), own, winner)
-            elif (last := inspector.last_attempt(own)).state == "done":
-                self._done[need] = last.number, last.claim.marker if last.claim else ""
-        return need in self._done
-
-    def inputs(self, plan: Plan, job: PlannedJob) -> Inputs | None:
-        """None unless all of its needs are done, and still stand."""
-        if not job.needs:
-            return Inputs(job)
-        if self.missing(plan, job.needs):
-            return None
-        winners = {
-            name: [w for own in ids for w in _suiting(self._winners[plan.needs[name], own], job)]
-            for name, ids in job.needs.items()
-            if ids[0].startswith(SEARCH)
-        }
-        made_from = {
-            (place := plan.needs[name]): {
-                own: self._done[place, own]
-                for own in (*ids, *(winner.id for winner in winners.get(name, ())))
-            }
-            for name, ids in job.needs.items()
-        }
-        if time.monotonic() > self._trusted_until:
-            self._lineage = Lineage(self._folder)
-            self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
-        if self._lineage.is_stale(made_from):
-            self._done.clear()
-            self.look_again()
-            return None
-        if not winners:
-            return Inputs(job, made_from)
-        settled = _with_winners(self._folder, plan, job, winners)
-        given = {key: value for key, value in settled.params.items() if value != job.params[key]}
-        return Inputs(settled, made_from, given)
+    plan: Plan
+    job: PlannedJob
+    attempt: Attempt
+    inputs: Inputs
+    failures: int = 0
+    """This counts the retries that the job has used up since it was granted."""
 
 
-def set_aside_if_stale(folder: RunFolder, job_id: str, number: int) -> None:
-    """Before an attempt starts. It must not resume from what was made of other inputs."""
-    earlier = (Attempt(folder, job_id, before) for before in range(number - 1, 0, -1))
-    last = next((attempt for attempt in earlier if attempt.read_child()), None)
-    if last and (claim := last.read_claim()) and Lineage(folder).is_stale(claim.made_from):
-        folder.set_aside(job_id, last.number)
+def assignment_of(here: FolderLook, entry: Entry, number: int) -> Assignment:
+    """Return the attempt with this number, for a job whose needs are done."""
+    assert entry.grant
+    plan = entry.granting_plan
+    attempt = Attempt(here.folder, entry.job.id, number)
+    failures = _count_failures(attempt, entry.grant)
+    return Assignment(plan, entry.job, attempt, inputs_of(here, plan, entry.job), failures)
 
 
-def _jobs_of(folder: RunFolder, search: str, job_ids: Sequence[str]) -> list[PlannedJob]:
-    *_, plan = (plan for plan in read_plans(folder) if search in plan.searches.values())
-    found = {job.id: job for job in read_jobs(folder, plan.id) if job.id in job_ids}
-    return [found[job_id] for job_id in job_ids if job_id in found]
+def inputs_of(here: FolderLook, plan: Plan, job: PlannedJob) -> Inputs:
+    """Return the inputs of a job whose needs are done."""
+    if not job.needs:
+        return Inputs(job)
+    made_from: dict[str, dict[str, tuple[int, str]]] = {}
+    winners: dict[str, list[PlannedJob]] = defaultdict(list)
+    for name, ids in job.needs.items():
+        upstream = here.upstream(plan.needs[name])
+        sources = made_from[plan.needs[name]] = {}
+        for need in ids:
+            if need.startswith(SEARCH):
+                sources[need] = 0, upstream.winners[need][0]
+                winners[name] += _suiting(_winning_jobs(upstream, need), job)
+            else:
+                sources[need] = _source(upstream, need)
+        for winner in winners.get(name, ()):
+            sources[winner.id] = _source(upstream, winner.id)
+    if not winners:
+        return Inputs(job, made_from)
+    settled = _with_winners(here.folder, plan, job, winners)
+    given = {key: value for key, value in settled.params.items() if value != job.params[key]}
+    return Inputs(settled, made_from, given)
+
+
+def _count_failures(attempt: Attempt, grant: Grant) -> int:
+    failures = 0
+    for earlier in attempt.earlier():
+        if _is_before(earlier, grant):
+            break
+        outcome = earlier.read_outcome()
+        if outcome and outcome.state == "failed" and not outcome.is_excused:
+            failures += 1
+    return failures
+
+
+def _is_before(attempt: Attempt, grant: Grant) -> bool:
+    if grant.attempt is not None:
+        return attempt.number < grant.attempt
+    claim = attempt.read_claim()
+    return claim is not None and plan_order(claim.plan)[0] < grant.plan.number
+
+
+def _source(upstream: FolderLook, job_id: str) -> tuple[int, str]:
+    """Return the number and marker of the attempt that did an upstream job."""
+    last = upstream.last_attempt(job_id)
+    if last.claim is None:
+        return last.number, ""
+    return last.number, last.claim.marker
+
+
+def _winning_jobs(upstream: FolderLook, search_id: str) -> list[PlannedJob]:
+    """Return the winner's finished jobs, with the roles that they have in this search."""
+    ids = upstream.winners[search_id]
+    *_, plan = (plan for plan in upstream.reader.plans if search_id in plan.searches.values())
+    jobs = {job.id: job for job in read_jobs(upstream.folder, plan.id) if job.id in ids}
+    return [jobs[job_id] for job_id in ids if job_id in jobs]
 
 
 def _suiting(winner: Sequence[PlannedJob], job: PlannedJob) -> Sequence[PlannedJob]:
-    """Those with its task, and its seed if any has that. Then those that confirmed the winner."""
+    """Return the winner's jobs for this job's task, narrowed to its seed if one matches.
+
+    Among those, the jobs that confirmed the winner are preferred.
+    """
     for key, value in job.coordinates.items():
         wanted = comparable(value)
-        winner = [w for w in winner if comparable(w.coordinates.get(key)) == wanted] or winner
-    return [one for one in winner if one.role and one.role.seed < 0] or winner
+        alike = [other for other in winner if comparable(other.coordinates.get(key)) == wanted]
+        winner = alike or winner
+    confirming = [other for other in winner if other.role and other.role.seed < 0]
+    return confirming or winner
 
 
 def _with_winners(
-    folder: RunFolder, plan: Plan, job: PlannedJob, winners: dict[str, list[PlannedJob]]
+    folder: RunFolder, plan: Plan, job: PlannedJob, winners: Mapping[str, list[PlannedJob]]
 ) -> PlannedJob:
+    """Return the job with the winners' folders and settings in place of its placeholders."""
     program = plan.program
     renderer = Renderer(program.directory, read_style(program.style), program.positional)
+
+    def as_planned(value: Value) -> Value:
+        if value in program.as_typed:
+            return AsTyped(str(value))
+        return value
 
     def look_up(text: str) -> list[Value]:
         name, key = split_name(text, plan.needs)
         if not key:
-            return [f"{folder.beside(plan.needs[name]).path}/{one.id}" for one in winners[name]]
-        values = values_of(key, (one.params for one in winners[name]))
-        return [AsTyped(str(value)) if value in program.as_typed else value for value in values]
+            stage = folder.beside(plan.needs[name])
+            return [stage.job_dir(winner.id) for winner in winners[name]]
+        return list(map(as_planned, values_of(key, (winner.params for winner in winners[name]))))
 
-    params, words = dict(job.params), list(job.arguments)
+    params = dict(job.params)
+    words = list(job.arguments)
     for key, value in job.params.items():
         if OPENING in repr(value):
             params[key] = filled(value, look_up)
-            old, new = (renderer.parameter(key, v, "needs").arguments for v in (value, params[key]))
-            at = next(at for at in range(len(words)) if tuple(words[at : at + len(old)]) == old)
-            words[at : at + len(old)] = new
-    needs = {**(job.needs or {}), **{name: [w.id for w in own] for name, own in winners.items()}}
-    return dataclasses.replace(job, params=params, arguments=words, needs=needs)
+            old = renderer.parameter(key, value, "needs").arguments
+            new = renderer.parameter(key, params[key], "needs").arguments
+            start = next(at for at in range(len(words)) if tuple(words[at : at + len(old)]) == old)
+            words[start : start + len(old)] = new
+    needs = dict(job.needs or {})
+    for name, jobs in winners.items():
+        needs[name] = [winner.id for winner in jobs]
+    return replace(job, params=params, arguments=words, needs=needs)

@@ -1,20 +1,14 @@
-"""Stored JSON, and writing that is safe on NFS: fill a private name, then link or rename it."""
+"""Writing that is safe on NFS: fill a temporary file, and then link or rename it."""
 
 import contextlib
 import errno
 import functools
-import json
-import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, BinaryIO, TypeVar
-
-Record = TypeVar("Record")
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP)
-
-_STORED_INDEX = "task"  # format 1's name for `array_index`. In code, a task is an RL environment
 
 
 def create_once(path: str, content: str) -> bool:
@@ -53,6 +47,7 @@ def replace(
 
 
 def names(folder: str) -> list[str]:
+    """Return the names in a folder, or none if the folder does not exist."""
     try:
         return os.listdir(folder)
     except FileNotFoundError:
@@ -60,7 +55,7 @@ def names(folder: str) -> list[str]:
 
 
 def is_gone(path: str) -> bool:
-    """False too where the file server does not answer."""
+    """Say whether a path is known not to exist. A file server's silence does not count."""
     try:
         os.stat(path)
     except OSError as error:
@@ -68,18 +63,8 @@ def is_gone(path: str) -> bool:
     return False
 
 
-def read_record(path: str) -> dict[str, Any] | None:
-    """A JSON object, or None if the file is missing or a crash left it cut off."""
-    try:
-        with open(path, "rb", buffering=0) as file:
-            record = json.loads(file.read().decode())
-    except (FileNotFoundError, IsADirectoryError, ValueError):
-        return None
-    return record if isinstance(record, dict) else None
-
-
 def _create(path: str, private: bool) -> BinaryIO:
-    """A run folder gets each of its rarer subfolders when that is first needed."""
+    """Open a new file. A run folder gets each of its rarer subfolders when that is first needed."""
     opener = functools.partial(os.open, mode=0o600 if private else 0o666)
     try:
         return open(path, "xb", opener=opener)
@@ -104,37 +89,3 @@ def _filled_beside(
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(temporary)
-
-
-def from_json(record_type: type[Record], stored: Mapping[str, Any]) -> Record:
-    """Keys that a later release has added are passed over."""
-    known = record_type.__dataclass_fields__  # type: ignore[attr-defined]
-    if _STORED_INDEX in stored:
-        stored = dict(stored)
-        stored["array_index"] = stored.pop(_STORED_INDEX)
-    if stored.keys() <= known.keys():
-        return record_type(**stored)
-    return record_type(**{key: value for key, value in stored.items() if key in known})
-
-
-def to_json(record: object) -> dict[str, Any]:
-    stored = vars(record).copy()
-    if "array_index" in stored:
-        stored[_STORED_INDEX] = stored.pop("array_index")
-    return stored
-
-
-def json_line(record: Mapping[str, Any]) -> str:
-    """Strict JSON, which has no infinity or NaN: those become the text that a job receives."""
-    try:
-        return json.dumps(record, allow_nan=False) + "\n"
-    except ValueError:
-        return json.dumps(finite(record)) + "\n"
-
-
-def finite(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [finite(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

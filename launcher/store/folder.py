@@ -1,22 +1,24 @@
 """The run folder's layout and format version. docs/run-folder.md describes every file."""
 
 import glob
-import json
 import os
-from pathlib import Path
 
 from ..errors import SweepError
-from . import files
+from .encoding import read_json, write_record
 
 FORMAT = 2
-"""Format 1 has the same files, but its first readers would take a tuned plan for a plain one."""
+MARKER_FILE = "gen-sweep.json"
 
 
 class RunFolder:
-    """Paths are strings, because workers and `status` build several for every job."""
+    """The paths of one sweep's files.
 
-    def __init__(self, path: Path) -> None:
+    They are strings, because workers and `status` build several for every job.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.abspath(path)
+        self.name = os.path.basename(self.path)
         self.plans = f"{self.path}/plans"
         # Beside the jobs' folders, not in them: many trainers wipe their output folder at start.
         self.attempts = f"{self.path}/attempts"
@@ -29,15 +31,13 @@ class RunFolder:
         self.diffs = f"{self.path}/diffs"
         self.snapshots = f"{self.path}/snapshots"
         self.earlier = f"{self.path}/earlier"
+        self.edited = f"{self.path}/edited"
         self.decisions = f"{self.path}/decisions"
         self.needed_by = f"{self.path}/needed_by"
         self.hosts = f"{self.path}/hosts"
-        self.arrays = f"{self.path}/slurm"
-        self.damaged: set[str] = set()
-        """The plans that could not be read to their end, so far."""
-        self._marker = f"{self.path}/gen-sweep.json"
+        self._marker = f"{self.path}/{MARKER_FILE}"
         if self.exists():
-            self._stored_format()
+            self.stored_format()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RunFolder) and other.path == self.path
@@ -45,13 +45,14 @@ class RunFolder:
     def __hash__(self) -> int:
         return hash(self.path)
 
-    @property
-    def name(self) -> str:
-        return os.path.basename(self.path)
-
     def beside(self, place: str) -> "RunFolder":
-        """Another stage's, by its path from this one."""
-        return RunFolder(Path(self.path, place))
+        """Return another stage's run folder, given its path from this one."""
+        return RunFolder(os.path.join(self.path, place))
+
+    @property
+    def project(self) -> str:
+        """This is the directory that holds `runs/`."""
+        return os.path.dirname(os.path.dirname(self.path))
 
     def exists(self) -> bool:
         return os.path.exists(self._marker)
@@ -60,8 +61,8 @@ class RunFolder:
         """Make the folder ready for writing. That raises the format of an older one."""
         for folder in (self.plans, self.attempts, self.workers, self.stops):
             os.makedirs(folder, exist_ok=True)
-        if not self.exists() or self._stored_format() < FORMAT:
-            files.replace(self._marker, [json.dumps({"format": FORMAT}), "\n"], durable=True)
+        if not self.exists() or self.stored_format() < FORMAT:
+            write_record(self._marker, {"format": FORMAT}, durable=True)
 
     def job_dir(self, job_id: str) -> str:
         return f"{self.path}/{job_id}"
@@ -79,20 +80,21 @@ class RunFolder:
             os.rename(self.job_dir(job_id), target)
 
     def find_log(self, job_id: str, attempt: int) -> str:
-        """Where `log` is now, if a rerun has set it aside."""
-        if os.path.exists(log := self.log(job_id, attempt)):
+        """Return the path of an attempt's log, also if a rerun has set it aside."""
+        log = self.log(job_id, attempt)
+        if os.path.exists(log):
             return log
         pattern = f"{glob.escape(self.earlier)}/{job_id}.*/{os.path.basename(log)}"
         return next(glob.iglob(pattern), log)
 
-    def _stored_format(self) -> int:
+    def stored_format(self) -> int:
         """Return the folder's format, or raise SweepError if we cannot read that format."""
-        found = (files.read_record(self._marker) or {}).get("format")
-        if not isinstance(found, int):
+        stored = (read_json(self._marker) or {}).get("format")
+        if not isinstance(stored, int):
             raise SweepError(f'{self._marker} is damaged. It should read {{"format": {FORMAT}}}.')
-        if found > FORMAT:
+        if stored > FORMAT:
             raise SweepError(
-                f"{self.path} has format {found}, and this gen-sweep reads up to {FORMAT}. "
+                f"{self.path} has format {stored}, and this gen-sweep reads up to {FORMAT}. "
                 "Upgrade gen-sweep."
             )
-        return found
+        return stored

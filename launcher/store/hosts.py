@@ -1,106 +1,141 @@
-"""What a run folder remembers of each host: how to reach it, its last listing, and its orders."""
+"""The files that a run folder keeps for each host: its settings, its listing, and its orders."""
 
 import contextlib
-import dataclasses
 import os
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
 
 from ..errors import SweepError
-from ..planning.hosts import Host
-from . import files
-from .files import from_json, json_line
+from ..records.hosts import SENT, Action, Contact, KnownHost, Order
+from ..records.plans import Plan, plan_order
+from . import files, migrations
+from .encoding import Json, read_record, write_record
 from .folder import RunFolder
-from .plans import plan_order
-
-SENT = "0-sent"
-"""In a listing, the id of a plan that was sent to the host and has not been confirmed."""
-
-Action = Literal["stop", "stop-after", "hand-over", "void"]
+from .plans import read_plans
+from .variables import Variables, read_private, split_variables, with_variables
 
 
 @dataclass(frozen=True)
-class Order:
-    action: Action
-    jobs: list[str]
-    through_plan: int
-    """It may arrive late, and must then leave alone what has been launched since."""
+class StoredListing:
+    """A host's listing, whose jobs `state/listings.py` gives their types."""
 
-
-@dataclass(frozen=True)
-class KnownHost:
-    host: Host
-    """With its directory filled in."""
-    machine: str
-    """Its own hostname, as plans and claims have it."""
-    shared: bool
-    """Whether it works in this very run folder."""
-    hub: str
-    """The machine that reached it."""
-    rsync: str | None = None
-    """Its path there, which may be only on the PATH that we give the agent."""
-
-    @property
-    def name(self) -> str:
-        return self.host.name
-
-
-def known_hosts(folder: RunFolder) -> dict[str, KnownHost]:
-    known = {}
-    for name in sorted(files.names(folder.hosts)):
-        with contextlib.suppress(KeyError, TypeError, NotADirectoryError, SweepError):
-            record = files.read_record(f"{folder.hosts}/{name}/host.json") or {}
-            host = from_json(Host, {**record["host"], "name": name})
-            known[name] = from_json(KnownHost, {**record, "host": host})
-    return known
+    plans: dict[str, Plan] = field(default_factory=dict)
+    jobs: list[Json] = field(default_factory=list)
 
 
 class HostFiles:
-    """Each fact has a file of its own, so that two commands at once lose nothing."""
+    """One host's files. Each fact has its own, so that two commands at once lose nothing."""
 
     def __init__(self, folder: RunFolder, name: str) -> None:
+        self._name = name
+        self._project = folder.project
         self._path = f"{folder.hosts}/{name}"
 
     def remember(self, known: KnownHost) -> None:
         os.makedirs(self._path, exist_ok=True)
-        self._write("host", dataclasses.asdict(known), durable=True)
+        write_record(self._file("env"), known.host.env, durable=True, private=True)
+        public = replace(known, host=replace(known.host, env={}))
+        write_record(self._file("host"), public, durable=True)
 
-    def read_listing(self) -> dict[str, Any]:
-        return self._read("report")
+    def recall(self) -> KnownHost | None:
+        """Return what `remember` stored. Other users get it without the host's variables."""
+        known = read_record(self._file("host"), KnownHost)
+        if known is None:
+            return None
+        env = read_private(self._file("env"), dict[str, str]) or known.host.env
+        directory = known.host.directory
+        if known.shared and directory == known.hub_project and self._has_moved_from(directory):
+            directory = self._project
+        try:
+            host = replace(known.host, name=self._name, env=env, directory=directory)
+            return replace(known, host=host)
+        except SweepError:  # this folder is not named after a host
+            return None
 
-    def write_listing(self, listing: dict[str, Any], durable: bool = False) -> None:
-        self._write("report", listing, durable)
+    def read_listing(self) -> StoredListing:
+        """Return the host's last word on its jobs. Only a host with its own disk has one."""
+        listing = read_record(self._file("report"), StoredListing, migrations.listing)
+        if listing is None:
+            return StoredListing()
+        private = read_private(self._file("variables"), dict[str, Variables | None]) or {}
+        plans = {key: with_variables(plan, private.get(key)) for key, plan in listing.plans.items()}
+        return StoredListing(plans, listing.jobs)
 
-    def read_contact(self) -> dict[str, Any]:
-        """`seen`, when it last answered; `trouble`, why it has not since; and `attended`."""
-        return self._read("contact")
+    def write_listing(self, listing: StoredListing, durable: bool = False) -> None:
+        public = {}
+        private = {}
+        for plan_id, plan in listing.plans.items():
+            public[plan_id], private[plan_id] = split_variables(plan)
+        write_record(self._file("variables"), private, durable, private=True)
+        write_record(self._file("report"), StoredListing(public, listing.jobs), durable)
 
-    def write_contact(self, **facts: Any) -> None:
-        self._write("contact", self.read_contact() | facts)
+    def read_contact(self) -> Contact:
+        return read_record(self._file("contact"), Contact) or Contact()
+
+    def write_contact(self, contact: Contact) -> None:
+        write_record(self._file("contact"), contact)
+
+    def note_trouble(self, trouble: str) -> None:
+        """Record why the host did not answer."""
+        self.write_contact(replace(self.read_contact(), trouble=trouble))
 
     def add_order(self, action: Action, jobs: list[str]) -> None:
         """Keep an order for the next contact. It covers only the plans that the host listed."""
-        plans = self.read_listing().get("plans", {})
-        through_plan = max((plan_order(plan)[0] for plan in plans), default=0) + (SENT in plans)
-        order = Order(action, jobs, through_plan)
-        self._write(f"order-{os.urandom(8).hex()}", vars(order), durable=True)
+        plans = self.read_listing().plans
+        through_plan = max((plan_order(plan_id)[0] for plan_id in plans), default=0)
+        if SENT in plans:  # which will have the next number there
+            through_plan += 1
+        path = self._file(f"order-{os.urandom(8).hex()}")
+        write_record(path, Order(action, jobs, through_plan), durable=True)
 
     def orders(self) -> dict[str, Order]:
-        names = (name[:-5] for name in files.names(self._path) if name.startswith("order-"))
-        return {name: from_json(Order, record) for name in names if (record := self._read(name))}
+        """Return the orders that the host has yet to get, by their names."""
+        orders = {}
+        for file in files.names(self._path):
+            if file.startswith("order-"):
+                order = read_record(f"{self._path}/{file}", Order)
+                if order:
+                    orders[file.removesuffix(".json")] = order
+        return orders
+
+    def jobs_ordered(self, action: Action) -> set[str]:
+        """Return the jobs that the host has yet to be told to do this to."""
+        orders = self.orders().values()
+        return {job_id for order in orders if order.action == action for job_id in order.jobs}
 
     def remove_order(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(f"{self._path}/{name}.json")
+            os.unlink(self._file(name))
 
-    def _read(self, name: str) -> dict[str, Any]:
-        return files.read_record(f"{self._path}/{name}.json") or {}
+    def _has_moved_from(self, project: str | None) -> bool:
+        """Say whether this run folder has been moved or copied from that project."""
+        sweep = os.path.basename(os.path.dirname(os.path.dirname(self._path)))
+        try:
+            return not os.path.samefile(f"{project}/runs/{sweep}/hosts/{self._name}", self._path)
+        except OSError:
+            return True
 
-    def _write(self, name: str, record: dict[str, Any], durable: bool = False) -> None:
-        files.replace(f"{self._path}/{name}.json", [json_line(record)], durable)
+    def _file(self, name: str) -> str:
+        return f"{self._path}/{name}.json"
+
+
+def known_hosts(folder: RunFolder) -> dict[str, KnownHost]:
+    hosts = (HostFiles(folder, name).recall() for name in sorted(files.names(folder.hosts)))
+    return {known.name: known for known in hosts if known}
 
 
 def host_troubles(folder: RunFolder) -> dict[str, str]:
-    """Why each host that has stopped answering has."""
-    contacts = {name: HostFiles(folder, name).read_contact() for name in known_hosts(folder)}
-    return {name: facts["trouble"] for name, facts in contacts.items() if facts.get("trouble")}
+    """Return the reason for each host that has stopped answering."""
+    troubles = {}
+    for name in known_hosts(folder):
+        trouble = HostFiles(folder, name).read_contact().trouble
+        if trouble:
+            troubles[name] = trouble
+    return troubles
+
+
+def longest_grace(folder: RunFolder, host: str | None = None) -> float:
+    """Return how long any job may take to save, in this folder or on that host's own disk."""
+    plans = read_plans(folder)
+    if host:
+        plans += HostFiles(folder, host).read_listing().plans.values()
+    return max((plan.policy.grace for plan in plans), default=0)

@@ -13,7 +13,7 @@ _ERROR = re.compile(r"error\b|exception\b|\bfatal\b", re.IGNORECASE)
 
 
 def last_lines(path: str) -> list[str]:
-    """With no colours and no blank lines. Each redraw of a progress bar is a line."""
+    """Return a file's last lines, with no colours or blank lines. A bar's redraw is a line."""
     with contextlib.suppress(OSError), open(path, "rb") as file:
         file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
         text = ESCAPES.sub("", file.read(_TAIL_BYTES).decode(errors="replace"))
@@ -22,20 +22,24 @@ def last_lines(path: str) -> list[str]:
 
 
 def last_error(log: str) -> str | None:
-    """Advice or a shutdown message often follows the error itself."""
+    """Return the log's last error line. Advice or a shutdown message often follows that."""
     lines = last_lines(log)[-10:]
-    found = [line for line in lines if _ERROR.search(line)] or lines
-    return found[-1].strip()[:300] if found else None
+    if not lines:
+        return None
+    errors = [line for line in lines if _ERROR.search(line)] or lines
+    return errors[-1].strip()[:300]
 
 
 def silence(log: str, least: float) -> float | None:
-    """The seconds since a job last printed or wrote in its folder, if they are at least so many."""
+    """Return the seconds since a job printed or wrote a file, or None if fewer than `least`."""
     job_dir = os.path.dirname(log)
     walk = os.walk(job_dir)
     paths = (f"{folder}/{name}" for folder, _, names in walk for name in names)
-    now, newest = disk_time(os.path.dirname(job_dir)), None
+    now = disk_time(os.path.dirname(job_dir))
+    newest = None
     for path in itertools.chain([log], paths):
         with contextlib.suppress(OSError):
-            if now - (newest := max(newest or 0, os.stat(path).st_mtime)) < least:
+            newest = max(newest or 0, os.stat(path).st_mtime)
+            if now - newest < least:
                 return None
     return newest and now - newest

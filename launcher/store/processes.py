@@ -9,27 +9,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from ..records.attempts import Process
+
 MARKER_VARIABLE = "GEN_SWEEP_ATTEMPT"
 """Its value is an attempt's own, and all of the attempt's processes inherit it."""
 
 _KILL_SECONDS = 10
-
-
-class Process(NamedTuple):
-    host: str
-    boot: str
-    pid: int
-    start: int
-    """In clock ticks since boot. Unlike a wall-clock time, this does not move with NTP."""
-
-    @property
-    def is_local(self) -> bool:
-        return self.host == this_host()
-
-    def is_alive(self) -> bool:
-        """Only meaningful for a local process."""
-        stat = read_stat(self.pid) if self.boot == this_boot() else None
-        return stat is not None and stat.start == self.start and not stat.is_zombie
 
 
 class Stat(NamedTuple):
@@ -37,6 +22,18 @@ class Stat(NamedTuple):
     parent: int
     session: int
     start: int
+
+
+def is_local(process: Process) -> bool:
+    return process.host == this_host()
+
+
+def is_alive(process: Process) -> bool:
+    """Say whether a process of this machine is still running."""
+    if process.boot != this_boot():
+        return False
+    status = read_stat(process.pid)
+    return status is not None and status.start == process.start and not status.is_zombie
 
 
 def this_host() -> str:
@@ -50,7 +47,7 @@ def this_boot() -> str:
 
 
 def identify(pid: int) -> Process:
-    """For this process, or a child that it has not yet reaped."""
+    """Return the identity of this process, or of a child that it has not yet reaped."""
     stat = read_stat(pid)
     if stat is None:
         raise ProcessLookupError(pid)
@@ -58,8 +55,10 @@ def identify(pid: int) -> Process:
 
 
 def ancestors(pid: int) -> Iterator[int]:
-    while (stat := read_stat(pid)) and (pid := stat.parent):
-        yield pid
+    stat = read_stat(pid)
+    while stat and stat.parent:
+        yield stat.parent
+        stat = read_stat(stat.parent)
 
 
 def read_stat(pid: int) -> Stat | None:
@@ -88,7 +87,8 @@ class ProcessTable:
             self._by_session[stat.session].append(pid)
             self._by_parent[stat.parent].append(pid)
             with contextlib.suppress(psutil.Error, OSError):  # another user's, or gone
-                if marker := psutil.Process(pid).environ().get(MARKER_VARIABLE):
+                marker = psutil.Process(pid).environ().get(MARKER_VARIABLE)
+                if marker:
                     self._by_marker[marker].append(pid)
 
     def family(
@@ -98,32 +98,32 @@ class ProcessTable:
         session_is_known: bool = False,
         more: Iterable[Process] = (),
     ) -> list[Process]:
-        """Whatever inherited the attempt's marker, the child's session, and their descendants.
+        """Return whatever inherited the marker, the child's session, and their descendants.
 
         The marker finds daemons, and a child whose worker died before recording it. The session
         finds programs that overwrite their environment, as setproctitle does. Long after the
         child has ended its pid may name a stranger's session, so only its worker can vouch for it.
         """
         waiting = [*self._by_marker.get(marker, ()), *(p.pid for p in more if p.pid in self._stats)]
-        if child and (session_is_known or child.is_alive()):
+        if child and (session_is_known or is_alive(child)):
             waiting += self._by_session.get(child.pid, ())
         found: set[int] = set()
         while waiting:
-            if (pid := waiting.pop()) not in found:
+            pid = waiting.pop()
+            if pid not in found:
                 found.add(pid)
                 waiting += self._by_parent.get(pid, ())
         return [Process(this_host(), this_boot(), pid, self._stats[pid].start) for pid in found]
 
 
 def writing_under(folder: str) -> list[Process]:
-    """This user's processes whose job's folder is in that one."""
-    wanted, found = os.fsencode(f"\0GEN_SWEEP_JOB_DIR={folder}/"), []
+    """Return this user's processes whose job has its folder inside this one."""
+    wanted = os.fsencode(f"\0GEN_SWEEP_JOB_DIR={folder}/")
+    found = []
     for pid in filter(str.isdecimal, os.listdir("/proc")):
         with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
-            if (
-                wanted in (variables := b"\0" + file.read())
-                and MARKER_VARIABLE.encode() in variables
-            ):
+            variables = b"\0" + file.read()
+            if wanted in variables and MARKER_VARIABLE.encode() in variables:
                 found.append(identify(int(pid)))
     return found
 
@@ -134,9 +134,10 @@ def end_processes(
     pause: Callable[[float], None] = time.sleep,
     hurry: Callable[[], bool] = lambda: False,
 ) -> list[Process]:
-    """SIGTERM, time to save, then SIGKILL. Returns any that survive, stuck in a driver or on NFS.
+    """Send SIGTERM, allow time to save, and then send SIGKILL.
 
-    `find` is asked again and again, because a process may fork as it ends.
+    `find` is asked again and again, because a process may fork as it ends. This returns the
+    processes that survive, as one does that is stuck in a driver or on NFS.
     """
     began = time.monotonic()
     killing_since: float | None = None
@@ -152,12 +153,12 @@ def end_processes(
                 break
             _send(alive, signal.SIGKILL)
         pause(0.05)
-        alive = {process for process in alive if process.is_alive()} or set(find())
+        alive = {process for process in alive if is_alive(process)} or set(find())
     return list(alive)
 
 
 def _send(processes: Iterable[Process], number: signal.Signals) -> None:
     for process in processes:
-        if process.is_alive():
+        if is_alive(process):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(process.pid, number)

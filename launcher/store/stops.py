@@ -4,44 +4,67 @@ import contextlib
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
+from ..records.plans import plan_order
 from . import files
-from .files import json_line
+from .encoding import read_record, write_record
 from .folder import RunFolder
-from .plans import plan_ids, plan_order
+from .plans import newest_plan_number, plan_ids, plan_path
+
+_NAMED_REQUEST = re.compile(r"([0-9]+)\.([01])\.(\w+)\.stop")
+
+
+@dataclass(frozen=True)
+class _StopRequest:
+    through_plan: int
+    jobs: Sequence[str] | None
+    """None stands for every job."""
+    now: bool
+    """Running attempts end too."""
 
 
 def request_stop(
     folder: RunFolder, job_ids: Sequence[str] | None, now: bool, through_plan: int | None = None
 ) -> None:
-    """Covers the launches so far, up to `through_plan`, and no later one. None is every job."""
-    newest = max((plan_order(plan_id)[0] for plan_id in plan_ids(folder)), default=0)
-    covered = newest if through_plan is None else min(newest, through_plan)
-    record = {"through_plan": covered, "jobs": job_ids, "now": now}
+    """Stop these jobs, or with None all jobs, in the launches so far or up to `through_plan`.
+
+    A later launch starts them again.
+    """
+    covered = newest_plan_number(folder)
+    if through_plan is not None:
+        covered = min(covered, through_plan)
+    request = _StopRequest(covered, job_ids, now)
     try:
-        files.replace(
-            f"{folder.stops}/{os.urandom(8).hex()}.json", [json_line(record)], durable=True
-        )
+        write_record(f"{folder.stops}/{os.urandom(8).hex()}.json", request, durable=True)
     except OSError as error:
         if error.errno not in files.NO_ROOM:
             raise
-        for job_id in ["all"] if job_ids is None else job_ids:  # a name alone needs no room
-            with contextlib.suppress(FileExistsError):
-                os.link(
-                    f"{folder.plans}/{plan_ids(folder)[-1]}.jsonl",
-                    f"{folder.stops}/{covered}.{now:d}.{job_id}.stop",
-                )
+        _request_by_name(folder, request)
+
+
+def _request_by_name(folder: RunFolder, request: _StopRequest) -> None:
+    """Make the request on a full disk, where a new name for an existing file still fits."""
+    existing = plan_path(folder, plan_ids(folder)[-1])
+    job_ids = request.jobs
+    if job_ids is None:
+        job_ids = ["all"]
+    for job_id in job_ids:
+        with contextlib.suppress(FileExistsError):
+            os.link(
+                existing, f"{folder.stops}/{request.through_plan}.{request.now:d}.{job_id}.stop"
+            )
 
 
 class Stops:
+    """All of a folder's requests to stop, as far as `refresh` has read them."""
+
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._seen: set[str] = set()
-        # By job, or None for all: the last plan whose attempts may not start, and may not go on.
-        self._barred: dict[str | None, int] = {}
-        self._ended: dict[str | None, int] = {}
-        self.refresh()
+        # Each maps a job, or None for all jobs, to the number of the last plan that is covered.
+        self._may_not_start: dict[str | None, int] = {}
+        self._may_not_go_on: dict[str | None, int] = {}
 
     @property
     def count(self) -> int:
@@ -50,27 +73,37 @@ class Stops:
     def refresh(self) -> None:
         for name in files.names(self._folder.stops):
             if name.endswith((".json", ".stop")) and name not in self._seen:
+                request = self._read(name)
                 self._seen.add(name)
-                match _from_name(name) or files.read_record(f"{self._folder.stops}/{name}"):
-                    case {"through_plan": int(plan), "jobs": list() | None as jobs, "now": now}:
-                        for table in (self._barred, self._ended) if now else (self._barred,):
-                            for job_id in [None] if jobs is None else map(str, jobs):
-                                table[job_id] = max(plan, table.get(job_id, 0))
+                if request:
+                    _cover(self._may_not_start, request)
+                if request and request.now:
+                    _cover(self._may_not_go_on, request)
 
     def bar(self, job_id: str, plan_id: str) -> bool:
-        """Whether that plan may no longer start the job."""
-        return _covers(self._barred, job_id, plan_id)
+        """Say whether that plan may no longer start the job."""
+        return _covers(self._may_not_start, job_id, plan_id)
 
     def end(self, job_id: str, plan_id: str) -> bool:
-        """Whether an attempt that is running must end too."""
-        return _covers(self._ended, job_id, plan_id)
+        """Say whether an attempt that is running under that plan must end."""
+        return _covers(self._may_not_go_on, job_id, plan_id)
+
+    def _read(self, name: str) -> _StopRequest | None:
+        parts = _NAMED_REQUEST.fullmatch(name)
+        if parts is None:
+            return read_record(f"{self._folder.stops}/{name}", _StopRequest)
+        through_plan, now, job_id = parts.groups()
+        if job_id == "all":
+            return _StopRequest(int(through_plan), None, now == "1")
+        return _StopRequest(int(through_plan), [job_id], now == "1")
 
 
-def _from_name(name: str) -> dict[str, Any] | None:
-    if not (parts := re.fullmatch(r"([0-9]+)\.([01])\.(\w+)\.stop", name)):
-        return None
-    jobs = None if parts[3] == "all" else [parts[3]]
-    return {"through_plan": int(parts[1]), "jobs": jobs, "now": parts[2] == "1"}
+def _cover(table: dict[str | None, int], request: _StopRequest) -> None:
+    keys: Sequence[str | None] = [None]
+    if request.jobs is not None:
+        keys = request.jobs
+    for key in keys:
+        table[key] = max(request.through_plan, table.get(key, 0))
 
 
 def _covers(table: dict[str | None, int], job_id: str, plan_id: str) -> bool:

@@ -10,7 +10,7 @@ from ..errors import SweepError, suggest
 from ..parameters import checks
 from ..parameters.values import as_number, plain_value
 from ..text import count, number_text
-from .records import step_of, stored_step
+from .records import stored_step
 
 END = math.inf
 """The step of a rung at which a job is not paused, but ends by itself."""
@@ -87,24 +87,6 @@ class Tuning:
     def to_json(self) -> dict[str, Any]:
         rungs = [[stored_step(step), seeds] for step, seeds in self.rungs]
         return {**vars(self), "rungs": rungs}
-
-    @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> "Tuning":
-        """Read settings from a plan. A missing key takes its default, and others are ignored."""
-        values = {**vars(Tuning()), **stored}
-        return Tuning(
-            budget=values["budget"],
-            steps=values["steps"],
-            confirm=values["confirm"],
-            fresh=values["fresh"],
-            across_tasks=values["across_tasks"],
-            rungs=[Rung(step_of(step), seeds) for step, seeds in stored["rungs"]],
-            sampler=values["sampler"],
-            target=values["target"],
-            early_terminate=values["early_terminate"],
-            trials=values["trials"],
-            keys=values["keys"],
-        )
 
 
 def read_tune(given: Any) -> Tuning:

@@ -1,1 +1,1 @@
-"""The worker that every backend runs: its queue, its GPUs, and one child process at a time."""
+"""The worker that every backend runs. It is given a source of jobs and a source of devices."""

@@ -13,19 +13,18 @@ import termios
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from ..records.attempts import Process
 from ..store.attempts import HEARTBEAT_SECONDS
 from ..store.files import is_gone
 from ..store.output import silence
-from ..store.processes import MARKER_VARIABLE, Process, ProcessTable, end_processes, identify
+from ..store.processes import MARKER_VARIABLE, ProcessTable, end_processes, identify
 from .leftovers import adopted, oom_kills, sent_to_background, ticks_since_boot
 from .packs import Pack
 from .pane import Pane
 from .signals import Signals
-
-if TYPE_CHECKING:
-    from .watch import Watch
+from .source import Watch
 
 Cause = Literal["stop", "timeout", "silence", "pause", "moved"]
 
@@ -65,7 +64,7 @@ class Hooks(NamedTuple):
     while_ending: Callable[[], None]
     own_children: Callable[[], Collection[int]]
     """The worker's other processes, which are no job's leftovers."""
-    watch: "Watch | None"
+    watch: Watch | None
 
 
 def run_child(command: Command, pack: Pack, signals: Signals, pane: Pane, hooks: Hooks) -> Exit:

@@ -6,7 +6,8 @@ import signal
 import time
 from collections.abc import Collection, Iterable
 
-from ..store.processes import Process, identify, read_stat
+from ..records.attempts import Process
+from ..store.processes import identify, read_stat
 
 _SET_CHILD_SUBREAPER = 36
 _LAST_MOMENT_SECONDS = 0.25

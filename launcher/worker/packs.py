@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..launch.scripts import wandb_files
 from ..parameters.jobs import with_job_dir
-from ..state.inputs import set_aside_if_stale
+from ..records.attempts import Process
+from ..records.plans import Plan, PlannedJob
+from ..state.inputs import Assignment
+from ..state.study import FolderLook
 from ..store import files
+from ..store.encoding import json_line, read_json
 from ..store.events import PACK_VARIABLE
-from ..store.files import json_line
 from ..store.folder import RunFolder
-from ..store.plans import Plan, PlannedJob
-from ..store.processes import Process
-from .queue import Grant
+from ..store.pulled import take_back_from_host
 
 if TYPE_CHECKING:
     from .inotify import OpenWatch
@@ -39,34 +40,35 @@ class PackResult(NamedTuple):
 class Pack:
     """A job that runs alone is a pack of one. Only a sweep with `pack` above 1 uses the files."""
 
-    def __init__(self, folder: RunFolder, grants: Sequence[Grant]) -> None:
-        self._folder, self.grants = folder, grants
-        self.open = list(grants)
+    def __init__(self, folder: RunFolder, assignments: Sequence[Assignment]) -> None:
+        self._folder, self.assignments = folder, assignments
+        self.open = list(assignments)
         """Those with no outcome yet."""
-        self.uses_files = grants[0].plan.resources.pack > 1
+        self.uses_files = assignments[0].plan.resources.pack > 1
         self._watch: OpenWatch | None = None
         self._names_at_start: set[str] = set()
         self._child: Process | None = None
         self._started = time.monotonic()
 
-    def prepare(self) -> dict[str, str]:
+    def prepare(self, here: FolderLook) -> dict[str, str]:
         """Returns the variables that the process needs. Every job's log is the same file."""
-        for grant in self.grants:
-            if grant.job.needs:
-                set_aside_if_stale(self._folder, grant.job.id, grant.attempt.number)
-        logs = [self.log(grant) for grant in self.grants]
+        for assignment in self.assignments:
+            set_aside_if_unusable(here, assignment)
+        logs = [self.log(assignment) for assignment in self.assignments]
         for log in logs:
             with contextlib.suppress(FileExistsError):  # but never the run folder itself
                 os.mkdir(os.path.dirname(log))
             if log != logs[0] and not os.path.exists(log):
                 os.link(logs[0], log)
             open(log, "ab").close()
-        for grant in self.grants:
-            write_parameters(grant.plan, grant.as_run, self._folder.job_dir(grant.job.id))
+        for assignment in self.assignments:
+            write_parameters(
+                assignment.plan, assignment.inputs.job, self._folder.job_dir(assignment.job.id)
+            )
         if not self.uses_files:
             return {}
-        path = self._write_file(self.grants)
-        if len(self.grants) > 1:
+        path = self._write_file(self.assignments)
+        if len(self.assignments) > 1:
             from .inotify import OpenWatch  # ctypes and psutil are slow to import
 
             self._watch = OpenWatch(path)
@@ -79,9 +81,11 @@ class Pack:
 
     def is_unread(self) -> bool:
         """Whether there are jobs besides the first, and no sign that the program knows of them."""
-        if self._watch is None or len(self.grants) == 1 or self._watch.was_opened():
+        if self._watch is None or len(self.assignments) == 1 or self._watch.was_opened():
             return False
-        return not any(os.path.exists(grant.attempt.result_path) for grant in self.grants)
+        return not any(
+            os.path.exists(assignment.attempt.result_path) for assignment in self.assignments
+        )
 
     def is_overdue(self) -> bool:
         """Whether the program has run too long without opening the pack's file to be using it."""
@@ -95,38 +99,40 @@ class Pack:
         if not is_on_local_disk(self._folder.attempts):
             # A wrapper such as srun hides its program from us. It also takes no processor time.
             seconds = min(seconds, _processor_seconds(self._child.pid))
-        job_dir = self._folder.job_dir(self.grants[0].job.id)
+        job_dir = self._folder.job_dir(self.assignments[0].job.id)
         has_output = not self._names_at_start.issuperset(files.names(job_dir))
         return seconds >= (
             _LONGEST_START_WITH_OUTPUT_SECONDS if has_output else _LONGEST_START_SECONDS
         )
 
-    def keep_first_only(self, is_running: bool) -> list[Grant]:
+    def keep_first_only(self, is_running: bool) -> list[Assignment]:
         """Cut the pack to its first job and return the others, unless the program reads it now."""
         if is_running:
-            self._write_file(self.grants[:1])
+            self._write_file(self.assignments[:1])
             time.sleep(_OPENING_SECONDS)  # an open that has already found the old file completes
             if not self.is_unread():
-                self._write_file(self.grants)
+                self._write_file(self.assignments)
                 return []
-        self.grants, others = self.grants[:1], list(self.grants[1:])
-        for grant in others:
+        self.assignments, others = self.assignments[:1], list(self.assignments[1:])
+        for assignment in others:
             with contextlib.suppress(FileNotFoundError):
-                os.unlink(self.log(grant))  # or `report --regex` would read another seed's figures
+                os.unlink(
+                    self.log(assignment)
+                )  # or `report --regex` would read another seed's figures
         return others
 
     def close(self) -> None:
         if self._watch:
             self._watch.close()
 
-    def log(self, grant: Grant) -> str:
-        return self._folder.log(grant.job.id, grant.attempt.number)
+    def log(self, assignment: Assignment) -> str:
+        return self._folder.log(assignment.job.id, assignment.attempt.number)
 
-    def result(self, grant: Grant, has_exited: bool = False) -> PackResult | None:
+    def result(self, assignment: Assignment, has_exited: bool = False) -> PackResult | None:
         """The job's result, if any. Until the process exits, the file may be half written."""
         with contextlib.suppress(OSError):  # a file server's hiccup must not end the jobs
-            path = grant.attempt.result_path
-            match self.uses_files and files.read_record(path):
+            path = assignment.attempt.result_path
+            match self.uses_files and read_json(path):
                 case {"exit_code": code, **rest} if type(code) is int:
                     error = rest.get("error")
                     return PackResult(code, str(error)[:300] if error else None, time.time())
@@ -138,25 +144,25 @@ class Pack:
 
     def write_child(self, child: Process) -> None:
         self._child, self._started = child, time.monotonic()
-        for grant in self.open:
-            grant.attempt.write_child(child)
+        for assignment in self.open:
+            assignment.attempt.write_child(child)
 
     def beat(self) -> None:
-        for grant in self.open:
-            grant.attempt.beat()
+        for assignment in self.open:
+            assignment.attempt.beat()
 
-    def _write_file(self, grants: Sequence[Grant]) -> str:
+    def _write_file(self, assignments: Sequence[Assignment]) -> str:
         jobs = [
             {
-                "id": grant.job.id,
-                "seed": grant.job.params.get(next(iter(grant.plan.seed_keys), "seed")),
-                "dir": (job_dir := self._folder.job_dir(grant.job.id)),
-                "arguments": with_job_dir(grant.as_run.arguments, job_dir),
-                "outcome": grant.attempt.result_path,
+                "id": assignment.job.id,
+                "seed": assignment.job.params.get(next(iter(assignment.plan.seed_keys), "seed")),
+                "dir": (job_dir := self._folder.job_dir(assignment.job.id)),
+                "arguments": with_job_dir(assignment.inputs.job.arguments, job_dir),
+                "outcome": assignment.attempt.result_path,
             }
-            for grant in grants
+            for assignment in assignments
         ]
-        path = grants[0].attempt.pack_path
+        path = assignments[0].attempt.pack_path
         files.replace(path, [json_line({"format": PACK_FORMAT, "jobs": jobs})])
         return path
 
@@ -178,3 +184,17 @@ def _processor_seconds(pid: int) -> float:
         for process in (root := psutil.Process(pid), *root.children(recursive=True)):
             seconds += sum(process.cpu_times()[:4])
     return seconds
+
+
+def set_aside_if_unusable(here: FolderLook, assignment: Assignment) -> None:
+    """Move away output that an attempt must not resume from, before that attempt starts."""
+    folder, job_id, attempt = here.folder, assignment.job.id, assignment.attempt
+    take_back_from_host(folder, job_id, attempt.number - 1)
+    if not assignment.job.needs:
+        return
+    last = next((earlier for earlier in attempt.earlier() if earlier.read_child()), None)
+    if last is None:
+        return
+    claim = last.read_claim()
+    if claim and here.is_stale(claim.made_from):  # it was made from other inputs
+        folder.set_aside(job_id, last.number)

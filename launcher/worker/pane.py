@@ -7,7 +7,7 @@ import termios
 from collections import Counter
 from collections.abc import Iterator
 
-from ..store.attempts import Outcome
+from ..records.attempts import Outcome
 from ..store.output import last_lines
 from ..text import duration, printable
 

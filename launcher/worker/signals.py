@@ -9,6 +9,7 @@ from types import FrameType
 
 SECOND_CTRL_C_SECONDS = 2.0
 
+_SCHEDULER_SIGNAL_SECONDS = 0.1  # it signals processes one by one, and the job perhaps first
 _ONLY_WAKING = (signal.SIGCHLD, signal.SIGTSTP)  # after Ctrl-Z, no one would take the job's output
 
 
@@ -23,6 +24,7 @@ class Signals:
         self.interrupts = 0
         """Ctrl-Cs in a row."""
         self._interrupted_at = -math.inf
+        self._is_under_scheduler = False
         self._wakeup, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGWINCH, *_ONLY_WAKING):
@@ -31,9 +33,17 @@ class Signals:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, self._note)
 
-    def stop_when_time_is_up(self) -> None:
-        """Slurm is asked to send SIGUSR1 before the time limit."""
+    def expect_scheduler(self) -> None:
+        """Take SIGUSR1 as a scheduler's warning that the time limit is near."""
+        self._is_under_scheduler = True
         signal.signal(signal.SIGUSR1, self._note)
+
+    def has_reached_job_too(self) -> bool:
+        """Say whether a scheduler has signalled the job itself, and not through the worker."""
+        if not self._is_under_scheduler:
+            return False
+        self.pause(_SCHEDULER_SIGNAL_SECONDS)
+        return self.stop_worker and not self.time_is_up
 
     def wait(self, seconds: float, *descriptors: int) -> bool:
         """Sleep until a signal comes or a descriptor is readable. True in the second case."""

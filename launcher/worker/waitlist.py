@@ -1,67 +1,78 @@
-"""A worker's attempts whose needs are not yet done."""
+"""The jobs or searches whose needs a worker is waiting for."""
 
+import itertools
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
-from typing import Generic, TypeVar
+from collections import defaultdict
 
-from ..parameters.jobs import Needs
-from ..state.inputs import Need, Supply
-from ..state.needs import Outlook
-from ..store.folder import RunFolder
-from ..store.plans import Plan
+from ..state.facts import Entry
+from .source import Idle
+from .view import View
 
-Item = TypeVar("Item")
-
-_DOUBT_SECONDS = 1
+_SECOND_LOOK_SECONDS = 1
 
 
-class Waitlist(Generic[Item]):
-    """Each item waits under one need at a time, so that a look costs little however many wait."""
+class Waitlist:
+    """Each entry waits under one need at a time, so that a look costs little however many wait."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        self.supply, self._folder = Supply(folder), folder
-        self._waiting: dict[Need, list[tuple[Plan, Needs, Item]]] = defaultdict(list)
-        self._freed: deque[Item] = deque()
-        self._began = time.time()
-        self._look_at = self._doubt_at = 0.0
-        self._was_hopeless = False
+    def __init__(self, view: View) -> None:
+        self._view = view
+        # The key is an upstream folder's path from this one, and the id of a job or search there.
+        self._waiting: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        self._next_look = 0.0
+        self._next_review = 0.0
+        self._is_coming = True
 
-    def admits(self, plan: Plan, needs: Needs, item: Item) -> bool:
-        """If not, `freed` gives the item back once it may be worth another try."""
-        if need := self.supply.missing(plan, needs):
-            self._waiting[need].append((plan, needs, item))
-            self._was_hopeless = False
-        return need is None
+    def add(self, entry: Entry) -> bool:
+        """Add an entry if one of its needs is not done, and return whether it was added."""
+        for name, ids in (entry.needs or {}).items():
+            place = entry.plan.needs[name]
+            upstream = self._view.here.upstream(place)
+            for need in ids:
+                if upstream.waits_for(need):
+                    self._waiting[place, need].append(entry)
+                    self._is_coming = True
+                    return True
+        return False
 
-    def freed(self) -> Item | None:
-        if self._waiting and not self._freed and (began := time.monotonic()) >= self._look_at:
-            self.supply.look_again()
-            for need in list(filter(self.supply.is_done, self._waiting)):
-                self._freed += (item for *_, item in self._waiting.pop(need))
-                self._doubt_at = max(self._doubt_at, began + _DOUBT_SECONDS)
-            self._look_at = began + 10 * (time.monotonic() - began)
-        return self._freed.popleft() if self._freed else None
+    def take_freed(self) -> list[Entry]:
+        """Remove and return the entries whose need has been done. They may have further needs."""
+        began = time.monotonic()
+        if not self._waiting or began < self._next_look:
+            return []
+        freed = []
+        for place, need in list(self._waiting):
+            if not self._view.here.upstream(place).waits_for(need):
+                freed += self._waiting.pop((place, need))
+        self._next_look = began + 10 * (time.monotonic() - began)
+        return freed
 
-    @property
-    def stages(self) -> list[str]:
-        return sorted({place.rpartition("/")[2] for place, _ in self._waiting})
+    def take_all(self) -> list[Entry]:
+        entries = [entry for entries in self._waiting.values() for entry in entries]
+        self._waiting.clear()
+        return entries
 
-    def has_hope(self, is_wanted: Callable[[Item], bool]) -> bool:
-        """Gives up only after two looks: a rerun makes its jobs void before it plans them."""
-        if self._waiting and (began := time.monotonic()) >= self._doubt_at:
-            is_hopeless = not self.can_come(is_wanted)
-            if is_hopeless and self._was_hopeless:
+    def idle(self) -> Idle | None:
+        """Say what is being waited for, or return None once none of it can come.
+
+        It takes two looks to give up, because a rerun voids its jobs before it plans them.
+        """
+        began = time.monotonic()
+        if self._waiting and began >= self._next_review:
+            was_coming = self._is_coming
+            self._is_coming = self._can_any_come()
+            if not (self._is_coming or was_coming):
                 self._waiting.clear()
-            self._was_hopeless = is_hopeless
             took = time.monotonic() - began
-            self._doubt_at = began + max(_DOUBT_SECONDS, took * (2 if is_hopeless else 20))
-        return bool(self._waiting or self._freed)
+            self._next_review = began + max(_SECOND_LOOK_SECONDS, 10 * took)
+        if not self._waiting:
+            return None
+        stages = sorted({place.rpartition("/")[2] for place, _ in self._waiting})
+        return Idle("needs", f"Waiting for {', '.join(stages)}.", self._is_coming)
 
-    def can_come(self, is_wanted: Callable[[Item], bool]) -> bool:
-        outlook = Outlook(self._folder, self._began)
-        entries: Iterable[tuple[Plan, Needs, Item]] = (e for x in self._waiting.values() for e in x)
-        return any(
-            all(wait.is_coming for wait in outlook.waits(plan, needs)) and is_wanted(item)
-            for plan, needs, item in entries
-        )
+    def _can_any_come(self) -> bool:
+        here = self._view.here
+        for entry in itertools.chain.from_iterable(self._waiting.values()):
+            waits = here.waits(entry.plan, entry.needs)
+            if all(wait.is_coming for wait in waits) and not here.halt(entry.plan):
+                return True
+        return False

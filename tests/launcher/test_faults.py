@@ -12,8 +12,6 @@ from support.campaign import Campaign
 from support.lab import is_running, wait_until
 from support.training import read_metrics
 
-from gen_sweep.launcher.store.attempts import read_process
-
 
 @pytest.mark.parametrize(("is_tuned", "is_staged"), [(False, True), (True, False)])
 def test_a_short_campaign_of_random_faults(lab, is_tuned, is_staged):
@@ -97,7 +95,8 @@ def test_a_killed_ppo_job_resumes_and_logs_no_step_twice(lab):
     launch = lab.start("run", "exp.py", "--no-tmux")
     wait_until(lambda: list(lab.directory.glob("runs/study/*/checkpoint.pt")))
     os.kill(
-        read_process(next(lab.directory.glob("runs/study/attempts/*.child"))).pid, signal.SIGKILL
+        json.loads(next(lab.directory.glob("runs/study/attempts/*.child")).read_text())["pid"],
+        signal.SIGKILL,
     )
     assert launch.wait() == 0
     (job,) = lab.jobs()

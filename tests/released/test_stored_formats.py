@@ -1,5 +1,6 @@
 """What release 0.1.0 wrote. Each folder_*.json holds a run folder, and what `status` made of it."""
 
+import dataclasses
 import json
 import os
 import shutil
@@ -10,6 +11,9 @@ import pytest
 from support.lab import wait_until
 from support.results import report, scored_sweep
 
+from gen_sweep.launcher.store.encoding import as_json
+from gen_sweep.launcher.store.folder import RunFolder
+from gen_sweep.launcher.store.plans import read_plans
 from gen_sweep.launcher.store.processes import identify
 
 HERE = Path(__file__).parent
@@ -61,9 +65,16 @@ def test_a_rerun_keeps_every_stored_setting_runs_the_snapshot_and_writes_the_sam
         "diverged",
     ]
 
-    *_, old, new = sorted(lab.directory.glob("runs/study/plans/*.jsonl"))
-    old, new = (json.loads(path.read_text().splitlines()[0]) for path in (old, new))
-    assert {key for key in old if old[key] != new[key]} <= {"id", "created", "user"}
+    old = json.loads(
+        files[
+            max(path for path in files if path.startswith("plans/") and path.endswith(".jsonl"))
+        ].splitlines()[0]
+    )
+    plan = read_plans(RunFolder(lab.directory / "runs/study"))[-1]
+    new = as_json(plan) | {"min_free_mib": plan.resources.min_free_mib, "slurm": None, "tasks": 0}
+    for group in ("origin", "program", "resources", "policy", "session", "measure"):
+        new |= new[group]
+    assert {key for key in old if old[key] != new.get(key)} <= {"id", "created", "user"}
     [then] = (json.loads(text) for path, text in files.items() if path.endswith(".pack"))
     [now] = lab.directory.glob("runs/study/attempts/*.2.pack")
     assert json.loads(now.read_text().replace(".2.told", ".1.told")) == then
@@ -84,7 +95,7 @@ def test_a_tmuxp_file_and_its_worker_script_start_their_plan(lab):
 
 def test_a_gpu_lease_of_an_old_worker_counts(lab):
     lease = json.loads((HERE / "lease.json").read_text())
-    lease["worker"][1:] = identify(os.getpid())[1:]
+    lease["worker"][1:] = dataclasses.astuple(identify(os.getpid()))[1:]
     folder = Path(lab.env["TMPDIR"], f"gen-sweep-{os.getuid()}-node2")
     folder.mkdir()
     (folder / "1.json").write_text(json.dumps(lease))

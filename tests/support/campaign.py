@@ -13,7 +13,9 @@ from pathlib import Path
 from unittest import mock
 
 import gen_sweep.launcher as gs
-from gen_sweep.launcher.store.attempts import read_process
+from gen_sweep.launcher.records.attempts import Process
+from gen_sweep.launcher.store.encoding import read_record
+from gen_sweep.launcher.store.processes import is_alive
 
 from .lab import wait_until
 
@@ -166,8 +168,8 @@ class Campaign:
     def _live(self):
         names = {str(path) for folder in self.folders for path in folder.glob("attempts/*")}
         stems = [n[:-6] for n in names if n.endswith(".child") and f"{n[:-6]}.outcome" not in names]
-        pairs = ([read_process(f"{s}.{end}") for end in ("claim", "child")] for s in stems)
-        return sorted((w.pid, job.pid) for w, job in pairs if w.is_alive() and job.is_alive())
+        pairs = ([read_record(f"{s}.{end}", Process) for end in ("claim", "child")] for s in stems)
+        return sorted((w.pid, job.pid) for w, job in pairs if is_alive(w) and is_alive(job))
 
     def _finish(self):
         """Killed attempts may leave a search with no winner, and then its launch is not ok."""

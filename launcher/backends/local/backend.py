@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...errors import ActionFailed, SweepError
 from ...gpus.devices import Devices, as_cards, parallel_here, usable_devices
@@ -16,14 +16,16 @@ from ...launch.grants import grant_attempts
 from ...launch.programs import missing_program, missing_script
 from ...launch.stops import await_stop
 from ...launch.torch_jobs import needs_torch_check
+from ...records.plans import Plan
 from ...runtime import log
-from ...state.settings import own_plans
-from ...state.status import JobStatus
+from ...state.states import JobStatus
 from ...store.folder import RunFolder
-from ...store.plans import Plan, read_jobs, tmux_session
-from ...store.workers import SHELL_START_SECONDS, Slots, registered_workers, slot_group
+from ...store.plans import plans_of_this_host, read_jobs, tmux_session
+from ...store.processes import this_host
+from ...store.workers import SHELL_START_SECONDS, Slots
 from ...text import count
 from ..protocol import Backend, Finding, Leftover, Options, Started
+from ..registry import LOCAL, open_study
 from .foreground import Foreground
 from .workspace import (
     check_typeable,
@@ -50,7 +52,7 @@ class LocalBackend(Backend):
 
     def check(self, draft: Draft) -> None:
         options = self.options
-        problem = missing_program(draft.plan) if draft.request else None
+        problem = missing_program(draft.plan) if draft.experiment else None
         if options.dry_run:  # the jobs may be meant for another machine
             if problem := problem or missing_script(draft.plan):
                 log.warning(draft.error(problem))
@@ -69,10 +71,10 @@ class LocalBackend(Backend):
 
     def start(self, draft: Draft) -> None:
         draft, devices = self._fitted(draft)
-        granted = grant_attempts(draft, self._size)
+        granted = grant_attempts(draft, open_study(), self._size)
         self._plan = plan = granted.plan
         write_worker_script(self.folder, plan)
-        live = len(Slots(self.folder, slot_group(plan)).members())  # they take these jobs too
+        live = Slots(self.folder, plan.worker_group).count_holders()  # they take these jobs too
         self._new_workers = new = max(0, plan.workers - live) if granted.count else 0
         facts = {"Workers": self._describe_workers(plan, live), "GPUs": str(devices)}
         started = Started(
@@ -93,16 +95,21 @@ class LocalBackend(Backend):
             script = script_path(self.folder, plan.id)
             self._foreground = Foreground(script, new, self.options.echo, not plan.tmux_session)
 
-    def is_at_work(self, live: Sequence[JobStatus]) -> bool:
+    def is_at_work(self, advancing: Sequence[JobStatus]) -> bool:
         if self._foreground and self._foreground.is_interrupted:
             self._foreground.close()
-        own = [status for status in live if not status.is_remote]
-        if any(status.state == "running" and not status.last.orphans for status in own):
-            return True
-        return any(status.state == "pending" for status in own) and self._has_workers()
+        is_expected = False
+        for status in advancing:
+            if status.is_remote:
+                continue
+            is_ours = status.entry.granting_plan.host == this_host() and not status.allocation
+            if status.is_running or (is_ours and status.workers == "present"):
+                return True
+            is_expected = is_expected or is_ours
+        return is_expected and self._is_starting_workers()
 
     def stop(self, job_ids: Sequence[str], now: bool) -> list[str]:
-        return await_stop(self.folder, job_ids, "local") if now else []
+        return await_stop(open_study(), self.folder, job_ids, "local") if now else []
 
     def attach(self, chosen: Sequence[JobStatus], to_pane: bool) -> list[str]:
         from . import tmux  # libtmux and tmuxp are slow to import
@@ -140,7 +147,7 @@ class LocalBackend(Backend):
     def _check_torch(self, draft: Draft) -> None:
         """Refuse jobs that would hold a GPU which their torch cannot use."""
         plan = draft.newest
-        if not needs_torch_check(draft):
+        if not needs_torch_check(draft, open_study()):
             return
         _, devices = self._fitted(draft)
         check = check_jobs_torch(plan.program, devices, job_environment(plan, 1), runs_kernel=False)
@@ -155,29 +162,40 @@ class LocalBackend(Backend):
         # An array's throttle says nothing of this machine.
         stored = newest.resources.parallel if newest.backend == "local" else None
         gpus = newest.resources.gpus if options.gpus is None else options.gpus
-        newest = newest.changed(gpus=gpus, parallel=options.parallel or stored)
+        newest = newest.with_resources(gpus, options.parallel or stored)
         visible = carried(newest.program.carried_env, GPU_LISTS)
         environment = {**os.environ, **visible, **newest.program.env}
         devices = usable_devices(newest, environment)
         parallel = parallel_here(newest.resources, devices, environment)
-        draft = draft.changed(backend="local", array=None, gpus=gpus, parallel=parallel, slots=None)
-        return draft.changed(cards=as_cards(devices), slots=self._live_slots(draft)), devices
+        slots = self._live_group(draft, newest.default_group(this_host()))
 
-    def _live_slots(self, draft: Draft) -> str | None:
-        """Those of the workers that have some of these jobs, or else these GPUs."""
-        job_ids, plans = set(draft.job_ids), own_plans(self.folder, "local")[::-1]
-        groups = {name: Slots(self.folder, name).members() for name in set(map(slot_group, plans))}
-        live = [plan for plan in plans if groups[slot_group(plan)]]
+        def fitted(plan: Plan) -> Plan:
+            plan = replace(
+                plan, backend=LOCAL, scheduler=None, cards=as_cards(devices), slots=slots
+            )
+            return plan.with_resources(gpus, parallel)
+
+        return draft.with_plans(fitted), devices
+
+    def _live_group(self, draft: Draft, default: str) -> str:
+        """Return the group of the live workers that have some of these jobs, or else these GPUs."""
+        plans = plans_of_this_host(self.folder, LOCAL)
+        groups = {plan.worker_group for plan in plans}
+        groups = {group for group in groups if Slots(self.folder, group).count_holders()}
+        live = [plan for plan in reversed(plans) if plan.worker_group in groups]
+        job_ids = set(draft.job_ids)
         for plan in live:
             if not job_ids.isdisjoint(job.id for job in read_jobs(self.folder, plan.id)):
-                return slot_group(plan)
-        own = slot_group(draft.newest)
-        return next((slot_group(p) for p in live if slot_group(p.changed(slots=None)) == own), None)
+                return plan.worker_group
+        for plan in live:
+            if plan.default_group(plan.host) == default:
+                return plan.worker_group
+        return default
 
     def _size(self, plan: Plan, packs: list[list[str]], others: int) -> tuple[Plan, dict[str, int]]:
         """No more workers than there is work for."""
-        work = len(packs) + others + len(Slots(self.folder, slot_group(plan)).members())
-        return plan.changed(workers=max(1, min(work, plan.resources.parallel or 1))), {}
+        work = len(packs) + others + Slots(self.folder, plan.worker_group).count_holders()
+        return replace(plan, workers=max(1, min(work, plan.resources.parallel or 1))), {}
 
     def _open_session(self, plan: Plan) -> str | None:
         starts_now, output = self._new_workers and not self.options.only_plan, self.options.output
@@ -193,19 +211,16 @@ class LocalBackend(Backend):
         tmux.start_session(workspace)
         return tmux_session(self.folder, plan)
 
-    def _has_workers(self) -> bool:
-        if (plan := self._plan) is None:
-            return False
-        # Counted first: one that registers meanwhile is then seen in its slot.
-        is_starting = len(registered_workers(self.folder, plan.id)) < self._new_workers
-        if Slots(self.folder, slot_group(plan)).anyone_alive():
-            return True
+    def _is_starting_workers(self) -> bool:
+        """Say whether the workers that this launch has started may still come."""
         if self._foreground:
             return self._foreground.is_running()
+        is_recent = time.monotonic() - self._started_at < SHELL_START_SECONDS
+        if self._plan is None or not self._new_workers or not is_recent:
+            return False
         from . import tmux
 
-        is_recent = time.monotonic() - self._started_at < SHELL_START_SECONDS
-        return is_starting and is_recent and tmux.session_exists(tmux_session(self.folder, plan))
+        return tmux.session_exists(tmux_session(self.folder, self._plan))
 
     def _describe_workers(self, plan: Plan, live: int) -> str:
         new, earlier = self._new_workers, f"{live} already running"

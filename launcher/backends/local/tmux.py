@@ -15,10 +15,11 @@ from tmuxp.workspace import loader
 from tmuxp.workspace.builder import WorkspaceBuilder
 
 from ...errors import ActionFailed
-from ...state.status import JobStatus
+from ...state.states import JobStatus
 from ...store.folder import RunFolder
 from ...store.plans import read_plans, tmux_session
-from ...store.workers import registered_workers
+from ...store.processes import is_local
+from ...store.workers import count_registered
 from ..protocol import Leftover
 from .workspace import Workspace
 
@@ -66,8 +67,8 @@ def find_target(folder: RunFolder, chosen: Sequence[JobStatus], to_pane: bool) -
         raise ActionFailed(f"{folder.name} has no tmux session here. `logs` shows jobs' output.")
     # A pane's id is reused by the next server, so it counts only in a session of this sweep's.
     ours = {pane for name in sessions for pane in open_panes[name]}
-    claims = (status.last.claim for status in chosen if status.state == "running")
-    panes = [c.pane for c in claims if c and c.worker.is_local and c.pane and c.pane in ours]
+    claims = (status.last.claim for status in chosen if status.is_running)
+    panes = [c.pane for c in claims if c and is_local(c.worker) and c.pane and c.pane in ours]
     if to_pane and not panes:
         raise ActionFailed("no such job is running in a pane here. `logs` shows its output.")
     return panes[0] if panes else f"={sessions[-1]}"
@@ -100,7 +101,7 @@ def finished_sessions(folder: RunFolder) -> list[Leftover]:
             "tmux session", name, 0, functools.partial(server.cmd, "kill-session", "-t", f"={name}")
         )
         for name, plan in plans.items()
-        if name in names - busy and registered_workers(folder, plan.id)
+        if name in names - busy and count_registered(folder, plan.id)
     ]
 
 

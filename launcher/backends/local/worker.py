@@ -1,31 +1,70 @@
 """The worker of one pane, or of the foreground."""
 
 import os
+from collections.abc import Mapping
 
-from ...state.settings import plan_for_this_host
+from ...gpus.pool import GpuPool
+from ...gpus.source import DeviceSource
+from ...launch.environment import job_environment
+from ...records.plans import Plan
 from ...store.folder import RunFolder
-from ...store.plans import Plan
-from ...worker.loop import Worker
+from ...store.plans import plans_of_this_host
+from ...store.processes import this_host
+from ...worker.handle import FolderGone
+from ...worker.loop import Sources, Worker
 from ...worker.pane import Pane
-from ..registry import wake_later_stages
+from ...worker.queue import Queue
+from ...worker.signals import Signals
+from ...worker.station import Station
+from ...worker.view import View
+from ..registry import read_allocations
+from ..waking import wake_later_stages
 
 
-def work(folder: RunFolder, plan: Plan, pane: int | None, shared: bool) -> bool:
-    named, plan = plan, plan_for_this_host(folder, plan)
-    screen = Pane(plan.program.directory, shared)
+def work(folder: RunFolder, named: Plan, pane_number: int | None, shared: bool) -> bool:
+    """Be one worker. One with no pane number was started by hand, as an extra."""
+    plan = _plan_for_this_host(folder, named)
+    pane = Pane(plan.program.directory, shared)
     if plan is not named:
-        screen.warn(
+        pane.warn(
             f"This session was planned on {named.host}. "
             f"Running the newest plan of this host, {plan.host}, instead: {plan.id}."
         )
-        # The file also has the other host's number of panes.
-        if pane and pane > plan.workers:
-            screen.warn(f"That plan has no worker {pane}, so this pane is not needed.")
+        # The tmuxp file also has the other host's number of panes.
+        if pane_number and pane_number > plan.workers:
+            pane.warn(f"That plan has no worker {pane_number}, so this pane is not needed.")
             return True
-        if pane == 1 and plan.workers > named.workers and "TMUX_PANE" in os.environ:
-            from . import tmux  # libtmux and tmuxp are slow to import
-            from .workspace import worker_windows
+        if pane_number == 1 and plan.workers > named.workers and "TMUX_PANE" in os.environ:
+            _add_panes(folder, plan, range(named.workers + 1, plan.workers + 1))
+    view = View(folder, plan, read_allocations)
+    station = Station(view, pane, Signals(), is_extra=pane_number is None)
 
-            missing = range(named.workers + 1, plan.workers + 1)
-            tmux.add_windows_here(worker_windows(folder, plan, missing))
-    return Worker(folder, plan, screen, pane is None, wake_later_stages).run()
+    def devices(plan: Plan, env: Mapping[str, str]) -> DeviceSource:
+        return GpuPool(folder, plan, env, station.process)
+
+    sources = Sources(Queue(view, plan), job_environment, devices, wake_later_stages)
+    worker = Worker(station, plan, sources)
+    try:
+        is_all_done = worker.run()
+    except FolderGone:
+        return False
+    if not station.signals.stop_worker:
+        worker.finish()
+    return is_all_done
+
+
+def _plan_for_this_host(folder: RunFolder, named: Plan) -> Plan:
+    """Return this host's newest plan in place of another host's.
+
+    Hosts with one home overwrite each other's run_all.json.
+    """
+    if named.host == this_host():
+        return named
+    return next(reversed(plans_of_this_host(folder, named.backend)), named)
+
+
+def _add_panes(folder: RunFolder, plan: Plan, numbers: range) -> None:
+    from . import tmux  # libtmux and tmuxp are slow to import
+    from .workspace import worker_windows
+
+    tmux.add_windows_here(worker_windows(folder, plan, numbers))

@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...errors import SweepError
+from ...records.plans import Plan
 from ...store import files
+from ...store.encoding import read_json
 from ...store.folder import RunFolder
-from ...store.plans import Plan, tmux_session
+from ...store.plans import tmux_session
 
 Workspace = dict[str, Any]
 
@@ -64,7 +66,7 @@ def make_workspace(folder: RunFolder, plan: Plan, workers: int) -> Workspace:
 
 def write_workspace(path: str, workspace: Workspace) -> None:
     """A later stage adds its windows to those of the same session."""
-    before = files.read_record(path) or {}
+    before = read_json(path) or {}
     if before.get("session_name") == workspace["session_name"]:
         windows = [{k: v for k, v in own.items() if k != "focus"} for own in workspace["windows"]]
         workspace = {**before, "windows": [*before["windows"], *windows]}
@@ -153,7 +155,7 @@ def write_worker_script(folder: RunFolder, plan: Plan) -> None:
         f'[ "$1" = --watch ] && exec {program} status . --watch --no-ssh{stages}',
         f'exec {program} worker . {plan.id} "$@"',
     ]
-    files.replace(script_path(folder, plan.id), (f"{line}\n" for line in lines))
+    files.replace(script_path(folder, plan.id), (f"{line}\n" for line in lines), private=True)
 
 
 def check_workspace_path(output: str) -> None:

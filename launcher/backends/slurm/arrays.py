@@ -8,13 +8,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from ...errors import ActionFailed, SweepError
-from ...state.status import read_statuses
+from ...records.plans import Plan
 from ...store import files
-from ...store.arrays import FORGOTTEN, ArrayState, ArrayTask, read_array, write_array
 from ...store.folder import RunFolder
-from ...store.plans import Plan, discard_plan, read_plans, session_name
+from ...store.plans import discard_plan, read_plans, session_name
+from ..registry import open_study
 from .commands import call, on, squeue
 from .script import batch_script, slurm_settings
+from .tasks import FORGOTTEN, ArrayState, ArrayTask, array_of, read_array, slurm_folder, write_array
 
 _SUBMITTING_SECONDS = 120  # a plan that Slurm has not heard of by then was never submitted
 _LOOKS_AFTER_SECONDS = (0, 1, 2)
@@ -29,7 +30,7 @@ def submit(folder: RunFolder, plan: Plan) -> str:
     """Return the array's job id."""
     try:
         script = batch_script(folder, plan)
-        files.replace(f"{folder.arrays}/{plan.id}.sh", [script])
+        files.replace(f"{slurm_folder(folder)}/{plan.id}.sh", [script], private=True)
         # Repeated here, because variables such as SBATCH_PARTITION go over a script's own options.
         options = slurm_settings(plan).sbatch_words()
         answer = call("sbatch", "--parsable", f"--chdir={folder.path}", *options, script=script)
@@ -72,18 +73,18 @@ def _submitted_after_all(folder: RunFolder, plan: Plan, error: BaseException) ->
 
 def live_arrays(folder: RunFolder) -> list[tuple[Plan, ArrayState]]:
     """The arrays with a task that had not ended when Slurm was last asked."""
-    if not os.path.isdir(folder.arrays):
+    if not os.path.isdir(slurm_folder(folder)):
         return []
-    arrays = [(plan, read_array(folder, plan.id)) for plan in read_plans(folder) if _size(plan)]
+    arrays = [
+        (plan, read_array(folder, plan.id))
+        for plan in read_plans(folder)
+        if plan.backend == "slurm"
+    ]
     return [
         (plan, array)
         for plan, array in arrays
-        if sum(task.has_ended for task in array.tasks.values()) < _size(plan)
+        if sum(task.has_ended for task in array.tasks.values()) < array_of(plan).size
     ]
-
-
-def _size(plan: Plan) -> int:
-    return plan.array.size if plan.array else 0
 
 
 def ask_slurm(folder: RunFolder) -> None:
@@ -95,7 +96,7 @@ def ask_slurm(folder: RunFolder) -> None:
 
 def _ask(folder: RunFolder, live: Sequence[tuple[Plan, ArrayState]], cluster: str | None) -> None:
     names = {session_name(folder, plan.id): (plan, array) for plan, array in live}
-    users = ",".join({str(plan.array.user) for plan, _ in live if plan.array})
+    users = ",".join({str(array_of(plan).user) for plan, _ in live})
     filters = f"--name={','.join(names)}", f"--user={users}", *on(cluster)
     rows = squeue(_FIELDS, *filters)
     if names.keys() - {row[0] for row in rows}:
@@ -108,7 +109,7 @@ def _ask(folder: RunFolder, live: Sequence[tuple[Plan, ArrayState]], cluster: st
             listed[name][int(index)] = ArrayTask(
                 state, "" if reason == "None" else reason, int(restarts)
             )
-    logs = set(files.names(folder.arrays))
+    logs = set(files.names(slurm_folder(folder)))
     for name, (plan, old) in names.items():
         if name not in job_ids and old.job_id:
             _confirm_gone(old.job_id, name, cluster)
@@ -118,7 +119,7 @@ def _ask(folder: RunFolder, live: Sequence[tuple[Plan, ArrayState]], cluster: st
             # A task that is cancelled before it starts leaves no record, and no log.
             tasks = {
                 index: ArrayTask(FORGOTTEN if f"{plan.id}.{index}.log" in logs else "CANCELLED")
-                for index in range(_size(plan))
+                for index in range(array_of(plan).size)
             }
             tasks |= ended | listed[name]
             if tasks != old.tasks:
@@ -151,6 +152,11 @@ def control(array: ArrayState, indices: Iterable[int] | None, *words: str) -> No
             raise
 
 
+def cancel(array: ArrayState, indices: Iterable[int]) -> None:
+    # This names each task, because scancel --state takes an array's whole pending range as one job.
+    call("scancel", *on(array.cluster), f"{array.job_id}_[{','.join(map(str, indices))}]")
+
+
 def cancel_idle_tasks(folder: RunFolder, given_up: Collection[str] = ()) -> None:
     """Cancel waiting array tasks whose jobs are all stopped or withdrawn.
 
@@ -162,26 +168,30 @@ def cancel_idle_tasks(folder: RunFolder, given_up: Collection[str] = ()) -> None
 
 
 def _cancel_idle_tasks(folder: RunFolder, given_up: Collection[str]) -> None:
-    if not (live := live_arrays(folder)):
+    live = live_arrays(folder)
+    if not live:
         return
-    statuses = [status for status in read_statuses(folder) if status.job.id not in given_up]
-    needed = {
-        (status.granted_by.id, status.array_index) for status in statuses if status.granted_by
-    }
-    needed |= {
-        (claim.plan, claim.array_index)
-        for status in statuses
-        if status.state == "running" and (claim := status.last.claim)
-    }
+    needed = _needed_tasks(folder, given_up)
     for plan, array in live:
-        if plan.tuning and any(s.granted_by and s.granted_by.id == plan.id for s in statuses):
-            continue
-        # Not left to scancel --state, which takes an array's whole pending range as one job.
         idle = [
-            str(index)
+            index
             for index, task in array.tasks.items()
             if (plan.id, index) not in needed
             and (task.state == "PENDING" or (given_up and not task.has_ended))
         ]
-        if idle and array.job_id:
-            call("scancel", *on(array.cluster), f"{array.job_id}_[{','.join(idle)}]")
+        if idle and array.job_id and (plan.id, None) not in needed:
+            cancel(array, idle)
+
+
+def _needed_tasks(folder: RunFolder, given_up: Collection[str]) -> set[tuple[str, int | None]]:
+    """Return the plan and index of each task with a live job. None stands for all of a plan's."""
+    needed: set[tuple[str, int | None]] = set()
+    for status in open_study().look().at(folder).statuses:
+        claim, grant = status.last.claim, status.entry.grant
+        if status.job.id in given_up:
+            continue
+        if status.is_running and claim and claim.allocation is not None:
+            needed.add((claim.plan, claim.allocation))
+        elif status.is_queued and grant:  # a job of a search has no task of its own
+            needed.add((grant.plan.id, grant.allocation))
+    return needed

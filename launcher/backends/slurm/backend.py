@@ -1,30 +1,31 @@
 """The backend that submits what is neither done nor queued as a job array."""
 
-import dataclasses
 import math
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...errors import ActionFailed, SweepError
-from ...launch.drafts import Batch, Draft
+from ...launch.drafts import Draft
 from ...launch.grants import grant_attempts
-from ...launch.order import packs_of
+from ...launch.packing import packs_of
 from ...launch.programs import missing_program
 from ...launch.stops import await_stop
 from ...planning.slurm import Slurm, read_slurm
-from ...state.status import JobStatus
+from ...records.plans import Plan
+from ...state.states import JobStatus
 from ...store.folder import RunFolder
-from ...store.plans import JobArray, Plan
 from ...text import count
 from ..protocol import Backend, Finding, Options, Silence, Started
-from ..registry import ask_to_be_woken
+from ..registry import open_study
+from ..waking import ask_to_be_woken
 from .arrays import ask_slurm, cancel_idle_tasks, submit
 from .commands import DEFAULT_MAX_ARRAY_SIZE, call, most_tasks
 from .holds import release_patiently, release_ready
 from .script import batch_script, slurm_settings
 from .steering import steered
+from .tasks import JobArray, array_of, slurm_folder, with_array
 
 _TASKS_TO_TUNE = 8
 _SET_UP_BY = ("SLURM_CONF", "SLURM_CONF_SERVER")
@@ -46,7 +47,12 @@ class SlurmBackend(Backend):
                 f"SLURM_CLUSTERS is {clusters}, and scontrol can reach only one cluster. "
                 "Set it to the name of one."
             )
-        if draft.request:
+        if draft.plan.paused_jobs:
+            raise SweepError(
+                "under Slurm, a search can only be paused whole. Choose by its task, or `stop` "
+                "these jobs."
+            )
+        if draft.experiment:
             has_setup = _settings(draft, draft.plan).setup  # which may be what provides the program
             if not has_setup and (problem := missing_program(draft.plan)):
                 raise draft.error(problem)
@@ -55,17 +61,18 @@ class SlurmBackend(Backend):
 
     def script(self, draft: Draft) -> str:
         limit = most_tasks() if shutil.which("scontrol") else DEFAULT_MAX_ARRAY_SIZE
-        [(plan, jobs)] = draft.batches
-        plan = self._as_array(draft, plan, limit).changed(id="PLAN")
-        packs = packs_of(plan, jobs) or [[]]
+        [batch] = draft.batches
+        plan = replace(self._as_array(draft, batch.plan, limit), id="PLAN")
+        packs = packs_of(plan, batch.jobs) or [[]]
         return batch_script(self.folder, _size(plan, packs, 0)[0])
 
     def start(self, draft: Draft) -> None:
         """An array has one set of options, so each of the draft's plans gets its own."""
-        for plan, jobs in draft.batches:
-            batch = Batch(self._as_array(draft, plan, most_tasks()), jobs)
-            self._submit(own := steered(dataclasses.replace(draft, batches=[batch])))
-            if own.plan.withdrawn:
+        for batch in draft.batches:
+            batch = batch._replace(plan=self._as_array(draft, batch.plan, most_tasks()))
+            to_submit = steered(replace(draft, batches=[batch]))
+            self._submit(to_submit)
+            if to_submit.plan.withdrawn:
                 cancel_idle_tasks(self.folder)
         release_ready(self.folder, again=True)
 
@@ -82,14 +89,15 @@ class SlurmBackend(Backend):
         self._silence.note(has_answered=True)
         return []
 
-    def is_at_work(self, live: Sequence[JobStatus]) -> bool:
-        own = [status for status in live if status.array_index is not None and not status.host]
-        is_queued = any(status.is_queued for status in own) and not self._silence.is_too_long
-        return is_queued or any(s.state == "running" and not s.last.orphans for s in own)
+    def is_at_work(self, advancing: Sequence[JobStatus]) -> bool:
+        ours = [status for status in advancing if status.allocation and not status.host]
+        if self._silence.is_too_long:  # only heartbeats can then tell
+            return any(status.is_running for status in ours)
+        return bool(ours)
 
     def stop(self, job_ids: Sequence[str], now: bool) -> list[str]:
         cancel_idle_tasks(self.folder)
-        if unended := await_stop(self.folder, job_ids, "slurm") if now else []:
+        if unended := await_stop(open_study(), self.folder, job_ids, "slurm") if now else []:
             cancel_idle_tasks(self.folder, given_up=unended)
             self.refresh()
         return unended
@@ -101,7 +109,9 @@ class SlurmBackend(Backend):
             map(os.path.exists, _CONFIGS)
         )
         if not (
-            asks or os.path.isdir(self.folder.arrays) or (is_set_up and shutil.which("sbatch"))
+            asks
+            or os.path.isdir(slurm_folder(self.folder))
+            or (is_set_up and shutil.which("sbatch"))
         ):
             return []
         try:
@@ -120,17 +130,17 @@ class SlurmBackend(Backend):
     def _as_array(self, draft: Draft, plan: Plan, most: int) -> Plan:
         array = JobArray(vars(_settings(draft, plan)), most, os.getuid())
         parallel = self.options.parallel or plan.resources.parallel
-        plan = plan.changed(backend="slurm", array=array, tmux_session=None)
-        return plan.changed(parallel=parallel, workers=1)
+        plan = replace(with_array(plan, array), tmux_session=None, workers=1)
+        return plan.with_resources(plan.resources.gpus, parallel)
 
     def _submit(self, draft: Draft) -> None:
-        granted, facts = grant_attempts(draft, _size), {}
+        granted, facts = grant_attempts(draft, open_study(), _size), {}
         plan = granted.plan
-        if plan.array and plan.array.size:
+        if array_of(plan).size:
             ask_to_be_woken(self.folder, plan)
             job_id, parallel = submit(self.folder, plan), plan.resources.parallel
             throttle = f", {parallel} at once" if parallel else ""
-            facts["Slurm"] = f"job {job_id}: {count(plan.array.size, 'task')}{throttle}"
+            facts["Slurm"] = f"job {job_id}: {count(array_of(plan).size, 'task')}{throttle}"
             facts["Each"] = (
                 " ".join(slurm_settings(plan).sbatch_words()) or "the cluster's defaults"
             )
@@ -142,18 +152,21 @@ class SlurmBackend(Backend):
 
 
 def _settings(draft: Draft, plan: Plan) -> Slurm:
-    if not draft.request:
+    """Return the experiment's `slurm` settings, or without an experiment those that were stored."""
+    if not draft.experiment:
         return slurm_settings(plan)
-    slurm, per_job = read_slurm(draft.request.experiment.sweep.slurm), plan.resources.gpus_per_job
-    return dataclasses.replace(slurm, gpus=per_job) if slurm.gpus is None and per_job > 1 else slurm
+    slurm = read_slurm(draft.experiment.sweep.slurm)
+    if slurm.gpus is None and plan.resources.gpus_per_job > 1:
+        return replace(slurm, gpus=plan.resources.gpus_per_job)
+    return slurm
 
 
 def _size(plan: Plan, packs: list[list[str]], _others: int) -> tuple[Plan, dict[str, int]]:
-    """The array comes with the most tasks that it may have. Past that, each takes more jobs."""
-    assert plan.array
+    """Size an array that comes with the most tasks it may have. Past that, each takes more jobs."""
+    array = array_of(plan)
     if plan.tuning:  # each task takes whatever the search asks for next
-        size = min(plan.array.size, len(packs), plan.resources.parallel or _TASKS_TO_TUNE)
-        return plan.changed(array=dataclasses.replace(plan.array, size=size)), {}
-    size = min(plan.array.size, math.ceil(len(packs) / slurm_settings(plan).jobs_per_task))
+        size = min(array.size, len(packs), plan.resources.parallel or _TASKS_TO_TUNE)
+        return with_array(plan, replace(array, size=size)), {}
+    size = min(array.size, math.ceil(len(packs) / slurm_settings(plan).jobs_per_task))
     indices = {job_id: number % size for number, pack in enumerate(packs) for job_id in pack}
-    return plan.changed(array=dataclasses.replace(plan.array, size=size)), indices
+    return with_array(plan, replace(array, size=size)), indices

@@ -8,19 +8,20 @@ import sys
 from ...errors import SweepError
 from ...gpus.visibility import GPU_LISTS
 from ...planning.slurm import SbatchOptions, Slurm, read_slurm
+from ...records.plans import Plan
 from ...store.folder import RunFolder
-from ...store.plans import Plan, session_name
+from ...store.plans import session_name
+from .tasks import array_of, slurm_folder
 
 _RECORDING_SECONDS = 5  # after the job has saved: to write its outcome, and to requeue
 _LONGEST_WARNING = 65_535
 
 
 def slurm_settings(plan: Plan) -> Slurm:
-    return read_slurm(plan.array.settings if plan.array else {})
+    return read_slurm(array_of(plan).settings)
 
 
 def batch_script(folder: RunFolder, plan: Plan) -> str:
-    assert plan.array
     slurm = slurm_settings(plan)
     warning = min(math.ceil(plan.policy.grace) + _RECORDING_SECONDS, _LONGEST_WARNING)
     if slurm.time_limit:
@@ -28,7 +29,7 @@ def batch_script(folder: RunFolder, plan: Plan) -> str:
     throttle = f"%{plan.resources.parallel}" if plan.resources.parallel else ""
     options: SbatchOptions = {
         "job-name": session_name(folder, plan.id),
-        "array": f"0-{plan.array.size - 1}{throttle}",
+        "array": f"0-{array_of(plan).size - 1}{throttle}",
         **slurm.sbatch_options(),
         "output": _log_pattern(folder, plan),
         "open-mode": "append",
@@ -67,7 +68,7 @@ def _requeue_trap(slurm: Slurm) -> str:
 def _log_pattern(folder: RunFolder, plan: Plan) -> str:
     if not folder.path.isprintable() or "\\" in folder.path:  # a backslash turns patterns off
         raise SweepError(f"Slurm cannot write logs under {folder.path!r}. Rename that folder.")
-    return f"{folder.arrays.replace('%', '%%')}/{plan.id}.%a.log"
+    return f"{slurm_folder(folder).replace('%', '%%')}/{plan.id}.%a.log"
 
 
 def _directive(name: str, value: str | None) -> str:

@@ -1,232 +1,195 @@
-"""What runs on a host: one request from stdin, and one reply on stdout.
+"""What runs on a host: it reads one request from stdin, and writes one reply to stdout.
 
-The machine that asks is the hub. It expands the grid, so a host needs no experiment file.
+The hub expands the grid, so a host needs no experiment file.
 """
 
-import dataclasses
 import json
 import os
 import shutil
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ...errors import ActionFailed, SweepError
-from ...gpus.devices import Devices, parallel_here, usable_devices
-from ...gpus.torch_check import check_jobs_torch
-from ...launch.drafts import Batch, Draft, from_statuses
+from ...launch.drafts import Batch, Draft
 from ...launch.environment import carried
 from ...launch.programs import missing_program, missing_script
-from ...launch.provenance import git
+from ...launch.relaunching import on_this_machine
 from ...launch.stops import void_jobs
 from ...metrics.progress import ProgressReader
+from ...records.plans import Plan
 from ...runtime import version
-from ...state.idleness import own_reasons
-from ...state.needs import Outlook
-from ...state.overview import from_listing, to_listing
-from ...state.settings import own_plans
-from ...state.status import JobStatus, LastAttempt, read_statuses, seconds_silent
+from ...state.listings import to_listing
+from ...state.states import HostReport, JobStatus
+from ...state.study import FolderLook
+from ...state.timing import seconds_silent
 from ...store import files
 from ...store.attempts import Attempt
-from ...store.files import from_json
+from ...store.encoding import decode, json_line
 from ...store.folder import RunFolder
-from ...store.plans import Plan, PlannedJob
-from ...store.processes import this_host
-from ...store.workers import SHELL_START_SECONDS, Slots, registered_workers, slot_group
-from ...tuning.sampler import check_sampler
+from ...store.processes import is_local, this_host
 from ..local.backend import LocalBackend
-from ..local.workspace import check_typeable, tmux_problem
-from ..protocol import Options
-from ..registry import LOCAL, refresh, remote_backends, stop_jobs
-from .connection import PROTOCOL, REPLY
-from .shares import moved, take_over
-
-Message = dict[str, Any]
+from ..protocol import HostsChecked, Options, Started, Waiting
+from ..reasons import reasons_here
+from ..registry import LOCAL, open_study, refresh, remote_backends
+from ..stopping import stop_jobs
+from . import connection
+from .messages import AskAttach, AskCheck, AskLaunch, HostLaunch, HostReply, HostRequest
+from .outputs import has_checkpoints
+from .readiness import check_this_host, with_own_python
+from .shares import take_over
 
 
 def main() -> None:
-    request = json.load(sys.stdin)
+    stored = json.load(sys.stdin)
+    reply: object
     try:
-        reply = _serve(request)
+        if stored["protocol"] != connection.PROTOCOL:
+            raise ActionFailed(f"its gen-sweep is {version()}. Install the same one as here.")
+        reply = _serve(decode(HostRequest, stored))
     except (SweepError, ActionFailed, OSError) as error:
-        reply = {"error": str(error)}
-    reply["protocol"] = PROTOCOL
-    print(f"\n{REPLY}{json.dumps(reply)}")
+        reply = {"protocol": connection.PROTOCOL, "error": str(error)}
+    print(f"\n{connection.REPLY}{json_line(reply)}", end="")
 
 
-def _serve(request: Message) -> Message:
-    if request["protocol"] != PROTOCOL:
-        raise ActionFailed(f"its gen-sweep is {version()}. Install the same one as here.")
-    directory = os.path.normpath(Path.home() / os.path.expanduser(request["directory"]))
+def _serve(request: HostRequest) -> HostReply:
+    directory = os.path.normpath(Path.home() / os.path.expanduser(request.directory))
     if os.path.isdir(directory):
         os.chdir(directory)
-    folder = RunFolder(Path(directory, "runs", request["sweep"]))
-    unended = []
-    for order in request["orders"] if folder.exists() else ():
-        action, jobs, through = order["action"], order["jobs"], order["through_plan"]
-        if action == "void":
-            void_jobs(folder, jobs, through)
+    folder = RunFolder(Path(directory, "runs", request.sweep))
+    sees_token = bool(request.token) and os.path.exists(f"{directory}/runs/{request.token}")
+    reply = HostReply(
+        protocol=connection.PROTOCOL,
+        directory=directory,
+        machine=this_host(),
+        shared=request.shared or sees_token,
+        rsync=shutil.which("rsync"),
+        unended=_obey(folder, request),
+    )
+    action = request.action
+    if isinstance(action, AskCheck):
+        reply.findings = check_this_host(folder, action, reply.shared)
+    elif isinstance(action, AskLaunch):
+        reply.launch = _launch(folder, action)
+    elif isinstance(action, AskAttach):
+        reply.command = _attach_command(folder, action)
+    _add_state(folder, reply)
+    return reply
+
+
+def _obey(folder: RunFolder, request: HostRequest) -> list[str]:
+    """Carry out the hub's orders, and return the jobs that would not end."""
+    unended: list[str] = []
+    if not folder.exists():
+        return unended
+    for order in request.orders:
+        if order.action == "void":
+            void_jobs(open_study(), folder, order.jobs, order.through_plan)
         else:
-            now, waits = action != "stop-after", request["waits"]
-            unended += stop_jobs(folder, jobs, now, through_plan=through, waits=waits)
-    reply = _ACTIONS[request["action"]](folder, directory, request)
-    shared = request.get("shared") or os.path.exists(f"{directory}/runs/{request.get('token')}")
-    return {
-        "directory": directory,
-        "machine": this_host(),
-        "shared": shared,
-        "rsync": shutil.which("rsync"),
-        "unended": unended,
-        **_state(folder, shared),
-        **reply,
-    }
+            unended += stop_jobs(
+                {folder: order.jobs},
+                now=order.action != "stop-after",
+                through_plan=order.through_plan,
+                waits=request.waits,
+            )
+    return unended
 
 
-def _state(folder: RunFolder, shared: bool) -> Message:
-    backends = [] if shared else list(remote_backends(folder, ssh=False).values())
-    refresh(backends)
-    attended = _is_attended(folder)  # first, so that what a worker did before it left is reported
-    statuses = Outlook(folder).statuses
-    live = [status for status in statuses if status.is_live]
-    attended = attended or any(backend.is_at_work(live) for backend in backends)
-    for status in statuses:
+def _add_state(folder: RunFolder, reply: HostReply) -> None:
+    if not reply.shared:
+        refresh(remote_backends(folder, ssh=False).values())
+    # The hub starts this host's workers at once, so they are not expected for long.
+    here = open_study(since=0).look().at(folder)
+    for status in here.statuses:
         claim = status.last.claim
-        if status.last.state == "lost" and claim and claim.worker.is_local:
+        if status.last.state == "lost" and claim and is_local(claim.worker):
             Attempt(folder, status.job.id, status.last.number).mark_lost()
-    facts = {"attended": attended, "reasons": own_reasons(folder, statuses)}
-    if shared:
-        return facts
-    set_aside = Counter(name.partition(".")[0] for name in files.names(folder.earlier))
-    listed = (
-        dataclasses.replace(
-            status,
-            metric=latest and latest[:2],
-            progress=latest and latest[2:],
-            times_set_aside=set_aside[status.job.id],
+        is_ours = this_host() in (status.machine, status.entry.granting_plan.host)
+        if is_ours and (status.can_advance or status.awaits_decision):
+            reply.attended = True
+    reply.reasons = reasons_here(folder, here.statuses)
+    if not reply.shared:
+        reply.listing = to_listing(_with_reports(here))
+
+
+def _with_reports(here: FolderLook) -> Iterator[JobStatus]:
+    """Yield each status with what the hub cannot see of the job's folder."""
+    folder = here.folder
+    times_set_aside = Counter(name.partition(".")[0] for name in files.names(folder.earlier))
+    progress = ProgressReader(folder, here.statuses)
+    for status in here.statuses:
+        job_id = status.job.id
+        report = HostReport(
+            metric=progress.of(status),
             silence=seconds_silent(folder, status),
+            times_set_aside=times_set_aside[job_id],
+            last_void=here.list_attempts().last_void.get(job_id, 0),
+            has_checkpoints=not status.is_done or has_checkpoints(folder.job_dir(job_id)),
         )
-        for status, latest in zip(
-            statuses, map(ProgressReader(folder, statuses).of, statuses), strict=True
-        )
+        yield status._replace(report=report)
+
+
+def _launch(folder: RunFolder, action: AskLaunch) -> HostLaunch:
+    batches = [Batch(_for_this_host(sent.plan), sent.jobs) for sent in action.batches]
+    if action.taken_over and folder.exists():
+        take_over(folder, action.taken_over)
+    statuses = []
+    if action.chosen:
+        chosen = set(action.chosen)
+        every = open_study().look().at(folder).statuses
+        statuses = [status for status in every if status.job.id in chosen]
+    draft = Draft(
+        folder=folder,
+        batches=batches,
+        statuses=statuses,
+        attempts_elsewhere=action.attempts_elsewhere,
+        takes_snapshot=action.takes_snapshot,
+        redo=action.redo,
+        set_aside=action.set_aside,
     )
-    return {**facts, "report": to_listing(listed)}
-
-
-def _is_attended(folder: RunFolder) -> bool:
-    """Whether a worker is here, or on its way."""
-    plans = own_plans(folder, LOCAL)
-    is_starting = any(
-        time.time() - plan.created < SHELL_START_SECONDS and not registered_workers(folder, plan.id)
-        for plan in plans[-1:]
-    )
-    groups = (Slots(folder, name) for name in set(map(slot_group, plans)))
-    return is_starting or any(slots.anyone_alive() for slots in groups)
-
-
-def _check(folder: RunFolder, directory: str, request: Message) -> Message:
-    plan = Plan.from_json(request["plan"])
-    environment = {**os.environ, **plan.program.env}
-    facts: Message = {
-        "python": sys.executable,
-        "wanted_gpus": plan.resources.gpu_names,
-        "problems": [],
-    }
-    if version() != request["version"]:
-        facts["problems"].append(f"its gen-sweep is {version()}, and ours {request['version']}.")
-    try:
-        devices = usable_devices(plan, environment)
-        facts["gpus"] = "none"
-        if devices.gpus or devices.trouble or devices.unplaced_amd_gpus:
-            facts["gpus"] = str(devices)
-        facts["slots"] = parallel_here(plan.resources, devices, environment)
-        check_typeable(folder, plan.session.typed_lines)
-        check_sampler(plan.tuning)
-        if request.get("checks_torch"):
-            _check_torch(moved(plan, directory, sys.executable), devices, facts)
-    except (SweepError, ActionFailed) as error:
-        facts["problems"].append(str(error))
-    if problem := tmux_problem():
-        facts["problems"].append(f"{problem}. Install it there.")
-    if request["syncs"]:
-        if not shutil.which("rsync") and not os.path.exists(f"{directory}/runs/{request['token']}"):
-            facts["problems"].append("rsync is not installed there.")
-    elif not os.path.isdir(directory):
-        facts["problems"].append(f"{directory} is not there. Add --sync, or set its directory.")
-    elif problem := _cannot_start(moved(plan, directory, sys.executable)):
-        facts["problems"].append(f"{problem} --sync sends the code.")
-    else:
-        facts["commit"] = (git(directory, "rev-parse", "HEAD") or "").strip()
-    return facts
-
-
-def _check_torch(plan: Plan, devices: Devices, facts: Message) -> None:
-    """Add a problem or a warning to `facts`, unless torch is seen to be able to use the GPUs."""
-    environment = {**os.environ, **plan.program.env}
-    check = check_jobs_torch(plan.program, devices, environment, runs_kernel=False)
-    if check.fault:
-        facts["problems"].append(check.refusal)
-    elif check.is_inconclusive:
-        facts["warning"] = check.text
-
-
-def _cannot_start(plan: Plan) -> str | None:
-    return missing_program(plan) or missing_script(plan)
-
-
-def _launch(folder: RunFolder, _directory: str, request: Message) -> Message:
-    """Each job's `attempt` says how many it has had anywhere, so that the count goes on."""
-    plan = Plan.from_json(request["plan"])
-    if problem := _cannot_start(plan):
-        raise SweepError(problem)
-    if request["taken_over"] and folder.exists():  # the host that had them may share this disk
-        take_over(folder, request["taken_over"])
-    own = carried(os.environ, plan.program.carried_patterns)
-    plan = plan.changed(created=time.time(), carried_env=own | plan.program.carried_env)
-    jobs = [from_json(PlannedJob, job) for job in request["jobs"]]
-    earlier = [
-        JobStatus(job, LastAttempt(job.attempt, "stopped"), plan, None, "stopped", is_remote=True)
-        for job in jobs
-        if job.attempt
-    ]
-    return _start(Draft(folder, [Batch(plan, jobs)], None, earlier, request["snapshot"]))
-
-
-def _relaunch(folder: RunFolder, _directory: str, request: Message) -> Message:
-    chosen, choices = from_listing(request["chosen"]), request["choices"]
-    if other := next((s.plan.backend for s in chosen if s.plan.backend != LOCAL), None):
-        raise ActionFailed(f"these jobs ran under {other} there. Launch them again on that host.")
-    draft = from_statuses(folder, chosen, choices["redo"], choices["set_aside"])
-    draft = draft.changed(tmux_session=choices.get("tmux_session"))
-    return _start(draft, choices["parallel"], choices["gpus"])
-
-
-def _start(draft: Draft, parallel: int | None = None, gpus: list[str] | None = None) -> Message:
-    events: list[Any] = []
-    LocalBackend(draft.folder, Options(parallel, gpus, progress=events.append)).start(draft)
+    if draft.plan.id:
+        draft = on_this_machine(draft)
+    events: list[HostsChecked | Started | Waiting] = []
+    LocalBackend(folder, Options(action.parallel, action.gpus, progress=events.append)).start(draft)
     [started] = events
-    return {"granted": started.granted, "workers": started.workers, "notes": started.notes}
+    assert isinstance(started, Started)
+    return HostLaunch(started.granted, started.workers, list(started.notes))
 
 
-def _attach(folder: RunFolder, _directory: str, request: Message) -> Message:
+def _for_this_host(plan: Plan) -> Plan:
+    """Return a plan that the hub has sent, with what only this host knows filled in."""
+    if plan.backend != LOCAL:
+        raise ActionFailed(
+            f"these jobs ran under {plan.backend} there. Launch them again on that host."
+        )
+    if plan.id:  # it is one of our own, which is launched again
+        return plan
+    plan = with_own_python(plan)
+    problem = missing_program(plan) or missing_script(plan)
+    if problem:
+        raise SweepError(problem)
+    program = plan.program
+    variables = carried(os.environ, program.carried_patterns) | program.carried_env
+    program = replace(program, carried_env=variables)
+    return replace(plan, host=this_host(), created=time.time(), program=program)
+
+
+def _attach_command(folder: RunFolder, action: AskAttach) -> list[str]:
     from ..local import tmux  # libtmux and tmuxp are slow to import
 
-    wanted = request["jobs"] and set(request["jobs"])
-    chosen = [status for status in read_statuses(folder) if not wanted or status.job.id in wanted]
-    target = tmux.find_target(folder, chosen, to_pane=bool(wanted))
-    socket = [f"TMUX_TMPDIR={os.environ['TMUX_TMPDIR']}"] if "TMUX_TMPDIR" in os.environ else []
-    return {"command": ["env", *socket, shutil.which("tmux"), "attach", "-t", target]}
+    statuses = open_study().look().at(folder).statuses
+    if action.jobs:
+        wanted = set(action.jobs)
+        statuses = [status for status in statuses if status.job.id in wanted]
+    target = tmux.find_target(folder, statuses, to_pane=bool(action.jobs))
+    command = ["env"]
+    if "TMUX_TMPDIR" in os.environ:
+        command.append(f"TMUX_TMPDIR={os.environ['TMUX_TMPDIR']}")
+    return [*command, shutil.which("tmux") or "tmux", "attach", "-t", target]
 
-
-_ACTIONS: dict[str, Callable[[RunFolder, str, Message], Message]] = {
-    "state": lambda *_: {},
-    "check": _check,
-    "launch": _launch,
-    "relaunch": _relaunch,
-    "attach": _attach,
-}
 
 if __name__ == "__main__":
     main()

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ...parameters.jobs import Job
 from ...planning.stages import Stage, Unit, families, needed_by, uneven
-from ...state.status import FINISHED, JobStatus
+from ...state.states import JobStatus
 from ...text import count
 
 Item = TypeVar("Item")
@@ -37,14 +37,14 @@ def share_out(
         status = statuses.get(job.id)
         if job.role:
             searches[job.role.search].append(job)
-        elif status and status.state == "done":
+        elif status and status.is_done:
             continue
         elif status is None or status.host in handed_over or _may_move(status):
             free.append([job])
         elif status.host in own:
             own[status.host].append(job)
         elif status.host:
-            left[status.host, status.state] += 1
+            left[status.host, status.state.name] += 1
     for search in searches.values():  # whole, since its candidates are compared in one folder
         known = (statuses[job.id] for job in search if job.id in statuses)
         held = [s for s in known if s.host and s.host not in handed_over and not _may_move(s)]
@@ -53,7 +53,7 @@ def share_out(
         elif (host := held[0].host or "") in own:
             own[host] += search
         else:
-            left.update((host, s.state) for s in held if s.state not in FINISHED)
+            left.update((host, s.state.name) for s in held if not s.is_finished)
     launching = {job.id for job in jobs}
     busy = Counter({name: len(kept) for name, kept in own.items()}) + Counter(
         status.host or ""
@@ -88,7 +88,7 @@ def share_stages(
     for stage, own in known:
         for job in stage.jobs:
             status = own.get(job.id)
-            work[stage.unit(job)] += not (job.id in over or (status and status.state in FINISHED))
+            work[stage.unit(job)] += not (job.id in over or (status and status.is_finished))
             if status and status.host in slots and not _may_move(status):
                 holders[stage.unit(job)][status.host or ""] += 1
     groups, free, load = families(stages), [], Counter[str]()
@@ -144,7 +144,7 @@ def _add_copies(
             stage.unit(job)
             for job in stage.jobs
             if (status := statuses.get(job.id))
-            and not _may_move(status)
+            and not (_may_move(status) or status.last.is_deleted)
             and (status.host == host or (shares_disk and not status.is_remote))
         }
         missing = needed - at_hand
@@ -156,11 +156,11 @@ def _add_copies(
 
 
 def _may_move(status: JobStatus) -> bool:
-    if status.state == "running" or not status.last.needs_attempt:
+    if status.is_running or not status.last.needs_attempt:
         return False
     if status.host is None:
         return not status.is_queued
-    return status.state != "pending" and not status.last.number
+    return not status.is_pending and not status.last.number
 
 
 def spread(

@@ -17,7 +17,9 @@ from ...gpus.visibility import GPU_LISTS
 from ...launch.environment import KNOWN_SAFE, carried
 from ...planning.hosts import Host
 from ...runtime import version
+from ...store.encoding import decode, json_line
 from ..protocol import patience
+from .messages import HostReply, HostRequest
 
 PROTOCOL = 2
 REPLY = "gen-sweep-reply "
@@ -51,8 +53,9 @@ def ssh_words() -> list[str]:
     return ["ssh", "-T", *(f"-o{name}={value}" for name, value in options.items())]
 
 
-def ask(host: Host, request: Mapping[str, Any], extra_seconds: float = 0) -> dict[str, Any]:
-    script = _script(host, json.dumps({**request, "protocol": PROTOCOL}))
+def ask(host: Host, request: HostRequest, extra_seconds: float = 0) -> HostReply:
+    """Run the agent on a host, and return its reply, or raise HostFailed."""
+    script = _script(host, json_line(request).rstrip())
     command = [*ssh_words(), "--", host.name, "sh"]
     code, output, errors = run_unattended(command, script, patience() + extra_seconds)
     _, marked, line = output.rpartition(f"\n{REPLY}")
@@ -69,7 +72,7 @@ def ask(host: Host, request: Mapping[str, Any], extra_seconds: float = 0) -> dic
         raise HostFailed(f"{reply.get('error')} This machine has gen-sweep {version()}.")
     if "error" in reply:
         raise HostFailed(reply["error"])
-    return reply
+    return decode(HostReply, reply)
 
 
 def run_unattended(

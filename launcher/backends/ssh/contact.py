@@ -1,88 +1,106 @@
 """Talking to known hosts. Every request delivers pending orders, and brings back the state."""
 
 import time
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from ...planning.hosts import Host
-from ...state.settings import longest_grace
+from ...records.hosts import Contact, KnownHost
+from ...state.listings import from_listing, listed_statuses, to_listing
+from ...state.states import JobStatus
 from ...store.folder import RunFolder
-from ...store.hosts import HostFiles, KnownHost, known_hosts
+from ...store.hosts import HostFiles, StoredListing, known_hosts, longest_grace
 from ...store.processes import this_host
-from .connection import HostFailed, ask, on_each
+from . import connection
+from .connection import HostFailed, on_each
+from .messages import AskCheck, AskLaunch, AskState, HostAction, HostReply, HostRequest
 
 _ENDING_SECONDS = 30  # beyond the grace period
 
 
+class Answer(NamedTuple):
+    reply: HostReply
+    obeyed: list[str]
+    """These are the names of the orders that went with the request."""
+
+
 def contact(
-    folder: RunFolder, known: KnownHost, action: str, extra_seconds: float = 0, **details: Any
-) -> dict[str, Any]:
+    folder: RunFolder,
+    known: KnownHost,
+    action: HostAction,
+    extra_seconds: float = 0,
+    waits: bool = False,
+) -> HostReply:
+    """Ask a known host, and store what it says of itself."""
     try:
-        reply = exchange(folder, known.host, action, extra_seconds, shared=known.shared, **details)
+        answer = exchange(folder, known.host, action, extra_seconds, waits, known.shared)
     except HostFailed as failure:
-        if action == "state":
-            HostFiles(folder, known.name).write_contact(trouble=str(failure))
+        if isinstance(action, AskState):
+            HostFiles(folder, known.name).note_trouble(str(failure))
         raise
-    keep(folder, known.name, reply)
-    return reply
+    keep(folder, known.name, answer)
+    return answer.reply
 
 
 def exchange(
-    folder: RunFolder, host: Host, action: str, extra_seconds: float = 0, **details: Any
-) -> dict[str, Any]:
-    """Send a request with any pending orders, and return the reply for `keep` to store.
+    folder: RunFolder,
+    host: Host,
+    action: HostAction,
+    extra_seconds: float = 0,
+    waits: bool = False,
+    shared: bool = False,
+    token: str | None = None,
+) -> Answer:
+    """Send a request with any pending orders, and return the answer for `keep` to store.
 
-    Only a request that starts something waits for the jobs that those orders stop.
+    A request that starts something always waits for the jobs that those orders stop.
     """
-    waits = details.pop("waits", action not in ("state", "attach"))
+    waits = waits or isinstance(action, AskCheck | AskLaunch)
     orders = HostFiles(folder, host.name).orders()
     if waits and any(order.action in ("stop", "hand-over") for order in orders.values()):
         extra_seconds += longest_grace(folder, host.name) + _ENDING_SECONDS
-    request = {
-        "action": action,
-        "directory": host.directory,
-        "sweep": folder.name,
-        "waits": waits,
-        "orders": [vars(order) for order in orders.values()],
-        **details,
-    }
-    return {**ask(host, request, extra_seconds), "obeyed": list(orders)}
+    request = HostRequest(
+        protocol=connection.PROTOCOL,
+        action=action,
+        directory=host.directory or "",
+        sweep=folder.name,
+        orders=list(orders.values()),
+        waits=waits,
+        shared=shared,
+        token=token,
+    )
+    return Answer(connection.ask(host, request, extra_seconds), list(orders))
 
 
-def keep(folder: RunFolder, name: str, reply: Mapping[str, Any]) -> None:
+def keep(folder: RunFolder, name: str, answer: Answer) -> None:
+    """Store a host's answer, and forget the orders that it has obeyed."""
     host_files = HostFiles(folder, name)
-    if "report" in reply:
-        old = host_files.read_listing()
+    reply = answer.reply
+    if reply.listing is not None:
         # A done job stays done, even after the host's scratch disk has been wiped.
-        void = {j for o in host_files.orders().values() if o.action == "void" for j in o.jobs}
-        done = [
-            e for e in old.get("jobs", ()) if e["state"] == "done" and e["job"]["id"] not in void
-        ]
-        host_files.write_listing(merged_listing({**old, "jobs": done}, reply["report"]))
-    for order in reply["obeyed"]:
+        void = host_files.jobs_ordered("void")
+        before = listed_statuses(folder, name)
+        done = [status for status in before if status.is_done and status.job.id not in void]
+        host_files.write_listing(merged_listing(done, from_listing(reply.listing, name)))
+    for order in answer.obeyed:
         host_files.remove_order(order)
-    facts = {"attended": reply["attended"], "reasons": reply.get("reasons", [])}
-    host_files.write_contact(seen=time.time(), trouble=None, **facts)
+    host_files.write_contact(Contact(time.time(), None, reply.attended, reply.reasons))
 
 
-def merged_listing(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    jobs = {entry["job"]["id"]: entry for entry in (*old.get("jobs", ()), *new["jobs"])}
-    used = {entry[key] for entry in jobs.values() for key in ("plan", "granted_by")}
-    plans = {
-        key: plan for key, plan in (old.get("plans", {}) | new["plans"]).items() if key in used
-    }
-    return {"plans": plans, "jobs": list(jobs.values())}
+def merged_listing(old: Iterable[JobStatus], new: Iterable[JobStatus]) -> StoredListing:
+    return to_listing({status.job.id: status for status in (*old, *new)}.values())
 
 
 def reachable_from_here(folder: RunFolder) -> list[KnownHost]:
-    """The hosts to ask. Those that share the folder are asked only by the machine that launched."""
+    """Return the hosts to ask. One that shares the folder is asked only by its own hub."""
     hosts = known_hosts(folder).values()
     return [known for known in hosts if not known.shared or known.hub == this_host()]
 
 
 def ask_hosts(
     folder: RunFolder, hosts: Iterable[KnownHost], waits: bool = False
-) -> dict[str, dict[str, Any] | HostFailed]:
+) -> dict[str, HostReply | HostFailed]:
+    """Ask these hosts for their state, all at once."""
     hosts = list(hosts)
-    replies = on_each(lambda known: contact(folder, known, "state", waits=waits), hosts)
+    replies = on_each(lambda known: contact(folder, known, AskState(), waits=waits), hosts)
     return {known.name: reply for known, reply in zip(hosts, replies, strict=True)}

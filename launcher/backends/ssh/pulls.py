@@ -6,14 +6,17 @@ from collections.abc import Callable, Sequence
 from ...errors import ActionFailed
 from ...planning.hosts import Host
 from ...runtime import log
-from ...state.overview import Stages, read_overviews
-from ...state.status import JobStatus
+from ...state.copies import Stages, read_stages
+from ...state.states import JobStatus
 from ...store import files
 from ...store.folder import RunFolder
 from ...store.hosts import HostFiles
 from ...text import count, near_path
+from ..registry import open_study
 from .checks import Checked, check_hosts, remember, with_defaults
-from .rsync import pull_outputs
+from .connection import HostFailed
+from .messages import AskState
+from .outputs import pull_outputs
 
 
 def pull_from(
@@ -22,45 +25,49 @@ def pull_from(
     choose: Callable[[Stages], Stages],
     checkpoints: bool,
 ) -> dict[str, int]:
-    checked = {one: check_hosts(one, with_defaults(one, hosts), "state") for one in folders}
-    for folder, own in checked.items():
-        if any(one.reply for one in own) or folder.exists():
-            remember(folder, own)
-    names, pulled, failures = {host.name for host in hosts}, Counter[str](), dict[str, str]()
-    for folder, statuses in choose(read_overviews(folders)).items():
+    """Pull the chosen jobs of each stage, and return how many folders each host has given."""
+    checked = {
+        folder: check_hosts(folder, with_defaults(folder, hosts), lambda _: AskState())
+        for folder in folders
+    }
+    for folder, answers in checked.items():
+        if any(host.answer for host in answers) or folder.exists():
+            remember(folder, answers)
+    names = {host.name for host in hosts}
+    pulled: Counter[str] = Counter()
+    failures = {}
+    for folder, statuses in choose(read_stages(open_study().look(), folders)).items():
         chosen = [status for status in statuses if status.host in names]
-        numbers, problems = _pull(folder, checked[folder], chosen, checkpoints)
-        pulled.update(numbers)
-        failures |= problems
+        results = pull_outputs(folder, chosen, checkpoints)
+        for host in checked[folder]:
+            result = results.get(host.name, 0)
+            if host.problems:
+                failures[host.name] = f"{host.name}: {host.problems[0]}"
+            elif isinstance(result, HostFailed):
+                failures[host.name] = f"{host.name}: {result}"
+            else:
+                pulled[host.name] += result
+                _tell(folder, host, result, chosen)
     if failures:
         verdict = f"nothing new came from {', '.join(failures)}."
         raise ActionFailed("\n".join([verdict, *failures.values()]))
     return dict(pulled)
 
 
-def _pull(
-    folder: RunFolder, checked: Sequence[Checked], chosen: Sequence[JobStatus], checkpoints: bool
-) -> tuple[dict[str, int], dict[str, str]]:
-    results, pulled, failures = pull_outputs(folder, chosen, checkpoints), {}, {}
-    for one in checked:
-        name = one.host.name
-        result = one.problems[0] if one.problems else results.get(name, 0)
-        if not isinstance(result, int):
-            failures[name] = f"{name}: {result}"
-            continue
-        pulled[name] = result
-        if one.known.shared:
-            log.info("%s shares this folder, so there is nothing to copy.", name)
-        elif not HostFiles(folder, name).read_listing()["jobs"]:
-            log.warning("%s has no jobs in %s/runs/%s.", name, one.reply["directory"], folder.name)
-        else:
-            log.info("%s: %s, now in %s.", name, count(result, "job"), near_path(folder.path))
-            done = (s for s in chosen if s.host == name and s.state == "done")
-            if gone := sum(_is_empty(folder, status) for status in done):
-                log.warning(
-                    f"{name} no longer has the output of {count(gone, 'done job')}. See `rerun`."
-                )
-    return pulled, failures
+def _tell(folder: RunFolder, host: Checked, pulled: int, chosen: Sequence[JobStatus]) -> None:
+    name = host.name
+    if host.reply.shared:
+        log.info("%s shares this folder, so there is nothing to copy.", name)
+    elif not HostFiles(folder, name).read_listing().jobs:
+        log.warning("%s has no jobs in %s/runs/%s.", name, host.reply.directory, folder.name)
+    else:
+        log.info("%s: %s, now in %s.", name, count(pulled, "job"), near_path(folder.path))
+        done = (status for status in chosen if status.host == name and status.is_done)
+        gone = sum(_is_empty(folder, status) for status in done)
+        if gone:
+            log.warning(
+                f"{name} no longer has the output of {count(gone, 'done job')}. See `rerun`."
+            )
 
 
 def _is_empty(folder: RunFolder, status: JobStatus) -> bool:

@@ -1,5 +1,6 @@
-"""Code out to a host, and results back. Nothing is ever deleted."""
+"""Running rsync, and sending the project's code to hosts with it. Nothing is ever deleted."""
 
+import functools
 import os
 import re
 import tempfile
@@ -8,17 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...errors import ActionFailed
 from ...launch.snapshot import in_environment
-from ...state.status import Inspector, JobStatus
-from ...store import files
-from ...store.folder import RunFolder
-from ...store.hosts import KnownHost, host_troubles, known_hosts
+from ...records.hosts import KnownHost
 from ..protocol import patience
 from .connection import HostFailed, Unreachable, last_words, on_each, run_unattended, ssh_words
 
-CHECKPOINTS = (
-    *("*.pt", "*.pth", "*.th", "*.ckpt", "*.safetensors", "*.pkl", "*.pickle", "*.npz", "*.npy"),
-    *("*.h5", "*.hdf5", "*.zip", "*.msgpack", "*.bin", "checkpoint*", "ckpt*"),
-)
 _VANISHED = 24  # a running job has replaced a file meanwhile
 _LINE_FAILURES = (30, 35, 255)
 _COMPLAINT = re.compile(
@@ -65,49 +59,27 @@ def send_code(directory: str, names: Sequence[str], known: KnownHost) -> None:
     """A file that this replaces is kept, under runs/.replaced/ there."""
     backups = f"--backup-dir=runs/.replaced/{time.strftime('%Y%m%d-%H%M%S')}"
     options = ["--links", "--perms", "--keep-dirlinks", "--backup", backups]
-    _rsync(
+    rsync(
         known, known.host.directory or "", names, *options, "--", f"{directory}/", f"{known.name}:."
     )
 
 
-def _pull(
-    folder: RunFolder, known: KnownHost, statuses: Iterable[JobStatus], checkpoints: bool = False
-) -> int:
-    """Copy the folders of this host's jobs. Returns how many are here now."""
-    here = Inspector(folder)
-    names = set()
-    jobs = [s for s in statuses if s.host == known.name and s.is_remote and s.last.number]
-    for status in jobs:
-        job_id, own = status.job.id, here.last_attempt(status.job.id)
-        if own.state == "running" or not re.fullmatch(r"[0-9a-f]+", job_id):
-            continue
-        # The output of another host, or of a run since set aside, must not mix with this one's.
-        origin = f"{known.name} {status.times_set_aside} {own.number}\n"
-        marker = f"{folder.job_dir(job_id)}/.pulled"
-        if not _reads(marker, origin):
-            folder.set_aside(job_id, status.last.number - 1)
-            files.replace(marker, [origin])
-        names.add(job_id)
-    if names:
-        left_out = () if checkpoints else CHECKPOINTS
-        options = ["--recursive", "--links", "--safe-links", "--ignore-missing-args"]
-        options += [f"--exclude={pattern}" for pattern in (*left_out, ".*.tmp", ".pulled")]
-        there = f"{known.host.directory}/runs/{folder.name}"
-        _rsync(
-            known, there, [*names, "diffs"], *options, "--", f"{known.name}:.", f"{folder.path}/"
-        )
-    return sum(files.names(folder.job_dir(job_id)) != [".pulled"] for job_id in names)
+def sync_code(directory: str, hosts: Sequence[KnownHost]) -> dict[str, list[str]]:
+    """Send the code to each host with a disk of its own, and return each failure's cause."""
+    apart = [known for known in hosts if not known.shared]
+    if not apart:
+        return {}
+    send = functools.partial(send_code, directory, code_files(directory))
+    failures = {}
+    for known, result in zip(apart, on_each(send, apart), strict=True):
+        if result and not isinstance(result, Unreachable):  # two hosts may share one disk
+            [result] = on_each(send, [known])
+        if isinstance(result, HostFailed):
+            failures[known.name] = [str(result)]
+    return failures
 
 
-def _reads(path: str, text: str) -> bool:
-    try:
-        with open(path) as file:
-            return file.read() == text
-    except FileNotFoundError:
-        return False
-
-
-def _rsync(known: KnownHost, there: str, names: Iterable[str], *arguments: str) -> None:
+def rsync(known: KnownHost, there: str, names: Iterable[str], *arguments: str) -> None:
     # rsync would expand wildcards in a remote path, so the far side starts in its folder instead.
     folder, program = (
         "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
@@ -131,13 +103,3 @@ def _rsync(known: KnownHost, there: str, names: Iterable[str], *arguments: str) 
                 "the host's shell prints something as it starts. Keep that to interactive shells."
             )
         raise (Unreachable if code in _LINE_FAILURES else HostFailed)(f"rsync failed: {said[:300]}")
-
-
-def pull_outputs(
-    folder: RunFolder, statuses: Sequence[JobStatus], checkpoints: bool = False
-) -> dict[str, int | HostFailed]:
-    """From each host that has just answered: how many jobs' folders came, or why none did."""
-    wanted = {status.host for status in statuses if status.is_remote} - host_troubles(folder).keys()
-    hosts = [known for name, known in known_hosts(folder).items() if name in wanted]
-    results = on_each(lambda known: _pull(folder, known, statuses, checkpoints), hosts)
-    return {known.name: result for known, result in zip(hosts, results, strict=True)}

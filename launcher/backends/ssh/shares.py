@@ -1,40 +1,48 @@
 """Giving each host its share of a launch, in that host's own paths."""
 
-import dataclasses
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Container, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from ...launch.drafts import Draft
+from ...launch.drafts import Batch, Draft
 from ...launch.environment import KNOWN_SAFE, carried
-from ...launch.grants import planned
+from ...launch.relaunching import with_directory, with_paths_moved
 from ...launch.stops import void_jobs
+from ...loading.experiment import Experiment
 from ...parameters.jobs import Job
 from ...parameters.paths import Mover
 from ...planning.stages import Stage
 from ...planning.sweep import program_words
+from ...records.hosts import SENT, KnownHost
+from ...records.plans import Plan, planned
 from ...runtime import log
-from ...state.overview import read_overview, to_listing
-from ...state.status import JobStatus, LastAttempt, last_attempts_of
-from ...store.files import to_json
+from ...state.copies import best_copies
+from ...state.facts import Entry, Grant, JobFacts, SearchFacts
+from ...state.listings import listed_statuses
+from ...state.resolve import resolve
+from ...state.states import JobStatus
 from ...store.folder import RunFolder
-from ...store.hosts import SENT, HostFiles, KnownHost, host_troubles, known_hosts
-from ...store.plans import Plan, PlannedJob
+from ...store.hosts import HostFiles, host_troubles, known_hosts, longest_grace
 from ...text import count
 from ...tuning.records import Trial
-from ..registry import stop_jobs
+from ..protocol import Options
+from ..registry import open_study
+from ..stopping import stop_jobs
 from .allotment import Shares, share_out, share_stages
 from .checks import Checked
 from .connection import HostFailed, on_each
 from .contact import ask_hosts, contact, merged_listing
-
-Reply = dict[str, Any]
+from .messages import AskLaunch, HostLaunch, SentBatch
 
 STARTING_SECONDS = 120
 
+Launches = dict[str, HostLaunch | HostFailed]
+"""This has what came of the launch on each host, by the host's name."""
+
 
 class Allotment(NamedTuple):
-    """One stage's jobs by their host, with what is known of them."""
+    """One stage's jobs by their host, with what is known of each job."""
 
     shares: Shares
     statuses: Mapping[str, JobStatus]
@@ -43,24 +51,29 @@ class Allotment(NamedTuple):
 def allot(
     drafts: Sequence[Draft], hosts: Sequence[Checked], handed_over: Collection[str]
 ) -> list[Allotment]:
-    statuses, stages, over = [_release(draft, handed_over) for draft in drafts], [], set[str]()
+    """Decide which host gets each job of each stage."""
+    statuses = [_release(draft, handed_over) for draft in drafts]
+    stages = []
+    over: set[str] = set()
     for draft, known in zip(drafts, statuses, strict=True):
         assert draft.request
-        launching, jobs = set(draft.job_ids), draft.request.jobs
-        # A search that is over is not launched, but may be needed.
-        searches = {j.role.search for j in jobs if j.role and j.id in known} if drafts[1:] else ()
-        jobs = [j for j in jobs if j.id in launching or (j.role and j.role.search in searches)]
-        over.update(job.id for job in jobs if job.id not in launching)
+        launched = set(draft.job_ids)
+        jobs = [job for job in draft.request.jobs if job.id in launched]
+        if len(drafts) > 1:  # a search that is over is not launched, but may be needed
+            jobs = _with_known_searches(draft.request.jobs, launched, known)
+        over.update(job.id for job in jobs if job.id not in launched)
         stages.append(Stage(draft.request.experiment.sweep.name, jobs, draft.plan.searches))
-    slots = {one.host.name: one.reply["slots"] for one in hosts}
-    if drafts[1:]:
-        sharing = [one.host.name for one in hosts if one.known.shared]
+    slots = {host.name: host.reply.findings.slots or 1 for host in hosts}
+    if len(drafts) > 1:
+        sharing = [host.name for host in hosts if host.reply.shared]
         shares, notes = share_stages(stages, statuses, slots, handed_over, sharing, over)
     else:
-        shares, notes = [share_out(stages[0].jobs, statuses[0], slots, handed_over)], []
-    for (name, state), number in sum(
-        (own.left for own in shares), Counter[tuple[str, str]]()
-    ).items():
+        shares = [share_out(stages[0].jobs, statuses[0], slots, handed_over)]
+        notes = []
+    left: Counter[tuple[str, str]] = Counter()
+    for stage_shares in shares:
+        left += stage_shares.left
+    for (name, state), number in left.items():
         log.warning(f"{name} keeps {count(number, f'{state} job')}. --hand-over {name} moves them.")
     for note in notes:
         log.warning(note)
@@ -69,43 +82,81 @@ def allot(
 
 def send_shares(
     draft: Draft, hosts: Sequence[Checked], allotment: Allotment, handed_over: Collection[str]
-) -> dict[str, Reply | HostFailed]:
-    folder, (shares, statuses), names = draft.folder, allotment, [one.host.name for one in hosts]
+) -> Launches:
+    """Send each host its share of a launch of the experiment."""
+    folder = draft.folder
 
-    def send(one: Checked) -> Reply:
-        if (own := shares.by_host[one.host.name]) or draft.plan.withdrawn:
-            return _send_share(draft, one, own, statuses, handed_over)
-        return {"granted": 0, "workers": 0, "notes": []}
+    def send(host: Checked) -> HostLaunch:
+        jobs = allotment.shares.by_host[host.name]
+        if not (jobs or draft.plan.withdrawn):
+            return HostLaunch()
+        return _send_share(draft, host, jobs, allotment.statuses, handed_over)
 
-    replies = dict(zip(names, on_each(send, hosts), strict=True))
+    names = [host.name for host in hosts]
+    launches = dict(zip(names, on_each(send, hosts), strict=True))
     skipped = {*names, *host_troubles(folder)}
     others = (known for name, known in known_hosts(folder).items() if name not in skipped)
     ask_hosts(folder, (known for known in others if HostFiles(folder, known.name).orders()))
-    return replies
+    return launches
 
 
-def for_any_host(draft: Draft) -> Plan:
-    """With `{python}` left for the host to fill in."""
-    assert draft.request
-    return draft.plan.changed(command=program_words(draft.request.experiment.sweep, "{python}"))
+def send_again(draft: Draft, options: Options) -> Launches:
+    """Send jobs that were launched before back to their hosts."""
+    folder = draft.folder
+    hosts = known_hosts(folder)
+    names = list(dict.fromkeys(batch.host or "" for batch in draft.batches))
+
+    def send(name: str) -> HostLaunch:
+        known = hosts[name]
+        chosen = [status for status in draft.statuses if status.host == name]
+        action = AskLaunch(
+            [_batch_again(draft, batch, known) for batch in draft.batches if batch.host == name],
+            takes_snapshot=draft.takes_snapshot,
+            chosen=[status.job.id for status in chosen],
+            redo=draft.redo,
+            set_aside=draft.set_aside,
+            parallel=options.parallel,
+            gpus=options.gpus,
+        )
+        reply = contact(folder, known, action, STARTING_SECONDS + longest_grace(folder, name))
+        for status in chosen:
+            if draft.set_aside and status.is_remote and not status.is_running:
+                folder.set_aside(status.job.id, status.last.number)  # the copy that was pulled
+        return reply.launch
+
+    return dict(zip(names, on_each(send, names), strict=True))
+
+
+def for_any_host(plan: Plan, experiment: Experiment) -> Plan:
+    """Return the plan with `{python}` left in its command, for a host to fill in."""
+    command = program_words(experiment.sweep, "{python}")
+    return replace(plan, program=replace(plan.program, command=command))
 
 
 def take_over(folder: RunFolder, job_ids: Sequence[str]) -> None:
     """Free jobs from a host on this disk. If it is alive they save. If not, they are voided."""
-    stop_jobs(folder, job_ids, now=True)
-    found = last_attempts_of(folder, job_ids)
-    void_jobs(folder, [job_id for job_id, last in found.items() if last.state != "done"])
+    stop_jobs({folder: job_ids}, now=True)
+    study = open_study()
+    attempts = study.look().at(folder).last_attempts(job_ids)
+    void_jobs(study, folder, [job_id for job_id, last in attempts.items() if last.state != "done"])
+
+
+def _with_known_searches(
+    jobs: Sequence[Job], launched: Container[str], known: Container[str]
+) -> list[Job]:
+    searches = {job.role.search for job in jobs if job.role and job.id in known}
+    return [job for job in jobs if job.id in launched or (job.role and job.role.search in searches)]
 
 
 def _release(draft: Draft, handed_over: Collection[str]) -> dict[str, JobStatus]:
-    """Stop the jobs that are about to move. Returns every job's status as it is after that."""
-    folder, launching, hosts = draft.folder, set(draft.job_ids), known_hosts(draft.folder)
-    unfinished = [s for s in draft.statuses if s.job.id in launching and s.state != "done"]
-    waiting_here = [
-        s.job.id for s in unfinished if s.state == "pending" and not (s.host or s.is_queued)
-    ]
+    """Stop the jobs that are about to move, and return every job's status as it is after that."""
+    folder = draft.folder
+    launched = set(draft.job_ids)
+    hosts = known_hosts(folder)
+    unfinished = [s for s in draft.statuses if s.job.id in launched and not s.is_done]
+    waiting_here = [s.job.id for s in unfinished if s.is_pending and not (s.host or s.is_queued)]
     if waiting_here:
-        stop_jobs(folder, waiting_here, now=False)
+        stop_jobs({folder: waiting_here}, now=False)
     for name in handed_over:
         job_ids = [status.job.id for status in unfinished if status.host == name]
         if not hosts[name].shared:
@@ -115,86 +166,82 @@ def _release(draft: Draft, handed_over: Collection[str]) -> dict[str, JobStatus]
             take_over(folder, job_ids)
     troubled = host_troubles(folder)
     ask_hosts(folder, (hosts[name] for name in handed_over if name not in troubled), waits=True)
-    now = read_overview(folder) if waiting_here or handed_over else []
-    return {status.job.id: status for status in (*draft.statuses, *now)}
+    statuses = list(draft.statuses)
+    if waiting_here or handed_over:
+        statuses += best_copies(open_study().look(), folder)
+    return {status.job.id: status for status in statuses}
 
 
 def _send_share(
     draft: Draft,
-    checked: Checked,
+    host: Checked,
     jobs: Sequence[Job],
     statuses: Mapping[str, JobStatus],
     handed_over: Collection[str],
-) -> Reply:
-    known, plan = checked.known, _plan_for(draft, checked)
-    move = Mover(draft.plan.program.directory, plan.program.directory)
-    lines = [
-        dataclasses.replace(
-            planned(job, statuses[job.id].last.number if job.id in statuses else None),
-            arguments=list(map(move, job.arguments)),
-            params=move.within(job.params) if job.needs else job.params,
-        )
-        for job in jobs
-    ]
+) -> HostLaunch:
+    assert draft.experiment
+    known, findings = host.known, host.reply.findings
+    plan = draft.plan.with_resources(findings.wanted_gpus, findings.slots)
+    batch = _batch_for(known, Batch(plan, jobs), draft.experiment)
     if not known.shared:
-        _note_as_sent(draft.folder, known, plan, lines, statuses)
-    return contact(
-        draft.folder,
-        known,
-        "launch",
-        STARTING_SECONDS + plan.policy.grace,
-        plan=plan.to_json(),
-        jobs=list(map(to_json, lines)),
-        snapshot=draft.takes_snapshot,
-        taken_over=[
-            status.job.id
-            for status in (statuses[job.id] for job in jobs if job.id in statuses)
-            if status.host not in (None, known.name)
-            and (status.host in handed_over or not status.is_live)  # or else this is only a copy
-        ],
+        _note_as_sent(draft.folder, known, batch, statuses)
+    earlier = [statuses[job.id] for job in jobs if job.id in statuses]
+    taken_over = [
+        status.job.id
+        for status in earlier
+        if status.host not in (None, known.name)
+        and (status.host in handed_over or not status.is_live)  # or else this is only a copy
+    ]
+    action = AskLaunch(
+        [batch],
+        takes_snapshot=draft.takes_snapshot,
+        attempts_elsewhere={s.job.id: s.last.number for s in earlier if s.last.number},
+        taken_over=taken_over,
     )
+    return contact(draft.folder, known, action, STARTING_SECONDS + plan.policy.grace).launch
 
 
-def _plan_for(draft: Draft, checked: Checked) -> Plan:
-    reply, own, program = checked.reply, checked.host.env, draft.plan.program
+def _batch_again(draft: Draft, batch: Batch, known: KnownHost) -> SentBatch:
+    if draft.experiment is None:  # the plan is the host's own
+        return SentBatch(batch.plan, [planned(job, None) for job in batch.jobs])
+    resources, host = batch.plan.resources, known.host
+    gpus: Sequence[int | str] | None = host.gpus
+    if gpus is None or resources.gpus == []:
+        gpus = resources.gpus
+    plan = batch.plan.with_resources(gpus, host.slots or resources.parallel)
+    return _batch_for(known, batch._replace(plan=plan), draft.experiment)
+
+
+def _batch_for(known: KnownHost, batch: Batch, experiment: Experiment) -> SentBatch:
+    """Return a batch from the experiment with the host's own paths and variables."""
+    plan = for_any_host(batch.plan, experiment)
+    ours, its_own = plan.program, known.host.env
     # The host has its own search paths. Only what the sweep asks for by name goes from here.
-    asked_for = carried(program.carried_env, program.carried_patterns[len(KNOWN_SAFE) :] or [""])
-    plan = for_any_host(draft).changed(
-        host=reply["machine"],
-        env={name: value for name, value in program.env.items() if name not in own},
-        carried_patterns=[*program.carried_patterns, *own],
-        carried_env={name: value for name, value in asked_for.items() if name not in own},
-        parallel=reply["slots"],
-        gpus=reply["wanted_gpus"],
+    asked_for = carried(ours.carried_env, ours.carried_patterns[len(KNOWN_SAFE) :] or [""])
+    program = replace(
+        ours,
+        env={name: value for name, value in ours.env.items() if name not in its_own},
+        carried_patterns=[*ours.carried_patterns, *its_own],
+        carried_env={name: value for name, value in asked_for.items() if name not in its_own},
     )
-    return moved(plan, reply["directory"], reply["python"])
+    directory = known.host.directory or ""
+    plan = with_directory(replace(plan, host=known.machine, program=program), directory)
+    move = Mover(ours.directory, directory)
+    return SentBatch(plan, [with_paths_moved(job, move) for job in batch.jobs])
 
 
 def _note_as_sent(
-    folder: RunFolder,
-    known: KnownHost,
-    plan: Plan,
-    jobs: Sequence[PlannedJob],
-    statuses: Mapping[str, JobStatus],
+    folder: RunFolder, known: KnownHost, batch: SentBatch, statuses: Mapping[str, JobStatus]
 ) -> None:
     """Record the jobs as the host's before sending: it may start them, and its reply be lost."""
-    plan = plan.changed(id=SENT)
-    new = (j for j in jobs if j.id not in statuses or statuses[j.id].host != known.name)
-    sent = to_listing(
-        JobStatus(job, LastAttempt(), plan, plan, "pending", trial=job.role and Trial())
-        for job in new
-    )
-    host_files = HostFiles(folder, known.name)
-    host_files.write_listing(merged_listing(host_files.read_listing(), sent), durable=True)
-
-
-def moved(plan: Plan, directory: str, python: str) -> Plan:
-    """For a plan whose command still has `{python}` in it."""
-    program = plan.program
-    move = Mover(program.directory, directory)
-    return plan.changed(
-        directory=directory,
-        command=[move(word).replace("{python}", python) for word in program.command],
-        env={name: move(value) for name, value in program.env.items()},
-        carried_env={name: move(value) for name, value in program.carried_env.items()},
-    )
+    plan = replace(batch.plan, id=SENT)
+    sent = []
+    for job in batch.jobs:
+        if job.id not in statuses or statuses[job.id].host != known.name:
+            search = None
+            if job.role:
+                search = SearchFacts(Trial(), is_decided=False)
+            entry = Entry(job, plan, Grant(plan, 1, None))
+            sent.append(resolve(JobFacts(entry, workers="expected", search=search)))
+    listing = merged_listing(listed_statuses(folder, known.name), sent)
+    HostFiles(folder, known.name).write_listing(listing, durable=True)

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from ...store.files import json_line
+from ...store.encoding import json_line
 
 Result = TypeVar("Result")
 

@@ -2,7 +2,7 @@
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
-from ...state.status import STATES
+from ...state.states import STATES
 from ..parsers import COMMANDS, command_parser, plan_parser
 
 _SCRIPT = """\

@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from ...api import cleaning, upkeep
+from ...api import cleaning, debugging, upkeep
 from ...runtime import log
 from ...text import count
 from ..views.upkeep import show_findings, show_leftovers
@@ -11,7 +11,7 @@ from .calls import call, take
 
 
 def debug(arguments: Namespace) -> int:
-    if code := call(upkeep.debug, arguments, take(arguments, "experiment")):
+    if code := call(debugging.debug, arguments, take(arguments, "experiment")):
         log.info("The job exited with code %d.", code)
     return int(code != 0)
 

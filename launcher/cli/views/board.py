@@ -2,9 +2,10 @@
 
 import os
 import re
+import shlex
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console
 from rich.text import Text
@@ -13,13 +14,17 @@ from ...api.statuses import Overview
 from ...metrics.progress import ProgressReader
 from ...parameters.conditions import varying_keys
 from ...parameters.jobs import SEARCH
-from ...state.status import JobStatus, seconds_left, seconds_silent, seconds_taken
+from ...state.facts import Wait
+from ...state.states import JobStatus
+from ...state.timing import seconds_left, seconds_silent, seconds_taken
 from ...store.hosts import host_troubles
 from ...text import count, duration, near_path, printable, short_id
 from .tables import STATE_STYLES, Cell, make_console, parameter_cells, print_table, state_counts
 
 _MOST_ERRORS = 5
-_URGENCY = ("running", "lost", "failed", "stale", "stopped", "pending", "done", "pruned")
+_URGENCY = (
+    *("running", "lost", "failed", "stale", "stopped", "pending", "not launched", "done", "pruned"),
+)
 
 
 def show_sweeps(sweeps: Sequence[Overview]) -> None:
@@ -53,7 +58,7 @@ def _print_board(console: Console, overview: Overview, room: int | None) -> None
     said = (printable(text) for text in (*overview.troubles, *overview.reasons))
     width = console.width if console.is_terminal else 10**6
     warnings = (Text(line, "yellow") for text in said for line in textwrap.wrap(text, width))
-    closing = [*warnings, *map(_title, stages)]
+    closing = [*warnings, *_left_out(overview), *map(_title, stages)]
     shown = [stage for stage in stages if stage.chosen] or stages[-1:]
     for stage in shown:
         heading = [Text(printable(stage.folder.name), "bold underline")] if stages[1:] else []
@@ -65,14 +70,16 @@ def _print_board(console: Console, overview: Overview, room: int | None) -> None
 
 def _print_stage(console: Console, overview: Overview, room: int | None) -> None:
     """If the rows do not fit in `room` lines, those that most need a look are shown."""
-    shown = chosen = [status for status in overview.chosen if not status.is_reserve]
+    shown = chosen = [status for status in _current(overview) if not status.is_reserve]
     closing = [*_failures(chosen), *_reasons(overview.chosen), *_searches(overview), Text()]
     if room is not None and len(chosen) > (fitting := room - len(closing) - 1):
-        shown = sorted(chosen, key=lambda status: _URGENCY.index(status.state))
+        shown = sorted(chosen, key=lambda status: _URGENCY.index(status.state.name))
         shown = shown[: max(1, fitting - 2)]
         hidden = f"... and {len(chosen) - len(shown):,} more. --all or --where shows them."
         closing[:0] = [Text(hidden, "dim")] * (len(shown) < len(chosen))
-    keys = varying_keys(status.job.coordinates for status in overview.everything)
+    keys = varying_keys(
+        status.job.coordinates for status in (*_current(overview, overview.everything), *chosen)
+    )
     _print_jobs(console, overview, shown, keys)
     _print_lines(console, closing)
 
@@ -84,14 +91,8 @@ def _print_lines(console: Console, lines: Iterable[Text]) -> None:
         console.print(line)
 
 
-def _title(overview: Overview) -> Text:
-    jobs = count(sum(not status.is_reserve for status in overview.chosen), "job")
-    name = Text(printable(overview.folder.name), "bold")
-    return Text.assemble(name, f": {jobs}. ", _progress(overview.chosen))
-
-
 def _searches(overview: Overview) -> list[Text]:
-    if not (names := {s.job.role.search for s in overview.chosen if s.job.role}):
+    if not (names := {s.job.role.search for s in _current(overview) if s.job.role}):
         return []
     from .searches import status_lines  # which most sweeps have no use for
 
@@ -100,7 +101,9 @@ def _searches(overview: Overview) -> list[Text]:
 
 def _progress(statuses: Sequence[JobStatus]) -> Text:
     left = seconds_left(statuses)
-    counts = state_counts(Counter(status.state for status in statuses if not status.is_reserve))
+    counts = state_counts(
+        Counter(status.state.name for status in statuses if not status.is_reserve)
+    )
     if reserve := sum(status.is_reserve and status.is_live for status in statuses):
         counts += Text(f"{', ' * bool(counts)}{reserve:,} in reserve", "dim")
     return counts if left is None else counts + f". ETA {duration(left)}"
@@ -109,7 +112,7 @@ def _progress(statuses: Sequence[JobStatus]) -> Text:
 def _print_jobs(
     console: Console, overview: Overview, statuses: Sequence[JobStatus], keys: list[str]
 ) -> None:
-    started = [s.last.claim if s.state != "pending" else None for s in statuses]
+    started = [s.last.claim if not s.is_pending else None for s in statuses]
     progress = ProgressReader(overview.folder, overview.everything)
     metrics = [claim and progress.of(s) for s, claim in zip(statuses, started, strict=True)]
     troubled = host_troubles(overview.folder)
@@ -133,7 +136,7 @@ def _print_jobs(
     rows: list[list[Cell]] = [
         [
             (short_id(status.job.id), "dim"),
-            (status.state, STATE_STYLES[status.state]),
+            (status.state.name, STATE_STYLES[status.state.name]),
             *parameter_cells(status.params, keys),
             *((printable(cells[row]), "") for cells in columns.values()),
         ]
@@ -148,36 +151,11 @@ def _brief(metric: str) -> str:
     return metric if metric.startswith("train/") else metric.rpartition("/")[2]
 
 
-def _remarks(overview: Overview, status: JobStatus) -> str:
-    last = status.last
-    if status.state == "pending":
-        if status.waits:
-            first = min(status.waits, key=lambda wait: wait.is_coming)
-            what = (
-                first.stage
-                if first.id.startswith(SEARCH)
-                else f"{first.stage} {short_id(first.id)}"
-            )
-            more = f" +{len(status.waits) - 1:,}" * bool(status.waits[1:])
-            return f"{'waits for' if first.is_coming else 'held back by'} {what}{more}"
-        if last.outcome and last.outcome.is_paused and status.trial:
-            return "paused"
-        return status.note or (f"{last.state} before" if last.number else "")
-    remarks = [
-        status.note,
-        last.outcome and status.state == "failed" and f"exit {last.outcome.exit_code}",
-        last.orphans and "no worker",
-        last.is_deleted and "folder deleted",
-        (silent := seconds_silent(overview.folder, status)) and f"silent {duration(silent)}",
-        last.heartbeat_age is not None and f"seen {duration(last.heartbeat_age)} ago",
-        last.number > 1 and not status.trial and f"try {last.number}",
-    ]
-    return ", ".join(remark for remark in remarks if isinstance(remark, str))
-
-
 def _reasons(statuses: Sequence[JobStatus]) -> list[Text]:
     """Slurm's, in full: a row has room for only a word or so."""
-    reasons = Counter((status.state, status.note) for status in statuses if status.note)
+    reasons = Counter(
+        (status.state.name, status.state.note) for status in statuses if status.state.note
+    )
     lines = [
         Text.assemble((f"{n:,} {state}", STATE_STYLES[state]), printable(f": Slurm says {note}"))
         for (state, note), n in reasons.most_common(_MOST_ERRORS)
@@ -191,7 +169,7 @@ def _failures(statuses: Sequence[JobStatus]) -> list[Text]:
     """Grouped by their last error line, numbers aside: no two memory errors have the same."""
     groups = defaultdict(list)
     for status in statuses:
-        if status.state == "failed" and (outcome := status.last.outcome):
+        if status.state.name == "failed" and (outcome := status.last.outcome):
             error = outcome.error or f"exit code {outcome.exit_code}, with no output"
             kind = re.sub(r"(0x[0-9a-f]+|[0-9.]+)", "0", outcome.error) if outcome.error else error
             groups[kind].append((status.job.id, error))
@@ -207,3 +185,85 @@ def _failures(statuses: Sequence[JobStatus]) -> list[Text]:
     if others := sum(map(len, ranked[_MOST_ERRORS:])):
         lines.append(Text(f"{others:,} failed in other ways.", "dim"))
     return [Text(), *lines] if lines else []
+
+
+def _current(overview: Overview, statuses: Sequence[JobStatus] | None = None) -> list[JobStatus]:
+    """Return the chosen jobs, or these, without the ended ones that the grid no longer has."""
+    if statuses is None:
+        statuses = overview.chosen
+    if overview.names_ids:
+        return list(statuses)
+    return [s for s in statuses if overview.in_grid(s) is not False or s.is_live]
+
+
+def _left_out(overview: Overview) -> Iterator[Text]:
+    """Yield a line for each kind of job that the board has no rows for."""
+    for stage in overview.stages:
+        former = stage.comparison.former if stage.comparison else ()
+        shown = {status.job.id for status in _current(stage)}
+        hidden = sum(job_id not in shown for job_id in former)
+        if hidden:
+            command = shlex.join(["gen-sweep", "status", near_path(stage.folder.path)])
+            yield Text(f"Not in this grid: {count(hidden, 'job')}. See {command}", "dim")
+    if overview.comparison and overview.comparison.unlaunched:
+        jobs = count(overview.comparison.unlaunched, "more job")
+        yield Text(f"The grid has {jobs}, not launched here.", "dim")
+
+
+def _title(overview: Overview) -> Text:
+    statuses = _current(overview)
+    jobs = count(sum(not status.is_reserve for status in statuses), "job")
+    name = Text(printable(overview.folder.name), "bold")
+    return Text.assemble(name, f": {jobs}. ", _progress(statuses))
+
+
+def _remarks(overview: Overview, status: JobStatus) -> str:
+    remarks = _pending_remarks(status) if status.is_pending else _attempt_remarks(overview, status)
+    if overview.in_grid(status) is False:
+        remarks.append("not in the grid")
+    return ", ".join(remarks)
+
+
+def _pending_remarks(status: JobStatus) -> list[str]:
+    last = status.last
+    if status.waits:
+        return [_needs_remark(status.waits)]
+    is_at_rung = last.outcome is not None and last.outcome.is_paused and status.search is not None
+    if is_at_rung or status.entry.plan_in_force.pauses(status.job.id):
+        return ["paused"]
+    if status.state.note:
+        return [status.state.note]
+    if last.number:
+        return [f"{last.state} before"]
+    return []
+
+
+def _needs_remark(waits: Sequence[Wait]) -> str:
+    first = min(waits, key=lambda wait: wait.is_coming)
+    words = ["waits for" if first.is_coming else "held back by", first.stage]
+    if not first.id.startswith(SEARCH):
+        words.append(short_id(first.id))
+    if len(waits) > 1:
+        words.append(f"+{len(waits) - 1:,}")
+    return " ".join(words)
+
+
+def _attempt_remarks(overview: Overview, status: JobStatus) -> list[str]:
+    last = status.last
+    remarks = []
+    if status.state.note:
+        remarks.append(status.state.note)
+    if last.outcome and status.state.name == "failed":
+        remarks.append(f"exit {last.outcome.exit_code}")
+    if last.orphans:
+        remarks.append("no worker")
+    if last.is_deleted and not status.is_done:
+        remarks.append("folder deleted")
+    silent = seconds_silent(overview.folder, status)
+    if silent:
+        remarks.append(f"silent {duration(silent)}")
+    if last.heartbeat_age is not None:
+        remarks.append(f"seen {duration(last.heartbeat_age)} ago")
+    if last.number > 1 and not status.search:
+        remarks.append(f"try {last.number}")
+    return remarks

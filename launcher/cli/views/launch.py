@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from rich.console import Console
 from rich.status import Status as Spinner
@@ -15,7 +15,7 @@ from ...api.starting import Launch, expected_rungs
 from ...backends.local.workspace import tmux_attach
 from ...backends.protocol import HostsChecked, Started, Waiting
 from ...backends.registry import LOCAL
-from ...launch.drafts import Draft
+from ...launch.grants import Prior
 from ...loading.request import Request
 from ...parameters.conditions import varying_keys
 from ...parameters.jobs import SEARCH, Job
@@ -23,7 +23,6 @@ from ...parameters.shell import shell_words
 from ...planning.needs import is_needed_path
 from ...planning.shares import EVERY_SHARE
 from ...planning.sweep import program_words
-from ...state.status import LastAttempt
 from ...text import count, near_path, printable, short_id
 from .tables import Cell, make_console, parameter_cells, print_table, state_counts
 
@@ -215,7 +214,7 @@ def _print_summary(console: Console, started: Started) -> None:
             console.print(f"... and {len(to_run) - len(shown):,} more", style="dim")
         console.print()
     if before is not None:
-        jobs = _job_counts(started.granted, before, started.draft)
+        jobs = _job_counts(started.granted, before.values())
         if is_tuned:
             jobs = "as the search decides" if started.granted else "the search is over, or queued"
         facts = {"Jobs": jobs, **facts, "Folder": near_path(started.draft.folder.path)}
@@ -227,21 +226,6 @@ def _print_summary(console: Console, started: Started) -> None:
             )
 
 
-def _job_counts(granted: int, attempts: Mapping[str, LastAttempt], draft: Draft) -> str:
-    # A rerun has voided its jobs' attempts by now, so that they would all read as stopped.
-    was = {status.job.id: status.last.state for status in draft.statuses if draft.redo}
-    again = Counter(
-        was.get(job_id, last.state)
-        for job_id, last in attempts.items()
-        if last.needs_attempt and last.number
-    )
-    left = Counter(last.state for last in attempts.values() if not last.needs_attempt)
-    text = f"{granted:,} to run" if granted else "nothing to run"
-    if again:
-        text += f" (again: {', '.join(f'{n:,} {state}' for state, n in again.items())})"
-    return text + "".join(f", {number:,} already {state}" for state, number in left.items())
-
-
 def _status_command(name: str) -> str:
     return shlex.join(["gen-sweep", "status", name])
 
@@ -250,3 +234,14 @@ def _tmuxp() -> str:
     """Ours is not on PATH under pipx, or in a virtualenv that has not been activated."""
     beside_python = os.path.join(os.path.dirname(sys.executable), "tmuxp")
     return beside_python if not shutil.which("tmuxp") and os.path.exists(beside_python) else "tmuxp"
+
+
+def _job_counts(granted: int, priors: Collection[Prior]) -> str:
+    again = Counter(prior.state for prior in priors if prior.needs_attempt and prior.attempts)
+    left = Counter(prior.state for prior in priors if not prior.needs_attempt)
+    text = "nothing to run"
+    if granted:
+        text = f"{granted:,} to run"
+    if again:
+        text += f" (again: {', '.join(f'{n:,} {state}' for state, n in again.items())})"
+    return text + "".join(f", {number:,} already {state}" for state, number in left.items())

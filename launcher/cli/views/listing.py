@@ -15,7 +15,8 @@ from ...parameters.jobs import JOB_DIR, JOB_ID, SEARCH, Job, with_job_dir
 from ...parameters.paths import Mover
 from ...parameters.shell import DEFINE_NEWLINE, NEWLINE, quote, shell_words
 from ...planning.needs import variables_with, with_folders
-from ...store.plans import Program, needed_folders
+from ...records.plans import Program
+from ...store.paths import needed_folders
 
 _shell = operator.attrgetter("shell")
 

@@ -8,10 +8,10 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from ...state.status import STATES, State
+from ...state.states import StateName
 from ...text import printable, value_text
 
-STATE_STYLES: dict[State, str] = {
+STATE_STYLES: dict[StateName, str] = {
     "pending": "dim",
     "running": "cyan",
     "done": "green",
@@ -20,6 +20,7 @@ STATE_STYLES: dict[State, str] = {
     "lost": "magenta",
     "pruned": "dim",
     "stale": "yellow",
+    "not launched": "yellow",
 }
 
 _NARROWEST_COLUMN = 6
@@ -144,8 +145,10 @@ def _fit(text: str, width: int) -> str:
     return fitted + " " * (width - cell_len(fitted))
 
 
-def state_counts(counts: Counter[State]) -> Text:
+def state_counts(counts: Counter[StateName]) -> Text:
     """Return text such as `2 running, 5 done`, with each state in its colour."""
     return Text(", ").join(
-        Text(f"{counts[state]:,} {state}", STATE_STYLES[state]) for state in STATES if counts[state]
+        Text(f"{counts[state]:,} {state}", STATE_STYLES[state])
+        for state in STATE_STYLES
+        if counts[state]
     )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ...store.files import finite
+from ...store.encoding import finite
 from ..winners import Verdict
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from ...store.files import json_line
+from ...store.encoding import json_line
 from ...text import value_text
 from ..cells import Cell
 from ..notes import tally

@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 from support.lab import PROBE, wait_until
 
-from gen_sweep.launcher.state.status import JobStatus, LastAttempt, seconds_left
-from gen_sweep.launcher.store.plans import PlannedJob
+from gen_sweep.launcher.records.plans import PlannedJob
+from gen_sweep.launcher.state.facts import Entry
+from gen_sweep.launcher.state.states import Ended, JobStatus, LastAttempt, Ready, Running
+from gen_sweep.launcher.state.timing import seconds_left
 
 
 def test_json_has_the_promised_keys(lab):
@@ -91,7 +93,8 @@ def test_the_eta_goes_by_each_jobs_other_seeds():
         claim = types.SimpleNamespace(started=time.time() - seconds)
         outcome = types.SimpleNamespace(ended=time.time()) if state == "done" else None
         planned = PlannedJob("id", 1, {}, {"task": task, "seed": time.time_ns()}, [])
-        return JobStatus(planned, LastAttempt(1, state, claim, outcome), plan, None, state)
+        typed = {"done": Ended("done"), "running": Running(), "pending": Ready(2)}[state]
+        return JobStatus(Entry(planned, plan, None), LastAttempt(1, "done", claim, outcome), typed)
 
     done = [job("long", "done", 100), job("short", "done", 10)]
     running = [job("long", "running", 40), job("short", "running", 0)]

@@ -8,11 +8,11 @@ import pytest
 from gen_sweep import launcher
 from gen_sweep.launcher.gpus import nvidia_smi
 from gen_sweep.launcher.gpus.pool import GpuPool
+from gen_sweep.launcher.records.attempts import Process
+from gen_sweep.launcher.state.inputs import Assignment, Inputs
 from gen_sweep.launcher.store.attempts import Attempt
-from gen_sweep.launcher.store.events import known_peak, note_peak
+from gen_sweep.launcher.store.hints import known_peak, note_peak
 from gen_sweep.launcher.store.plans import read_jobs, read_plans
-from gen_sweep.launcher.store.processes import Process
-from gen_sweep.launcher.worker.queue import Grant
 
 HOST_PID = 5_000_000  # above any pid that Linux gives out
 JOB_MIB = 9000
@@ -32,7 +32,7 @@ class Card:
         monkeypatch.setattr(
             "gen_sweep.launcher.gpus.pool.time", SimpleNamespace(monotonic=lambda: self.now)
         )
-        monkeypatch.setattr(Process, "is_alive", lambda _: True)
+        monkeypatch.setattr("gen_sweep.launcher.gpus.leases.is_alive", lambda _: True)
 
     def _answer(self, _environment, query, *_):
         if "=index" in query and self.is_unified:
@@ -50,17 +50,17 @@ class Card:
         self.folder = launcher.plan("exp.py").starts[0].draft.folder
         plan = read_plans(self.folder)[-1]
         (job,) = read_jobs(self.folder, plan.id)
-        self.grant = Grant(plan, job, Attempt(self.folder, job.id, 1))
+        self.assignment = Assignment(plan, job, Attempt(self.folder, job.id, 1), Inputs(job))
 
     def worker(self):
         process = Process("host", "boot", 2 * HOST_PID + len(self.pools), 0)
-        self.pools.append(GpuPool(self.folder, self.grant.plan, os.environ, process))
+        self.pools.append(GpuPool(self.folder, self.assignment.plan, os.environ, process))
         return self.pools[-1]
 
     def start(self, pool):
         """Do as a worker does, and return whether the job started."""
-        while pool.has_room(self.grant):
-            with pool.leasing(self.grant) as leased:
+        while pool.has_room(self.assignment):
+            with pool.leasing(self.assignment) as leased:
                 if leased:
                     return True
         return False
@@ -76,10 +76,10 @@ class Card:
     def wait(self, seconds):
         self.now += seconds
         for pool in self.pools:
-            pool.look(self.grant)
+            pool.look(self.assignment)
 
     def learnt_peak(self):
-        return known_peak(self.folder, self.grant.plan, self.grant.job)
+        return known_peak(self.folder, self.assignment.plan, self.assignment.job)
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """What is made of nvidia-smi's answers on unusual machines, and which GPUs a job then sees."""
 
+from dataclasses import replace
+
 import pytest
 
 from gen_sweep import launcher
 from gen_sweep.launcher.backends.slurm.worker import granted_devices
 from gen_sweep.launcher.gpus.devices import find_gpus
-from gen_sweep.launcher.gpus.pool import FixedGpus
+from gen_sweep.launcher.gpus.source import FixedGpus
 from gen_sweep.launcher.gpus.visibility import GPU_LISTS
 from gen_sweep.launcher.launch.environment import job_environment
 
@@ -113,7 +115,7 @@ def test_the_callers_choice_of_amd_gpus_reaches_jobs_on_this_host_only(amd, monk
     plan = plan_of(amd)
     monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "0")  # as in an older tmux server
     assert job_environment(plan, 1)["ROCR_VISIBLE_DEVICES"] == "1"
-    assert job_environment(plan.changed(host="other"), 1)["ROCR_VISIBLE_DEVICES"] == "0"
+    assert job_environment(replace(plan, host="other"), 1)["ROCR_VISIBLE_DEVICES"] == "0"
 
 
 @pytest.mark.parametrize(

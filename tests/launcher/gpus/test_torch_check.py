@@ -10,7 +10,7 @@ from gen_sweep.launcher.gpus.nvidia_smi import Driver
 from gen_sweep.launcher.gpus.torch_check import trains_with_torch
 from gen_sweep.launcher.gpus.torch_faults import amd_fault, nvidia_fault
 from gen_sweep.launcher.gpus.torch_probe import TorchReport
-from gen_sweep.launcher.store.plans import Program
+from gen_sweep.launcher.records.plans import Program
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]
 CUDA_12_6 = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]

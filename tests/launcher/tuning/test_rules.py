@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from dataclasses import replace
 
 import pytest
 from hypothesis import example, given
@@ -9,8 +10,8 @@ from hypothesis import strategies as st
 
 from gen_sweep.launcher import Sweep
 from gen_sweep.launcher.launch.drafts import from_request
-from gen_sweep.launcher.launch.grants import planned
 from gen_sweep.launcher.loading.request import Choice, make_request
+from gen_sweep.launcher.records.plans import planned
 from gen_sweep.launcher.tuning.records import Ask, Result, Trial, step_of, stored_step
 from gen_sweep.launcher.tuning.rules import rule_for
 from gen_sweep.launcher.tuning.rules.base import in_order
@@ -26,7 +27,7 @@ class Simulation:
         tune = tune if "early_terminate" in tune else {"steps": 100, **tune}
         sweep = Sweep("s", "true", metric=metric, tune=tune, **grid)
         draft = from_request(make_request(sweep, Choice(None, None, None, None, False)))
-        self.plan, self.trials = draft.plan.changed(id="1-0"), trials or defaultdict(Trial)
+        self.plan, self.trials = replace(draft.plan, id="1-0"), trials or defaultdict(Trial)
         jobs = (planned(job, None) for job in draft.batches[0].jobs)
         self.search = Standings(self.plan.search_setup, jobs)
         self.search.update(self.trials, list(self.trials))
@@ -56,7 +57,7 @@ class Simulation:
             job_id,
             attempt,
             "1-0",
-            self.plan.measure_name,
+            self.plan.search_setup.measure,
             *facts,
             scores,
             None,

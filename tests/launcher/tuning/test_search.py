@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import gen_sweep.launcher as gs
 from gen_sweep.launcher.tuning import sobol
-from gen_sweep.launcher.tuning.draws import quantiles
+from gen_sweep.launcher.tuning.distributions import quantiles
 
 LR = {"from": 1e-5, "to": 1e-1, "log": True}
 SEEDS = {"task": ["a", "b"], "seed": [1, 2, 3]}

@@ -13,13 +13,14 @@ import types
 import pytest
 from support.lab import REPOSITORY, is_running, wait_until
 
+from gen_sweep.launcher.backends.registry import open_study
 from gen_sweep.launcher.planning.settings import Resources
+from gen_sweep.launcher.records.plans import PlannedJob, Program
+from gen_sweep.launcher.state.inputs import Assignment, Inputs
 from gen_sweep.launcher.store.attempts import Attempt
 from gen_sweep.launcher.store.folder import RunFolder
-from gen_sweep.launcher.store.plans import PlannedJob, Program
 from gen_sweep.launcher.store.processes import identify
 from gen_sweep.launcher.worker import inotify, packs
-from gen_sweep.launcher.worker.queue import Grant
 
 COMMAND = f"{{python}} -S {REPOSITORY}/tests/support/pack_probe.py"
 
@@ -122,8 +123,10 @@ def test_on_a_network_disk_only_work_done_here_shows_that_a_pack_went_unread(
     folder, plan = RunFolder(tmp_path), types.SimpleNamespace(resources=Resources(pack=2))
     plan.program, plan.seed_keys = Program(".", [], {}, [], {}), ["seed"]
     jobs = [PlannedJob(name, 1, {}, {}, []) for name in "ab"]
-    pack = packs.Pack(folder, [Grant(plan, job, Attempt(folder, job.id, 1)) for job in jobs])
-    path = pack.prepare()["GEN_SWEEP_PACK"]
+    pack = packs.Pack(
+        folder, [Assignment(plan, job, Attempt(folder, job.id, 1), Inputs(job)) for job in jobs]
+    )
+    path = pack.prepare(open_study().look().at(folder))["GEN_SWEEP_PACK"]
     with subprocess.Popen(["sh", "-c", program], start_new_session=True) as child:
         try:
             pack.write_child(identify(child.pid))

@@ -1,0 +1,131 @@
+"""Fitting a launch of an experiment to what its run folders already hold."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from ..loading.request import Request
+from ..planning.shares import EVERY_SHARE
+from ..planning.stages import Unit, needed_by
+from ..state.grids import Flags, TodaysGrids
+from ..state.states import JobStatus
+from ..store.plans import read_jobs, read_plans
+from ..text import count
+from .drafts import Batch, Draft
+
+
+def brought_up_to_date(draft: Draft, statuses: Sequence[JobStatus]) -> Draft:
+    """Return a draft that knows the sweep's state, and withdraws the jobs that an edit removed."""
+    request = draft.request
+    assert request
+    notes = _share_warnings(draft)
+    withdrawn = _removed_by_edit(statuses, request)
+    if withdrawn:
+        notes.append(
+            f"Withdrew {count(len(withdrawn), 'pending job')} that the grid no longer has."
+        )
+    if draft.plan.tuning:  # a search takes over what a plain launch has yet to start
+        launched = set(draft.job_ids)
+        plain = (status.job.id for status in statuses if status.is_pending and not status.search)
+        withdrawn += filter(launched.__contains__, plain)
+    draft = draft.with_plans(lambda plan: replace(plan, withdrawn=withdrawn))
+    return replace(draft, statuses=statuses, notes=notes).without_finished_searches()
+
+
+def only_as_needed(drafts: Sequence[Draft], is_on_this_disk: bool) -> list[Draft]:
+    """Return a study's drafts, in which the earlier stages have only what the later ones need.
+
+    What has been deleted is not made again for jobs that are done. What lies on a host's own disk
+    is made again if a job on this disk needs it.
+    """
+    if len(drafts) == 1:
+        return list(drafts)
+    fitted = [drafts[-1]]
+    wanted = _needs_of_unsettled(drafts[-1], is_on_this_disk)
+    for draft in reversed(drafts[:-1]):
+        assert draft.experiment
+        name = draft.experiment.sweep.name
+        units = {unit for stage, unit in wanted if stage == name}
+        fitted.append(_upstream_as_needed(draft, units, is_on_this_disk))
+        wanted |= _needs_of_unsettled(fitted[-1], is_on_this_disk)
+    return fitted[::-1]
+
+
+def _upstream_as_needed(draft: Draft, wanted: Collection[str], is_on_this_disk: bool) -> Draft:
+    """Return an earlier stage's draft, given the ids of its jobs and searches that are needed."""
+    assert draft.request
+    plan = draft.plan
+    launched = set(draft.job_ids)
+    on_other_disks = {
+        status.job.id
+        for status in draft.statuses
+        if status.is_remote and status.plan.unit(status.job) in wanted
+    }
+    if on_other_disks and is_on_this_disk:
+        launched |= {job.id for job in draft.request.jobs if plan.unit(job) in wanted}
+        name = draft.request.experiment.sweep.name
+        note = f"{name}: {count(len(on_other_disks), 'job')} of another disk must also run here."
+        statuses = [status for status in draft.statuses if status.job.id not in on_other_disks]
+        draft = replace(draft, statuses=statuses, notes=[*draft.notes, note])
+    assert draft.request
+    kept = {plan.unit(status.job) for status in draft.statuses if not status.last.is_deleted}
+    kept.update(wanted)
+    jobs = [job for job in draft.request.jobs if job.id in launched and plan.unit(job) in kept]
+    return replace(draft, batches=[Batch(plan, jobs)])
+
+
+def _needs_of_unsettled(draft: Draft, is_on_this_disk: bool) -> set[Unit]:
+    """Return the needs of the draft's jobs, less those of jobs that are done or a host's affair."""
+    assert draft.request
+    unsettled = set(draft.job_ids)
+    for status in draft.statuses:
+        if status.is_done or (status.is_remote and status.is_live and is_on_this_disk):
+            unsettled.discard(status.job.id)
+    return needed_by(job for job in draft.request.jobs if job.id in unsettled)
+
+
+def _removed_by_edit(statuses: Iterable[JobStatus], request: Request) -> list[str]:
+    """Return the pending jobs that this file, with the flags of their launch, no longer gives."""
+    pending = [status for status in statuses if status.pending_plan]
+    if not pending:
+        return []
+    launched = {job.id for job in request.grid.jobs}
+    these_flags = Flags(request.overrides, request.search, request.trials).key
+    grids = TodaysGrids(request.as_written)
+    removed = []
+    for status in pending:
+        plan = status.entry.granting_plan
+        if plan.origin.experiment != request.experiment.origin or status.job.id in launched:
+            continue
+        flags = Flags.of(plan)
+        ids: set[str] | None = launched
+        if flags.key != these_flags:
+            ids = grids.ids_under(flags)
+        # If the file no longer works with those flags we cannot tell, and keeping does less harm.
+        if ids is not None and status.job.id not in ids:
+            removed.append(status.job.id)
+    return removed
+
+
+def _share_warnings(draft: Draft) -> list[str]:
+    origin = draft.plan.origin
+    index, total = origin.share
+    if index == EVERY_SHARE:
+        return []
+    shared_out = [plan for plan in read_plans(draft.folder) if plan.origin.share[0] != EVERY_SHARE]
+    if not shared_out:
+        return []
+    last = shared_out[-1]
+    if last.origin.grid_digest != origin.grid_digest:
+        what = "The grid"
+    elif last.origin.share[1] != total:
+        what = "-tn"
+    else:
+        return []
+    assert draft.request
+    today = {job.id for job in draft.request.grid.jobs}
+    if today.isdisjoint(job.id for job in read_jobs(draft.folder, last.id)):
+        return []
+    return [
+        f"{what} has changed since the last launch, and so have the shares. Launch every share "
+        "again. A machine with its own disk may repeat jobs that another has done."
+    ]

@@ -1,0 +1,96 @@
+"""An attempt's records: who claimed it, and how it ended."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, final
+
+MadeFrom = Mapping[str, Mapping[str, tuple[int, str]]]
+"""This maps each upstream folder and job id to the number and marker of the attempt that was used.
+
+For the id of a search, the number is 0 and the marker is the id of its winner's first job.
+"""
+
+
+@dataclass(frozen=True)
+class Process:
+    """One process, named so that a reboot or a reused pid cannot be mistaken for it."""
+
+    host: str
+    boot: str
+    pid: int
+    start: int
+    """This counts clock ticks since boot, so unlike a wall-clock time it does not move with NTP."""
+
+
+@final
+@dataclass(frozen=True)
+class Claim:
+    """A worker's record that it has taken an attempt. The first four fields name the worker."""
+
+    host: str
+    boot: str
+    pid: int
+    start: int
+    plan: str
+    gpu: str | None
+    started: float
+    marker: str
+    """Every process of the attempt inherits this value in MARKER_VARIABLE."""
+    argv: list[str] | None = None
+    commit: str | None = None
+    diff: str | None = None
+    """This names the file in `diffs/` that holds the uncommitted changes."""
+    pane: str | None = None
+    allocation: int | None = None
+    """Under a scheduler, this is the number of the allocation that the worker runs in."""
+    restarts: int = 0
+    """This counts how often the scheduler had requeued that allocation."""
+    made_from: MadeFrom | None = None
+    given: dict[str, Any] | None = None
+    """These are the parameters that the winner of an upstream search has settled."""
+    started_on_disk: float | None = None
+    """This is `started` by the disk's clock, if that is known."""
+
+    @property
+    def first_file_time(self) -> float:
+        """A file with this time or a later one was written by this attempt or a later one."""
+        return self.started_on_disk or self.started
+
+    @property
+    def worker(self) -> Process:
+        return Process(self.host, self.boot, self.pid, self.start)
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a job's next attempt must get from its GPUs."""
+
+    mib: int = 0
+    cap: int | None = None
+    """This is the most jobs that may share a GPU with it, itself included."""
+    died_on: Mapping[str, str] = field(default_factory=dict)
+    """This has the error on each GPU where the job died, by the GPU's UUID."""
+
+
+@final
+@dataclass(frozen=True)
+class Outcome:
+    """A worker's record of how an attempt ended."""
+
+    state: Literal["done", "failed", "stopped"]
+    exit_code: int
+    """This is the code as a shell reports it, so it is 128 + N after signal N."""
+    ended: float
+    peak_memory_mb: int | None = None
+    error: str | None = None
+    """This says why it failed, such as the last error line of its output."""
+    retry_at: float | None = None
+    """If this is set, the job gets another attempt, which may start at this time."""
+    first_step: float | None = None
+    """In tuning, this is the step from which the attempt ran."""
+    is_paused: bool = False
+    """Tuning stopped the attempt at a rung."""
+    peak_gpu_memory_mb: int | None = None
+    demand: Demand | None = None
+    is_excused: bool = False
+    """The machine may be at fault, so the failure uses up no retry."""

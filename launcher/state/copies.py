@@ -1,0 +1,96 @@
+"""A sweep's jobs on every disk. One job may have a copy here and on several hosts."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from ..records.hosts import KnownHost
+from ..store.folder import RunFolder
+from ..store.hosts import HostFiles, known_hosts
+from ..store.plans import read_plans
+from ..store.processes import this_host
+from ..store.pulled import read_pulled
+from .listings import listed_statuses
+from .resolve import with_output_kept
+from .states import JobStatus
+from .study import Look
+
+Stages = dict[RunFolder, list[JobStatus]]
+"""This has the jobs of each stage. Each stage comes after those that it needs."""
+
+_RANK = {"done": 4, "running": 3, "pending": 2, "pruned": 1}
+
+
+def read_stages(look: Look, folders: Iterable[RunFolder]) -> Stages:
+    """Return one status for each job of these folders."""
+    return {folder: best_copies(look, folder) for folder in folders}
+
+
+def best_copies(look: Look, folder: RunFolder) -> list[JobStatus]:
+    """Return one status for each job. Of several copies, the one that has come furthest counts."""
+    best: dict[str, JobStatus] = {}
+    for status in every_copy(look, folder):
+        rival = best.get(status.job.id)
+        if rival is None or _progress(status) > _progress(rival):
+            best[status.job.id] = status
+    return list(best.values())
+
+
+def every_copy(look: Look, folder: RunFolder) -> Iterator[JobStatus]:
+    """Yield the status of each job in this folder, and of each job on a host's own disk."""
+    hosts = known_hosts(folder)
+    sharing = {known.machine: name for name, known in hosts.items() if known.shared}
+    for status in look.at(folder).statuses:
+        if sharing and status.allocation is None:
+            yield status._replace(host=sharing.get(status.machine))
+        else:
+            yield status
+    for known in hosts.values():
+        if not known.shared:
+            yield from _on_own_disk(folder, known, hosts)
+
+
+def stage_folders(folder: RunFolder) -> list[RunFolder]:
+    """Return the folders that this one's plans need, each after its own needs, and then itself."""
+    seen = set()
+    ordered = []
+
+    def visit(stage: RunFolder) -> None:
+        if stage not in seen:
+            seen.add(stage)
+            for plan in read_plans(stage):
+                for place in plan.needs.values():
+                    visit(stage.beside(place))
+            ordered.append(stage)
+
+    visit(folder)
+    return ordered
+
+
+def _on_own_disk(
+    folder: RunFolder, known: KnownHost, hosts: Mapping[str, KnownHost]
+) -> Iterator[JobStatus]:
+    host_files = HostFiles(folder, known.name)
+    handed_over = host_files.jobs_ordered("hand-over")
+    void = host_files.jobs_ordered("void")
+    # Hosts may share a disk with each other. Each knows best about its own jobs.
+    others = {other.machine for other in hosts.values()} - {known.machine, this_host()}
+    for status in listed_statuses(folder, known.name):
+        job_id = status.job.id
+        if status.last.is_deleted and _was_pulled_whole(folder, status):
+            status = with_output_kept(status)
+        is_given_up = job_id in void or (job_id in handed_over and not status.is_done)
+        if not is_given_up and status.machine not in others:
+            yield status
+
+
+def _was_pulled_whole(folder: RunFolder, status: JobStatus) -> bool:
+    pulled = read_pulled(folder, status.job.id)
+    if pulled is None or not pulled.is_whole:
+        return False
+    return (pulled.host, pulled.done_attempt) == (status.host, status.last.number)
+
+
+def _progress(status: JobStatus) -> tuple[int, float]:
+    outcome = status.last.outcome
+    if status.is_done and outcome:  # the first to finish counts, so that a result never changes
+        return _RANK["done"], -outcome.ended
+    return _RANK.get(status.state.name, 0), status.last.number
