@@ -73,6 +73,7 @@ __all__ = [
 if TYPE_CHECKING:
     from .api.cleaning import clean
     from .api.control import Stopped, attach_command, pull, stop
+    from .api.debugging import debug
     from .api.launches import plan, rerun, run
     from .api.listing import Job, jobs
     from .api.logs import Chunk, Logs, logs
@@ -83,7 +84,6 @@ if TYPE_CHECKING:
     from .api.steering import steer
     from .api.upkeep import doctor
     from .backends.protocol import Finding, HostsChecked, Leftover, Started, Waiting
-    from .cli.commands.upkeep import debug
     from .results.explanations import Explanation
     from .results.formats.records import Group
     from .results.searches import Search

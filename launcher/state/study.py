@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from ..errors import SweepError
 from ..parameters.jobs import SEARCH, Needs
-from ..records.attempts import Claim, MadeFrom
+from ..records.attempts import Claim, MadeFrom, Process
 from ..records.plans import Plan
 from ..store import files
 from ..store.attempts import Attempt, AttemptNumbers
@@ -16,7 +16,12 @@ from ..store.events import why_halted
 from ..store.folder import RunFolder
 from ..store.plans import read_plan
 from ..store.processes import ProcessTable, is_alive, is_local, this_boot, this_host
-from ..store.workers import SHELL_START_SECONDS, Slots, count_registered, works_in
+from ..store.workers import (
+    SHELL_START_SECONDS,
+    group_here,
+    registered_workers,
+    works_in,
+)
 from ..tuning.records import Close
 from .facts import Allocation, AttemptFacts, Entry, JobFacts, SearchFacts, Wait, Workers
 from .needs import wait_for_job, wait_for_search
@@ -275,14 +280,27 @@ class FolderLook:
     def _find_workers(self, plan: Plan) -> Workers:
         if self._is_workers or plan.is_scheduled or plan.host != this_host():
             return "present"  # only another host can see its own workers
-        # These are counted first: a worker that starts meanwhile is then seen in its slot.
-        has_had_workers = count_registered(self.folder, plan.id) > 0
-        if Slots(self.folder, plan.worker_group).anyone_alive():
-            return "present"
+        for first in self._plans_with_live_workers:
+            # A worker serves the plan that it started on and later ones, but never earlier ones.
+            if first.number <= plan.number and group_here(first) == plan.worker_group:
+                return "present"
         age = self._now - max(plan.created, self._look.study.since)
-        if not has_had_workers and age < SHELL_START_SECONDS:
+        if plan.id not in self._registered and age < SHELL_START_SECONDS:
             return "expected"
         return "none"
+
+    @functools.cached_property
+    def _registered(self) -> dict[str, list[Process]]:
+        return registered_workers(self.folder)
+
+    @functools.cached_property
+    def _plans_with_live_workers(self) -> list[Plan]:
+        plans = []
+        for plan in self.reader.plans:
+            workers = filter(is_local, self._registered.get(plan.id, ()))
+            if any(works_in(worker, self.folder) for worker in workers):
+                plans.append(plan)
+        return plans
 
     def _allocation_for(self, entry: Entry) -> Allocation | None:
         """Return the allocation in which a scheduler would run the job's next attempt."""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -32,6 +33,17 @@ def works_in(worker: Process, folder: RunFolder) -> bool:
 
 def register_worker(folder: RunFolder, plan_id: str, worker: Process) -> None:
     write_record(f"{folder.workers}/{plan_id}.{os.urandom(4).hex()}.json", worker)
+
+
+def registered_workers(folder: RunFolder) -> dict[str, list[Process]]:
+    """Return every worker that has ever started, by the id of the plan that it started on."""
+    workers = defaultdict(list)
+    for name in files.names(folder.workers):
+        if name.endswith(".json"):
+            worker = read_record(f"{folder.workers}/{name}", Process)
+            if worker:
+                workers[name.partition(".")[0]].append(worker)
+    return dict(workers)
 
 
 def count_registered(folder: RunFolder, plan_id: str) -> int:
@@ -94,10 +106,6 @@ class Slots:
         """
         return sum(self._is_taken(slot, turn) for slot, turn in self._turns().items())
 
-    def anyone_alive(self) -> bool:
-        """Say whether any worker lives, even one that has left its slot and may take it again."""
-        return any(map(self._has_live_worker, self._paths()))
-
     def join(self, worker: Process, slots: int) -> bool:
         """Take one of the first `slots` slots if one is free. Return whether one is now held."""
         if self._held:
@@ -118,9 +126,8 @@ class Slots:
 
     def _is_taken(self, slot: int, turn: int) -> bool:
         path = self._path(slot, turn)
-        return not os.path.exists(f"{path}.left") and self._has_live_worker(path)
-
-    def _has_live_worker(self, path: str) -> bool:
+        if os.path.exists(f"{path}.left"):
+            return False
         worker = read_record(path, Process)
         return worker is not None and works_in(worker, self._folder)
 

@@ -61,7 +61,9 @@ class Worker:
         adopt_orphans()
         try:
             with station.pane.flowing():
-                self._work()
+                self._arrive()
+                while not station.signals.stop_worker and self._take_turn():
+                    pass
                 self._leave()
         except (FolderGone, FileNotFoundError):
             if not station.handle.is_gone():
@@ -77,26 +79,32 @@ class Worker:
         station = self._station
         finish_if_last(station.view.study, station.folder, self._plan, self._env, station.pane)
 
-    def _work(self) -> None:
-        station, jobs = self._station, self._sources.jobs
-        with_room = station.when_there_is_room
-        with_room(lambda: station.join(self._plan))
-        with_room(lambda: register_worker(station.folder, self._plan.id, station.process))
+    def _arrive(self) -> None:
+        """Take a slot if one is free, and record that this worker has started."""
+        station, plan = self._station, self._plan
+        station.when_there_is_room(lambda: station.join(plan))
+        station.when_there_is_room(
+            lambda: register_worker(station.folder, plan.id, station.process)
+        )
         station.pane.opening(f"GPUs: {self._devices.devices}.")
-        while not station.signals.stop_worker:
-            assignment = with_room(jobs.next)
-            self._pass_on_news()  # after `next`, which is what closes a search
-            if assignment:
-                self._try(assignment)
-                continue
-            idle = jobs.idle()
-            if idle:
-                station.wait(idle.text, is_shown_in_status=idle.why == "retry")
-            elif station.slots.is_held:
-                # A launch may have counted on this worker, so it looks once more after leaving.
-                with_room(station.slots.leave)
-            else:
-                return
+
+    def _take_turn(self) -> bool:
+        """Run one attempt or wait a moment, and return whether there may be more to do."""
+        station, jobs = self._station, self._sources.jobs
+        assignment = station.when_there_is_room(jobs.next)
+        self._pass_on_news()  # after `next`, which is what closes a search
+        if assignment:
+            self._try(assignment)
+            return True
+        idle = jobs.idle()
+        if idle:
+            station.wait(idle.text, is_shown_in_status=idle.why == "retry")
+            return True
+        if station.slots.is_held:
+            # A launch may have counted on this worker, so it looks once more after leaving.
+            station.when_there_is_room(station.slots.leave)
+            return True
+        return False
 
     def _leave(self) -> None:
         station = self._station

@@ -1,5 +1,6 @@
 """No job is lost, a done job never runs again, and no job ever has two live attempts."""
 
+import itertools
 import json
 import os
 import resource
@@ -13,7 +14,9 @@ from support.lab import is_running, wait_until
 from support.training import read_metrics
 
 
-@pytest.mark.parametrize(("is_tuned", "is_staged"), [(False, True), (True, False)])
+@pytest.mark.parametrize(
+    ("is_tuned", "is_staged"), list(itertools.product([False, True], repeat=2))
+)
 def test_a_short_campaign_of_random_faults(lab, is_tuned, is_staged):
     campaign = Campaign(lab, seed=is_tuned)
     while campaign.faults.total() < 30:

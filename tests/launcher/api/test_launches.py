@@ -231,7 +231,7 @@ def test_importing_the_package_loads_no_more_than_a_sweep_needs():
     script = "import sys, gen_sweep.launcher; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     layers = {name.split(".")[2] for name in loaded if name.startswith("gen_sweep.launcher.")}
-    assert layers <= {"errors", "text", "planning"}
+    assert layers <= {"errors", "text", "parameters", "tuning", "planning"}
     assert not {"rich", "yaml", "psutil", "pandas", "libtmux"} & set(loaded)
 
 

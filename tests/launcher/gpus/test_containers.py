@@ -107,7 +107,7 @@ def test_auto_runs_four_jobs_where_four_fit(container):
 def test_a_colleagues_memory_is_not_taken_for_ours(container, mib):
     container.held[HOST_PID] = 15_000
     container.plan(jobs_per_gpu="auto")
-    note_peak(container.folder, container.grant.plan, container.grant.job, JOB_MIB)
+    note_peak(container.folder, container.assignment.plan, container.assignment.job, JOB_MIB)
     assert container.fill(mib) == 2
 
 
@@ -155,5 +155,5 @@ def test_unified_memory_is_shared_out_as_a_cards_is(card, here, monkeypatch, set
     monkeypatch.setattr(nvidia_smi, "MEMINFO", str(meminfo), raising=False)
     card.is_unified = True
     card.plan(**settings)
-    note_peak(card.folder, card.grant.plan, card.grant.job, JOB_MIB)
+    note_peak(card.folder, card.assignment.plan, card.assignment.job, JOB_MIB)
     assert card.fill(0) == fitting

@@ -1,12 +1,13 @@
 import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 import gen_sweep.launcher as gs
 from gen_sweep.launcher.store.files import create_once
-from gen_sweep.launcher.store.processes import identify
+from gen_sweep.launcher.store.processes import identify, is_alive
 
 
 def test_exactly_one_of_many_racers_gets_a_claim(tmp_path):
@@ -51,6 +52,6 @@ def not_permitted(*_):
 
 def test_a_reused_pid_or_a_reboot_is_not_taken_for_the_process():
     process = identify(os.getpid())
-    assert process.is_alive()
-    assert not process._replace(start=process.start - 1).is_alive()
-    assert not process._replace(boot="an earlier boot").is_alive()
+    assert is_alive(process)
+    assert not is_alive(replace(process, start=process.start - 1))
+    assert not is_alive(replace(process, boot="an earlier boot"))
