@@ -13,42 +13,49 @@ from ..store.processes import this_host
 from ..text import duration
 
 _STRIKES_UNTIL_ASIDE = 2  # one may be a job that fails at random
-_FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 600, 4 * 3600
+_FIRST_REST_SECONDS = 600
+_LONGEST_REST_SECONDS = 4 * 3600
 
 
 @dataclass(frozen=True)
 class Card:
+    """The record that a run folder keeps of how its jobs have fared on one GPU."""
+
     host: str
     uuid: str
     device: str
     is_sound: bool = False
-    """The last that it showed was a job that ran well."""
+    """The latest evidence about the GPU is a job that ran well on it."""
     strikes: int = 0
-    """Jobs in a row that have died on it, and then run well on another."""
+    """This counts the jobs in a row that have died on the GPU, and then run well on another."""
     error: str = ""
     until: float = 0
-    """It is set aside until then. The next job shows whether it has recovered."""
+    """The GPU is set aside until this time. The next job shows whether it has recovered."""
     fault: str = ""
-    """nvidia-smi's own word."""
+    """This is the error that nvidia-smi reports for the GPU."""
 
     @property
     def is_aside(self) -> bool:
         return time.time() < self.until
 
     def cleared(self) -> "Card":
+        """Return the record after a job has run well on the GPU."""
         return Card(self.host, self.uuid, self.device, is_sound=True)
 
     def struck(self, error: str) -> "Card":
-        if self.is_aside:  # by a job that was there before
+        """Return the record after a job that died on this GPU has run well on another."""
+        if self.is_aside:  # the job was there before the GPU was set aside
             return self
-        rests = self.strikes + 1 - _STRIKES_UNTIL_ASIDE
+        strikes = self.strikes + 1
         until = 0.0
-        if rests >= 0:
-            until = time.time() + min(_FIRST_REST_SECONDS << rests, _LONGEST_REST_SECONDS)
-        return replace(self, is_sound=False, strikes=self.strikes + 1, error=error, until=until)
+        if strikes >= _STRIKES_UNTIL_ASIDE:
+            rest_seconds = _FIRST_REST_SECONDS * 2 ** (strikes - _STRIKES_UNTIL_ASIDE)
+            until = time.time() + min(rest_seconds, _LONGEST_REST_SECONDS)
+        return replace(self, is_sound=False, strikes=strikes, error=error, until=until)
 
 
 def read_card(folder: RunFolder, uuid: str, device: str) -> Card:
+    """Return the record of one of this host's GPUs, or a blank record if it has none."""
     card = read_record(_path(folder, uuid), Card)
     if card is None:
         return Card(this_host(), uuid, device)
@@ -56,7 +63,10 @@ def read_card(folder: RunFolder, uuid: str, device: str) -> Card:
 
 
 def write_card(folder: RunFolder, card: Card) -> None:
-    """Two workers may overwrite each other's, which only delays a verdict."""
+    """Store the record if it has changed.
+
+    Two workers may overwrite each other's record, which only delays a verdict.
+    """
     if card != read_card(folder, card.uuid, card.device):
         with contextlib.suppress(OSError):
             write_record(_path(folder, card.uuid), card)
@@ -64,7 +74,7 @@ def write_card(folder: RunFolder, card: Card) -> None:
 
 def why_set_aside(folder: RunFolder) -> Iterator[str]:
     """Yield a sentence for each GPU of this host that gets no jobs."""
-    records = (read_record(f"{folder.cards}/{name}", Card) for name in files.names(folder.cards))
+    records = [read_record(f"{folder.cards}/{name}", Card) for name in files.names(folder.cards)]
     cards = [card for card in records if card and card.host == this_host()]
     for card in sorted(cards, key=lambda card: card.device):
         if card.fault:
@@ -77,4 +87,5 @@ def why_set_aside(folder: RunFolder) -> Iterator[str]:
 
 
 def _path(folder: RunFolder, uuid: str) -> str:
-    return f"{folder.cards}/{hashlib.sha256(ascii((this_host(), uuid)).encode()).hexdigest()[:16]}"
+    digest = hashlib.sha256(ascii((this_host(), uuid)).encode()).hexdigest()
+    return f"{folder.cards}/{digest[:16]}"

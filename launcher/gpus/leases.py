@@ -1,7 +1,7 @@
 """Which of this user's jobs are on which GPU, over all sweeps.
 
-A worker holds a lease, a small file in the host's temporary folder, while its job runs. One whose
-worker has died counts for nothing. These files are local and need not last, so flock is safe.
+A worker holds a lease, a small file in the host's temporary folder, while its job runs. A lease
+whose worker has died is ignored. These files are local and need not last, so flock is safe.
 """
 
 import contextlib
@@ -20,6 +20,8 @@ from ..store.processes import is_alive, this_host
 
 @dataclass(frozen=True)
 class Lease:
+    """One running job's hold on its GPUs."""
+
     gpus: list[str]
     sweep: str
     worker: tuple[str, str, int, int]
@@ -27,9 +29,9 @@ class Lease:
     reserved_mib: int
     since: float
     cap: int | None = None
-    """The most jobs, of any sweep, that its GPUs may have while it is there."""
+    """The GPUs may have at most this many jobs, of any sweep, while this job is there."""
     is_peak: bool = False
-    """What it has reserved is a peak that may come at any time, so the reservation lasts."""
+    """The reserved memory is a peak that may come at any time, so the reservation lasts."""
     mib_before: dict[str, int] = field(default_factory=dict)
     """For each of its GPUs, this is the memory that was in use before any of our jobs came."""
     pids_before: dict[str, list[int]] = field(default_factory=dict)
@@ -41,13 +43,15 @@ class Lease:
 
 
 class Leases:
+    """One worker's access to the leases on this host. It reads them all, and writes its own."""
+
     def __init__(self, worker: Process) -> None:
         self._folder = f"{tempfile.gettempdir()}/gen-sweep-{os.getuid()}-{this_host()}"
-        self._own = f"{self._folder}/{worker.pid}.json"
+        self._lease_path = f"{self._folder}/{worker.pid}.json"
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[list[Lease]]:
-        """No other worker chooses meanwhile, so nothing slow may be done here."""
+        """Yield the live leases under a lock. Other workers wait for it, so do nothing slow."""
         os.makedirs(self._folder, mode=0o700, exist_ok=True)  # a cleaner may have removed it
         if os.lstat(self._folder).st_uid != os.getuid():
             raise ActionFailed(
@@ -58,8 +62,11 @@ class Leases:
             yield self.live()
 
     def live(self) -> list[Lease]:
+        """Return the leases of live workers, and delete those of dead workers."""
         leases = []
-        for name in filter(lambda name: name.endswith(".json"), files.names(self._folder)):
+        for name in files.names(self._folder):
+            if not name.endswith(".json"):
+                continue
             lease = read_record(f"{self._folder}/{name}", Lease)
             if lease and is_alive(Process(*lease.worker)):
                 leases.append(lease)
@@ -69,8 +76,10 @@ class Leases:
         return leases
 
     def hold(self, lease: Lease) -> None:
-        write_record(self._own, lease)
+        """Write this worker's lease, in place of any that it had."""
+        write_record(self._lease_path, lease)
 
     def release(self) -> None:
+        """Delete this worker's lease, if it has one."""
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(self._own)
+            os.unlink(self._lease_path)

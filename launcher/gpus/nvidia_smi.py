@@ -1,4 +1,4 @@
-"""Asking nvidia-smi. An answer that fails, or is empty, is unknown: it never means none."""
+"""Asking nvidia-smi. A failed or empty answer means that the GPUs are unknown, not absent."""
 
 import dataclasses
 import os
@@ -38,46 +38,59 @@ _NO_GPUS = re.compile(r"not installed|No devices were found|communicate with the
 
 @dataclass(frozen=True)
 class Gpu:
+    """A GPU, or a MIG slice of one, with the load that nvidia-smi showed for it."""
+
     device: str
-    """What a job gets as CUDA_VISIBLE_DEVICES."""
+    """A job gets this as CUDA_VISIBLE_DEVICES."""
     uuid: str
     name: str
     used_mib: int = 0
     total_mib: int | None = None
-    """Less what the driver keeps for itself."""
+    """This leaves out the memory that the driver keeps for itself."""
     utilization: int = 0
     card: "Gpu | None" = None
-    """The one that it is a MIG slice of."""
+    """For a MIG slice, this is the GPU that it is part of."""
     fault: str = ""
     is_exclusive: bool = False
-    """It takes one process at a time."""
+    """The GPU takes one process at a time."""
     is_unified: bool = False
     """The GPU uses the machine's memory, so `used_mib` also counts programs on the CPU."""
 
     @property
     def free_mib(self) -> int | None:
-        return None if self.total_mib is None else self.total_mib - self.used_mib
+        if self.total_mib is None:
+            return None
+        return self.total_mib - self.used_mib
 
     def is_named(self, name: str) -> bool:
-        """A card's name stands for all of its slices."""
+        """Return whether an index, or the start of a UUID, names this GPU.
+
+        A card's name stands for all of its slices.
+        """
         by_uuid = name.startswith(("GPU-", "MIG-")) and self.uuid.startswith(name)
         return name == self.device or by_uuid or bool(self.card and self.card.is_named(name))
 
 
 class NoAnswer(Exception):
+    """nvidia-smi could not be run, took too long, or printed nothing that we can use."""
+
     @property
     def means_no_gpus(self) -> bool:
-        """As on a machine that has none, or no driver."""
+        """The failure is that of a machine with no NVIDIA GPU, or with no driver."""
         return _NO_GPUS.search(str(self)) is not None
 
 
 class Use(NamedTuple):
+    """The memory that one process holds on one GPU."""
+
     uuid: str
     pid: int
     mib: int
 
 
 class Driver(NamedTuple):
+    """What the NVIDIA driver reports of itself and of the GPUs."""
+
     version: int | None
     """This is the major version, such as 580, or None if it is unknown."""
     capabilities: list[int]
@@ -85,13 +98,16 @@ class Driver(NamedTuple):
 
 
 def installed_gpus(environment: Mapping[str, str]) -> list[Gpu]:
+    """Return the machine's GPUs, with MIG slices in place of their card. May raise NoAnswer."""
     answer, code = _ask(environment, _GPU_FIELDS, _CSV)
-    # With one card lost, it may list the others and still exit with an error.
-    if not (rows := _GPU_ROW.findall(answer)):
-        raise _said(answer, code)
-    listing, code = _ask(environment, "-L")  # which alone shows MIG slices, each under its card
+    # With one card lost, nvidia-smi may list the others and still exit with an error.
+    rows = _GPU_ROW.findall(answer)
+    if not rows:
+        raise _unusable_answer(answer, code)
+    listing, listing_code = _ask(environment, "-L")  # only this shows MIG slices, under each card
     entries = {entry.partition(":")[0]: entry for entry in re.split(r"(?m)^GPU ", listing)}
-    modes = {row[0]: row[1:] for row in _MODE_ROW.findall(_ask(environment, _MODE_FIELDS, _CSV)[0])}
+    mode_table, _ = _ask(environment, _MODE_FIELDS, _CSV)
+    modes = {row[0]: row[1:] for row in _MODE_ROW.findall(mode_table)}
     slice_sizes = {}
     if _SLICE_ROW.search(listing):
         slice_sizes = _slice_sizes(environment)
@@ -99,12 +115,22 @@ def installed_gpus(environment: Mapping[str, str]) -> list[Gpu]:
     for row in rows:
         index, uuid, used, total, load, name = row
         fault = _fault(row)
-        uuid = uuid if uuid.startswith("GPU-") else index
-        card = Gpu(index, uuid, name, _number(used), _number(total) or None, _number(load))
-        card = _in_mode(dataclasses.replace(card, fault=fault), *modes.get(uuid, ()))
+        if not uuid.startswith("GPU-"):
+            uuid = index
+        card = Gpu(
+            device=index,
+            uuid=uuid,
+            name=name,
+            used_mib=_number(used),
+            total_mib=_number(total) or None,
+            utilization=_number(load),
+            fault=fault,
+        )
+        if uuid in modes:
+            card = _with_compute_mode(card, modes[uuid])
         may_be_in_mig_mode = not load.strip().isdecimal() and not _FAULT.search(load)
-        if index not in entries and not fault and (code or may_be_in_mig_mode):
-            raise _said(listing, code)
+        if index not in entries and not fault and (listing_code or may_be_in_mig_mode):
+            raise _unusable_answer(listing, listing_code)
         slices = _slices(card, entries.get(index, ""), slice_sizes)
         if slices:
             gpus += slices
@@ -116,9 +142,10 @@ def installed_gpus(environment: Mapping[str, str]) -> list[Gpu]:
 
 
 def memory_by_process(environment: Mapping[str, str]) -> list[Use]:
+    """Return the memory that each process holds on each GPU. May raise NoAnswer."""
     answer, code = _ask(environment, _PROCESS_FIELDS, _CSV)
     if code and not _PROCESS_ROW.search(answer):
-        raise _said(answer, code)
+        raise _unusable_answer(answer, code)
     return [Use(uuid, int(pid), _number(mib)) for uuid, pid, mib in _PROCESS_ROW.findall(answer)]
 
 
@@ -146,10 +173,10 @@ def _fault(row: Sequence[str]) -> str:
     A card that only fails to report its load still works, unless nvidia-smi says that it is lost.
     """
     index, uuid, used, total, load, name = row
-    found = _FAULT.search(",".join([index, uuid, used, total, name])) or _LOST.search(load)
-    if found is None:
+    error = _FAULT.search(",".join([index, uuid, used, total, name])) or _LOST.search(load)
+    if error is None:
         return ""
-    return found[0]
+    return error[0]
 
 
 def _slice_sizes(environment: Mapping[str, str]) -> dict[tuple[str, str], int]:
@@ -163,7 +190,7 @@ def _slices(card: Gpu, listing: str, sizes: Mapping[tuple[str, str], int]) -> li
     slices = []
     for profile, gigabytes, number, uuid in _SLICE_ROW.findall(listing):
         mib = sizes.get((card.device, number)) or _least_slice_mib(int(gigabytes))
-        slices.append(Gpu(uuid, uuid, f"MIG {profile}", 0, mib, card=card, fault=card.fault))
+        slices.append(Gpu(uuid, uuid, f"MIG {profile}", total_mib=mib, card=card, fault=card.fault))
     return slices
 
 
@@ -185,15 +212,18 @@ def _with_machine_memory(card: Gpu) -> Gpu:
     return dataclasses.replace(card, used_mib=used_mib, total_mib=total_mib, is_unified=True)
 
 
-def _in_mode(card: Gpu, mode: str = "", *memory: str) -> Gpu:
-    if card.total_mib and memory and all(field.strip().isdecimal() for field in memory):
-        _, used, free = map(int, memory)
-        card = dataclasses.replace(card, total_mib=min(card.total_mib, used + free))
-    fault = card.fault or ("its compute mode is Prohibited" if "Prohibited" in mode else "")
-    return dataclasses.replace(card, fault=fault, is_exclusive="Exclusive" in mode)
+def _with_compute_mode(card: Gpu, row: Sequence[str]) -> Gpu:
+    """Apply a card's compute mode, and take the driver's own memory out of its total."""
+    mode, total, used, free = row
+    if card.total_mib and all(field.strip().isdecimal() for field in (total, used, free)):
+        card = dataclasses.replace(card, total_mib=min(card.total_mib, int(used) + int(free)))
+    if "Prohibited" in mode and not card.fault:
+        card = dataclasses.replace(card, fault="its compute mode is Prohibited")
+    return dataclasses.replace(card, is_exclusive="Exclusive" in mode)
 
 
 def _ask(environment: Mapping[str, str], *arguments: str) -> tuple[str, int]:
+    """Run nvidia-smi, and return its output and its exit code."""
     path = os.pathsep.join([*os.get_exec_path(environment), WSL_FOLDER])
     try:
         process = subprocess.Popen(
@@ -214,10 +244,12 @@ def _ask(environment: Mapping[str, str], *arguments: str) -> tuple[str, int]:
         raise NoAnswer(f"nvidia-smi gave no answer in {QUERY_SECONDS} s") from None
 
 
-def _said(output: str, code: int) -> NoAnswer:
+def _unusable_answer(output: str, code: int) -> NoAnswer:
     said = output.strip().partition("\n")[0] or f"nothing, exit code {code}"
     return NoAnswer(f"nvidia-smi said: {said}")
 
 
 def _number(field: str) -> int:
-    return int(field) if field.strip().isdecimal() else 0  # some cards and modes report [N/A]
+    if not field.strip().isdecimal():  # some cards and modes report [N/A]
+        return 0
+    return int(field)

@@ -17,6 +17,8 @@ _IDLE_MIB = 1024  # a desktop's share
 
 
 class GpuProcess(NamedTuple):
+    """A process that nvidia-smi lists on a GPU."""
+
     pid: int
     mib: int
     ancestors: frozenset[int]

@@ -1,10 +1,9 @@
 """Giving each job the least busy GPU that works and has room, and learning what it takes there."""
 
 import contextlib
-import dataclasses
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..records.attempts import Demand, Outcome, Process
@@ -14,54 +13,62 @@ from ..store.folder import RunFolder
 from ..store.hints import known_peak, note_peak
 from ..store.processes import ancestors, this_host
 from .blame import Stay, demand_of, excuse, is_full
-from .cards import read_card, write_card
+from .cards import Card, read_card, write_card
 from .devices import Devices, find_gpus
 from .leases import Lease, Leases
 from .nvidia_smi import Gpu, NoAnswer, memory_by_process
 from .occupancy import GpuProcess, Occupancy
 
 _LOAD_IS_FRESH_SECONDS = 2
-_LEARNING_SECONDS = 60  # for which a setting's first job is alone, with jobs_per_gpu="auto"
+_LEARNING_SECONDS = 60  # with jobs_per_gpu="auto", a setting's first job is alone for this long
+_LONGEST_MEASURING_GAP_SECONDS = 30
 _HEADROOM = 1.1
 
 
 class GpuPool:
-    """The GPUs of this machine, which all of the user's workers share."""
+    """The GPUs of this machine, which all of the user's workers share. See `DeviceSource`."""
 
     why_none = ""
 
     def __init__(self, folder: RunFolder, plan: Plan, env: Mapping[str, str], worker: Process):
-        self._folder, self._resources, self._env, self._worker = folder, plan.resources, env, worker
+        self._folder = folder
+        self._resources = plan.resources
+        self._env = env
+        self._worker = worker
         self._is_auto = plan.resources.jobs_per_gpu == "auto"
-        seen = [
-            Gpu(card.device, card.uuid, card.name)
-            for card in plan.cards
-            if plan.host == this_host()
-        ]
-        self.devices, self._leases = Devices(tuple(seen)), Leases(worker)
+        self.devices = Devices()
+        if plan.host == this_host():
+            seen = tuple(Gpu(card.device, card.uuid, card.name) for card in plan.cards)
+            self.devices = Devices(seen)
+        self._leases = Leases(worker)
         self._processes: dict[str, list[GpuProcess]] | None = None
         """This has the processes on each GPU, or is None if nvidia-smi did not list them."""
         self._leases_when_asked: list[Lease] = []
-        self._due = self._found_at = self._looked_at = 0.0
+        self._refresh_due_at = 0.0
+        self._refreshed_at = 0.0
+        self._measured_at = 0.0
         self._stay: Stay | None = None
         self._lease: Lease | None = None
-        self._peak = 0
+        self._peak_mib = 0
         self._refresh()
 
     def variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
+        """Return the variables that show a job these GPUs."""
         return self.devices.variables(gpus, self._env)
 
     def has_room(self, assignment: Assignment) -> bool:
+        """Return whether the attempt could have its GPUs now. With no GPUs, it can always run."""
         if self.devices.gpus or self.devices.trouble:
             self._refresh()
-        return not self.devices.gpus or bool(
-            self._choose(self._demand(assignment), self._leases.live())
-        )
+        if not self.devices.gpus:
+            return True
+        return bool(self._choose(self._demand(assignment), self._leases.live()))
 
     @contextlib.contextmanager
     def leasing(self, assignment: Assignment) -> Iterator[Sequence[Gpu] | None]:
         """Yield a job's GPUs, or None if too few have room. No other worker chooses meanwhile."""
-        self._stay, self._peak = None, 0
+        self._stay = None
+        self._peak_mib = 0
         if not self.devices.gpus:
             yield ()
             return
@@ -69,59 +76,70 @@ class GpuPool:
         with self._leases.locked() as leases:
             gpus = self._choose(demand, leases)
             if self._is_auto and not self.devices.trouble and self._was_vacated(gpus, leases):
-                gpus, self._due = (), 0  # or the job that has left would count as another user
+                # Ask nvidia-smi again first, or the job that has left would count as another user.
+                gpus = ()
+                self._refresh_due_at = 0
             if gpus:
-                self._stay = Stay(gpus, 1 + _most_jobs(gpus, leases), time.monotonic())
+                self._stay = Stay(gpus, jobs=1 + _most_jobs(gpus, leases), since=time.monotonic())
                 self._lease = self._new_lease(gpus, demand, leases)
                 self._leases.hold(self._lease)
             yield gpus or None
 
     def release(self) -> None:
+        """Give back the GPUs that were leased."""
         if self._lease:
             self._leases.release()
             self._lease = None
 
     def look(self, assignment: Assignment) -> None:
-        if not (self._is_auto and (stay := self._stay) and self._lease):
+        """With jobs_per_gpu="auto", measure the running job's memory, less often as it ages."""
+        if not (self._is_auto and self._stay and self._lease):
             return
-        seconds = (now := time.monotonic()) - stay.since
-        if now - max(self._looked_at, stay.since) < min(seconds / 10, 30):
+        now = time.monotonic()
+        running_seconds = now - self._stay.since
+        gap_seconds = min(running_seconds / 10, _LONGEST_MEASURING_GAP_SECONDS)
+        if now - max(self._measured_at, self._stay.since) < gap_seconds:
             return
-        self._looked_at, self._due = now, 0
-        self._refresh()
-        self._peak = max(self._peak, self._held_mib(self._lease))
-        if self._peak and seconds > _LEARNING_SECONDS:
-            note_peak(self._folder, assignment.plan, assignment.job, self._peak)
+        self._measured_at = now
+        self._refresh_now()
+        self._peak_mib = max(self._peak_mib, self._held_mib(self._lease))
+        if self._peak_mib and running_seconds > _LEARNING_SECONDS:
+            note_peak(self._folder, assignment.plan, assignment.job, self._peak_mib)
             demand = self._demand(assignment)
-            self._leases.hold(
-                dataclasses.replace(self._lease, reserved_mib=demand.mib, cap=demand.cap)
-            )
+            self._leases.hold(replace(self._lease, reserved_mib=demand.mib, cap=demand.cap))
 
     def judged(self, assignment: Assignment, outcome: Outcome, log: str) -> Outcome:
-        """A fault of the card, or of its other users, is not charged to the job."""
-        if not (stay := self._stay):
+        """Return the outcome, changed to a free retry if the GPU or its users may be at fault."""
+        stay = self._stay
+        if not stay:
             return outcome
         demand = demand_of(assignment.attempt)
-        outcome = dataclasses.replace(outcome, peak_gpu_memory_mb=self._peak or None)
+        outcome = replace(outcome, peak_gpu_memory_mb=self._peak_mib or None)
         if outcome.state == "done" or outcome.is_paused:
-            note_peak(self._folder, assignment.plan, assignment.job, self._peak)
-            for gpu in self.devices.gpus:
-                card = read_card(self._folder, gpu.uuid, gpu.device)
-                if gpu.uuid in (own.uuid for own in stay.gpus):
-                    write_card(self._folder, card.cleared())
-                elif gpu.uuid in demand.died_on:
-                    write_card(self._folder, card.struck(demand.died_on[gpu.uuid]))
+            note_peak(self._folder, assignment.plan, assignment.job, self._peak_mib)
+            self._note_success(stay, demand)
         if outcome.state != "failed" or not outcome.exit_code:
             return outcome
-        self._due = 0
-        self._refresh()
+        self._refresh_now()
         stay = stay._replace(jobs=max(stay.jobs, _most_jobs(stay.gpus, self._leases.live())))
-        cards = {gpu: read_card(self._folder, gpu.uuid, gpu.device) for gpu in self.devices.gpus}
-        if more := excuse(outcome, log, stay, demand, cards):
-            return dataclasses.replace(
-                outcome, retry_at=outcome.ended, demand=more, is_excused=True
-            )
-        return dataclasses.replace(outcome, demand=replace(demand, died_on={}))
+        cards = {gpu: self._card(gpu) for gpu in self.devices.gpus}
+        next_demand = excuse(outcome, log, stay, demand, cards)
+        if next_demand:
+            return replace(outcome, retry_at=outcome.ended, demand=next_demand, is_excused=True)
+        return replace(outcome, demand=replace(demand, died_on={}))
+
+    def _note_success(self, stay: Stay, demand: Demand) -> None:
+        """Clear the GPUs that the job ran well on, and give a strike to those it died on before."""
+        job_uuids = {gpu.uuid for gpu in stay.gpus}
+        for gpu in self.devices.gpus:
+            card = self._card(gpu)
+            if gpu.uuid in job_uuids:
+                write_card(self._folder, card.cleared())
+            elif gpu.uuid in demand.died_on:
+                write_card(self._folder, card.struck(demand.died_on[gpu.uuid]))
+
+    def _card(self, gpu: Gpu) -> Card:
+        return read_card(self._folder, gpu.uuid, gpu.device)
 
     def _new_lease(self, gpus: Sequence[Gpu], demand: Demand, leases: Sequence[Lease]) -> Lease:
         occupancies = {gpu.uuid: self._occupancy(gpu, leases) for gpu in gpus}
@@ -133,8 +151,8 @@ class GpuPool:
             since=time.monotonic(),
             cap=demand.cap,
             is_peak=self._is_auto,
-            mib_before={uuid: found.mib_before() for uuid, found in occupancies.items()},
-            pids_before={uuid: found.pids_before() for uuid, found in occupancies.items()},
+            mib_before={uuid: usage.mib_before() for uuid, usage in occupancies.items()},
+            pids_before={uuid: usage.pids_before() for uuid, usage in occupancies.items()},
         )
 
     def _was_vacated(self, gpus: Sequence[Gpu], leases: Sequence[Lease]) -> bool:
@@ -165,74 +183,103 @@ class GpuPool:
         return most
 
     def _demand(self, assignment: Assignment) -> Demand:
-        demand, caps = demand_of(assignment.attempt), [self._resources.gpu_cap]
+        """Return the free memory that the attempt needs, and the most jobs its GPUs may have."""
+        demand = demand_of(assignment.attempt)
+        caps = [self._resources.gpu_cap, demand.cap]
         mib = max(demand.mib, self._resources.min_free_mib)
         if self._is_auto:
-            peak = known_peak(self._folder, assignment.plan, assignment.job)
-            largest = max(gpu.total_mib or 0 for gpu in self.devices.gpus)
-            if 0 < (wanted := math.ceil(_HEADROOM * peak)) < largest / 2:
-                mib = max(mib, wanted)
-            else:  # until it is known to leave room for another
+            peak_mib = known_peak(self._folder, assignment.plan, assignment.job)
+            largest_mib = max(gpu.total_mib or 0 for gpu in self.devices.gpus)
+            wanted_mib = math.ceil(_HEADROOM * peak_mib)
+            if 0 < wanted_mib < largest_mib / 2:
+                mib = max(mib, wanted_mib)
+            else:  # the job runs alone until it is known to leave room for another
                 caps.append(1)
-        return replace(demand, mib=mib, cap=min(filter(None, [*caps, demand.cap]), default=None))
+        return replace(demand, mib=mib, cap=_lowest_cap(caps))
 
     def _choose(self, demand: Demand, leases: Sequence[Lease]) -> Sequence[Gpu]:
-        """Empty if too few have room, and then `why_none` says why."""
-        wanted, gpus = self._resources.gpus_per_job, self.devices.gpus
-        reasons = {gpu: gpu.fault for gpu in gpus if gpu.fault}
-        # Each of these is passed over only as long as enough others remain.
-        for reason, is_bad in (
-            ("set aside", lambda gpu: read_card(self._folder, gpu.uuid, gpu.device).is_aside),
-            ("this job died there", lambda gpu: gpu.uuid in demand.died_on),
-            ("others have filled it", lambda gpu: is_full(gpu) and not _most_jobs([gpu], leases)),
-        ):
-            bad = [gpu for gpu in gpus if gpu not in reasons and is_bad(gpu)]  # type: ignore[no-untyped-call]
-            if len(gpus) - len(reasons) - len(bad) >= wanted:
-                reasons |= dict.fromkeys(bad, reason)
-        for gpu in gpus:
-            if gpu not in reasons and (reason := self._lacks(gpu, demand, leases)):
-                reasons[gpu] = reason
-        self.why_none = "; ".join(f"{g.device[:12]}: {reasons[g]}" for g in gpus if g in reasons)
-        best = sorted(
-            (gpu for gpu in gpus if gpu not in reasons),
-            # Our own jobs come first: one that has just started does not show in nvidia-smi.
-            key=lambda gpu: (_most_jobs([gpu], leases), gpu.used_mib // 1024, gpu.utilization),
-        )
-        return best[:wanted] if len(best) >= wanted else ()
+        """Return the least busy GPUs with room. If too few have room, return none.
 
-    def _lacks(self, gpu: Gpu, demand: Demand, leases: Sequence[Lease]) -> str:
-        resources, here = self._resources, [lease for lease in leases if gpu.uuid in lease.gpus]
-        own = sum(lease.sweep == self._folder.path for lease in here)
-        if isinstance(resources.jobs_per_gpu, int) and own >= resources.jobs_per_gpu:
+        This also sets `why_none` to the reason against each GPU that was not considered.
+        """
+        wanted = self._resources.gpus_per_job
+        gpus = self.devices.gpus
+        reasons = self._reasons_to_avoid(demand, leases)
+        for gpu in gpus:
+            if gpu not in reasons:
+                reason = self._why_no_room(gpu, demand, leases)
+                if reason:
+                    reasons[gpu] = reason
+        self.why_none = "; ".join(
+            f"{gpu.device[:12]}: {reasons[gpu]}" for gpu in gpus if gpu in reasons
+        )
+        usable = [gpu for gpu in gpus if gpu not in reasons]
+        if len(usable) < wanted:
+            return ()
+        # Our own jobs count first, because one that has just started does not show in nvidia-smi.
+        usable.sort(
+            key=lambda gpu: (_most_jobs([gpu], leases), gpu.used_mib // 1024, gpu.utilization)
+        )
+        return usable[:wanted]
+
+    def _reasons_to_avoid(self, demand: Demand, leases: Sequence[Lease]) -> dict[Gpu, str]:
+        """Return the faulty GPUs, and the doubtful ones as long as enough others remain."""
+        gpus = self.devices.gpus
+        reasons = {gpu: gpu.fault for gpu in gpus if gpu.fault}
+        doubts: dict[str, Callable[[Gpu], bool]] = {
+            "set aside": lambda gpu: self._card(gpu).is_aside,
+            "this job died there": lambda gpu: gpu.uuid in demand.died_on,
+            "others have filled it": lambda gpu: is_full(gpu) and not _most_jobs([gpu], leases),
+        }
+        for reason, applies_to in doubts.items():
+            doubtful = [gpu for gpu in gpus if gpu not in reasons and applies_to(gpu)]
+            if len(gpus) - len(reasons) - len(doubtful) >= self._resources.gpus_per_job:
+                reasons |= dict.fromkeys(doubtful, reason)
+        return reasons
+
+    def _why_no_room(self, gpu: Gpu, demand: Demand, leases: Sequence[Lease]) -> str:
+        """Return why the GPU cannot take the job now, or an empty string if it can."""
+        resources = self._resources
+        gpu_leases = [lease for lease in leases if gpu.uuid in lease.gpus]
+        sweep_jobs = sum(lease.sweep == self._folder.path for lease in gpu_leases)
+        if isinstance(resources.jobs_per_gpu, int) and sweep_jobs >= resources.jobs_per_gpu:
             return f"jobs_per_gpu={resources.jobs_per_gpu}"
-        caps = [demand.cap, *(lease.cap for lease in here), gpu.is_exclusive]
-        if len(here) >= (cap := min(filter(None, caps), default=math.inf)):
+        caps = [demand.cap, *(lease.cap for lease in gpu_leases)]
+        if gpu.is_exclusive:
+            caps.append(1)
+        cap = _lowest_cap(caps)
+        if cap is not None and len(gpu_leases) >= cap:
             return f"it has its most jobs, {cap:d}"
         if self.devices.trouble and (resources.avoid_used_gpus or (demand.mib and gpu.total_mib)):
             return self.devices.trouble
-        occupancy = self._occupancy(gpu, here)
+        occupancy = self._occupancy(gpu, gpu_leases)
         must_be_ours = resources.avoid_used_gpus or gpu.is_exclusive
         if must_be_ours and (self._processes is None or occupancy.has_other_users()):
             return "others are using it"
-        committed = occupancy.committed_mib(self._found_at)
+        committed = occupancy.committed_mib(self._refreshed_at)
         if demand.mib and gpu.total_mib is not None and gpu.total_mib - committed < demand.mib:
             return f"less than {demand.mib:,} MiB free"
         return ""
 
     def _refresh(self) -> None:
-        if (began := time.monotonic()) < self._due:
-            return
-        if self.devices.gpus:  # first, so that memory taken between the two counts twice
+        """Ask nvidia-smi for the GPUs and their processes, unless its last answer is fresh."""
+        if time.monotonic() >= self._refresh_due_at:
+            self._refresh_now()
+
+    def _refresh_now(self) -> None:
+        began = time.monotonic()
+        # The processes come first, so that memory taken between the two queries counts twice.
+        if self.devices.gpus:
             self._find_processes()
         self.devices = find_gpus(self._env, self._resources.gpu_names, self.devices.gpus)
-        if self._processes is None and self.devices.gpus and not self._found_at:
+        if self._processes is None and self.devices.gpus and not self._refreshed_at:
             self._find_processes()
-        self._found_at = time.monotonic()
-        # One that hangs must not take most of our time.
-        self._due = self._found_at + max(_LOAD_IS_FRESH_SECONDS, 3 * (self._found_at - began))
+        self._refreshed_at = time.monotonic()
+        # An nvidia-smi that hangs must not take most of our time.
+        fresh_seconds = max(_LOAD_IS_FRESH_SECONDS, 3 * (self._refreshed_at - began))
+        self._refresh_due_at = self._refreshed_at + fresh_seconds
         for gpu in self.devices.gpus:
-            card = read_card(self._folder, gpu.uuid, gpu.device)
-            write_card(self._folder, dataclasses.replace(card, fault=gpu.fault))
+            write_card(self._folder, replace(self._card(gpu), fault=gpu.fault))
 
     def _find_processes(self) -> None:
         self._leases_when_asked = self._leases.live()
@@ -247,5 +294,10 @@ class GpuPool:
             self._processes.setdefault(uuid, []).append(process)
 
 
+def _lowest_cap(caps: Sequence[int | None]) -> int | None:
+    return min((cap for cap in caps if cap), default=None)
+
+
 def _most_jobs(gpus: Sequence[Gpu], leases: Sequence[Lease]) -> int:
+    """Return how many of our jobs are on the busiest of these GPUs."""
     return max(sum(gpu.uuid in lease.gpus for lease in leases) for gpu in gpus)

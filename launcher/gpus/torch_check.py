@@ -16,14 +16,23 @@ from .torch_faults import TorchFault, amd_fault, nvidia_fault
 from .torch_probe import ProbeFailed, probe_torch
 
 _TORCH_PACKAGES = {
-    *("torch", "torchrl", "torchvision", "lightning", "pytorch_lightning"),
-    *("stable_baselines3", "sb3_contrib", "tianshou", "d3rlpy"),
+    "torch",
+    "torchrl",
+    "torchvision",
+    "lightning",
+    "pytorch_lightning",
+    "stable_baselines3",
+    "sb3_contrib",
+    "tianshou",
+    "d3rlpy",
 }
 _OTHER_GPU_PACKAGES = {"jax", "flax", "sbx", "tensorflow", "cupy"}
 _LOGGER = "torch.utils.tensorboard"
 
 
 class TorchCheck(NamedTuple):
+    """The result of checking one Python's torch against the GPUs."""
+
     text: str
     """This says what was found, whether or not it is a fault."""
     fault: TorchFault | None = None

@@ -15,13 +15,17 @@ from .torch_probe import TorchReport
 _INDEX = "https://download.pytorch.org/whl"
 _RELEASE = "2.13.0"  # each release has its own set of builds
 _LEAST_DRIVER = {11: 450, 12: 525, 13: 580}  # by CUDA's major version
-_MAXWELL, _TURING, _BLACKWELL = 50, 75, 100
+_MAXWELL = 50
+_TURING = 75
+_BLACKWELL = 100
 _IS_OCCUPIED = re.compile(r"out of memory|busy or unavailable", re.IGNORECASE)
 _MEND_DRIVER = "Check the GPU driver. After a driver update, reboot."
 _INSTALL_ROCM = "Install a ROCm build of torch. https://pytorch.org/get-started/locally has them."
 
 
 class TorchFault(NamedTuple):
+    """Why torch cannot use the GPUs, and what the user can do about it."""
+
     cause: str
     fix: str
 
@@ -69,7 +73,10 @@ def _runtime_fault(report: TorchReport, install: str) -> TorchFault | None:
 
 
 def _has_code_for(capability: int, architectures: Sequence[str]) -> bool:
-    """Machine code runs on later GPUs of its major version, and PTX runs on all later GPUs."""
+    """Return whether a build for these architectures runs on a GPU of this capability.
+
+    Machine code runs on later GPUs of its major version, and PTX runs on all later GPUs.
+    """
     for kind, number in re.findall(r"(sm|compute)_([0-9]+)", " ".join(architectures)):
         is_same_major = int(number) // 10 == capability // 10
         if int(number) <= capability and (is_same_major or kind == "compute"):

@@ -44,6 +44,8 @@ print("\\n" + mark + json.dumps(report))
 
 @dataclass(frozen=True)
 class TorchReport:
+    """What one Python's torch says of its build, and of the GPUs that it sees."""
+
     version: str
     cuda: str | None
     """This is the CUDA version that torch was built for, such as 13.0."""

@@ -16,7 +16,7 @@ GPU_LISTS = (VISIBLE, HIP_VISIBLE, ROCR_VISIBLE)
 
 
 def keeps_cudas_order(environment: Mapping[str, str]) -> bool:
-    """Numbers that the caller has chosen mean what they would to CUDA, and not to nvidia-smi."""
+    """Return whether the caller has chosen GPUs by CUDA's numbers, rather than nvidia-smi's."""
     return environment.get(VISIBLE, "")[:1].isdigit() and environment.get(ORDER) != "PCI_BUS_ID"
 
 

@@ -40,24 +40,39 @@ KNOWN_SAFE = (
 
 
 def carried(environment: Mapping[str, str], patterns: Sequence[str]) -> dict[str, str]:
+    """Return the variables whose names match one of the glob patterns, except for secrets."""
     pattern = re.compile("|".join(map(fnmatch.translate, patterns)))
-    return {k: v for k, v in environment.items() if pattern.match(k) and not looks_secret(k)}
+    return {
+        name: value
+        for name, value in environment.items()
+        if pattern.match(name) and not looks_secret(name)
+    }
 
 
 def job_environment(plan: Plan, workers: int) -> dict[str, str]:
-    """This process's variables, with the caller's in place of stale ones, and then the sweep's."""
+    """Return the variables of a plan's jobs, when `workers` of them run at once.
+
+    They start as this process's variables. Those carried from the launch replace their stale
+    counterparts, and the sweep's own `env` overrides both.
+    """
     program = plan.program
     stale = carried(os.environ, program.carried_patterns)
-    environment = {k: v for k, v in os.environ.items() if k not in stale}
+    environment = {name: value for name, value in os.environ.items() if name not in stale}
     environment |= carried_to_this_host(program.carried_env, plan)
-    # Or each job would start a thread on every core, and all would crawl.
+    # Without a limit, each job would start a thread on every core, and all would crawl.
     threads = len(os.sched_getaffinity(0)) // workers
     environment.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
     return environment | program.env
 
 
 def carried_to_this_host(variables: Mapping[str, str], plan: Plan) -> dict[str, str]:
-    """The variables, with the plan's visible GPUs. Another host's numbers say nothing of ours."""
-    source = plan.program.carried_env if plan.host == this_host() else os.environ
+    """Return the variables, with the lists of visible GPUs that apply on this host.
+
+    Those are the plan's if it was made here, and otherwise this process's, because another
+    host's GPU numbers say nothing of ours.
+    """
+    gpu_lists: Mapping[str, str] = os.environ
+    if plan.host == this_host():
+        gpu_lists = plan.program.carried_env
     others = {name: value for name, value in variables.items() if name not in GPU_LISTS}
-    return others | {name: source[name] for name in GPU_LISTS if name in source}
+    return others | {name: gpu_lists[name] for name in GPU_LISTS if name in gpu_lists}

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import near_match
@@ -13,18 +14,23 @@ _FIX_PATH = "Fix the path, or set directory."
 
 
 def missing_script(plan: Plan) -> str | None:
-    """The `train.py` of `python train.py`."""
-    (program, *rest), directory = plan.program.command, Path(plan.program.directory)
-    if re.fullmatch(r"python[0-9.]*", os.path.basename(program)):
-        script = next((word for word in rest if not word.startswith("-")), "")
-        is_path = script.endswith(".py") and "{" not in script and not {"-m", "-c"} & {*rest}
-        if is_path and not (directory / script).exists():
-            return f"command runs {script}, which is not in {directory}. {_FIX_PATH}"
+    """Describe the problem if the command is like `python train.py` and that file is missing."""
+    program, *arguments = plan.program.command
+    directory = Path(plan.program.directory)
+    if not re.fullmatch(r"python[0-9.]*", os.path.basename(program)):
+        return None
+    if "-m" in arguments or "-c" in arguments:
+        return None
+    script = next((word for word in arguments if not word.startswith("-")), "")
+    if script.endswith(".py") and "{" not in script and not (directory / script).exists():
+        return f"command runs {script}, which is not in {directory}. {_FIX_PATH}"
     return None
 
 
 def missing_program(plan: Plan) -> str | None:
-    program, directory = plan.program.command[0], Path(plan.program.directory)
+    """Describe the problem if the command's first word is not a program that can be run."""
+    program = plan.program.command[0]
+    directory = Path(plan.program.directory)
     if OPENING in program:  # an upstream job is to make it
         return None
     if "/" in program:
@@ -37,12 +43,17 @@ def missing_program(plan: Plan) -> str | None:
     entries = os.get_exec_path({**os.environ, **plan.program.env})
     if shutil.which(program, path=os.pathsep.join(str(directory / entry) for entry in entries)):
         return None
-    if "=" in program:
-        fix = "The command runs with no shell: put variables in env."
-    elif (directory / program).is_file():
-        fix = f"Write ./{program}, or {{python}} {program} for a Python script."
-    elif near := near_match(program, (p.name for e in entries for p in Path(e).glob("*")), 0.8):
-        fix = f"Did you mean {near!r}?"
-    else:
-        fix = "Install it or give its path; {python} is gen-sweep's own interpreter."
+    fix = _fix_for_unknown_program(program, directory, entries)
     return f"command runs {program!r}, which is not on PATH. {fix}"
+
+
+def _fix_for_unknown_program(program: str, directory: Path, path_entries: Sequence[str]) -> str:
+    if "=" in program:
+        return "The command runs with no shell: put variables in env."
+    if (directory / program).is_file():
+        return f"Write ./{program}, or {{python}} {program} for a Python script."
+    installed = (path.name for entry in path_entries for path in Path(entry).glob("*"))
+    similar = near_match(program, installed, 0.8)
+    if similar:
+        return f"Did you mean {similar!r}?"
+    return "Install it or give its path; {python} is gen-sweep's own interpreter."

@@ -16,15 +16,16 @@ _SHORTEST_SECRET = 6  # masking a shorter value, such as 1, would mangle the dif
 
 
 class Code(NamedTuple):
+    """A git commit, and the name of the file in the run folder that holds the changes since."""
+
     commit: str | None = None
     diff: str | None = None
 
 
 def git(directory: str, *arguments: str) -> str | None:
-    """None outside a repository, or where git is missing or stuck."""
-    if not any(
-        (folder / ".git").exists() for folder in (Path(directory), *Path(directory).parents)
-    ):
+    """Run git and return its output. Return None outside a repository, or if git fails or hangs."""
+    folders = [Path(directory), *Path(directory).parents]
+    if not any((folder / ".git").exists() for folder in folders):
         return None
     command = ["git", "--no-optional-locks", "-C", directory, *arguments]
     try:
@@ -37,16 +38,21 @@ def git(directory: str, *arguments: str) -> str | None:
 
 
 def record_code(folder: RunFolder, directory: str, environment: Mapping[str, str]) -> Code:
-    """Attempts with the same changes share one file."""
-    if not (commit := git(directory, "rev-parse", "HEAD")):
+    """Return the directory's commit, and store its uncommitted changes with secrets masked.
+
+    Attempts with the same changes share one file.
+    """
+    commit = git(directory, "rev-parse", "HEAD")
+    if not commit:
         return Code()
-    if not (diff := git(directory, "diff", "--no-color", "--no-ext-diff", "HEAD")):
+    diff = git(directory, "diff", "--no-color", "--no-ext-diff", "HEAD")
+    if not diff:
         return Code(commit.strip())
     for name, value in environment.items():
         if looks_secret(name) and len(value) >= _SHORTEST_SECRET:
             diff = diff.replace(value, f"<{name}>")
-    name = f"{hashlib.sha256(os.fsencode(diff)).hexdigest()[:16]}.patch"
-    if not os.path.exists(f"{folder.diffs}/{name}"):
+    patch_name = f"{hashlib.sha256(os.fsencode(diff)).hexdigest()[:16]}.patch"
+    if not os.path.exists(f"{folder.diffs}/{patch_name}"):
         # The changed files may be ones that only their owner can read.
-        files.replace(f"{folder.diffs}/{name}", [diff], private=True)
-    return Code(commit.strip(), name)
+        files.replace(f"{folder.diffs}/{patch_name}", [diff], private=True)
+    return Code(commit.strip(), patch_name)

@@ -24,30 +24,30 @@ _READS_ARGUMENTS = re.compile(
     r"\b(argv|argparse|absl|click|configargparse|docopt|draccus|fire|hydra|jsonargparse|pyrallis"
     r"|sacred|simple_parsing|tap|typer|tyro|\w*parse_args|\w*ArgumentParser|from_cli)\b"
 )
-# What stands before a path, as in --data=, data= or data=', the path, and a closing quote.
+# The groups are a prefix such as --data=, data= or data=', then the path, then a closing quote.
 _WORD = re.compile(r"""((?:[^=/]*=)?'?)([^'/][^']*?)('?)""", re.DOTALL)
 _SHELL_WORD = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|>\s*\S+|(?<![^\s=(;&|])([\w./-]+)""")
 
 
 class Invocation(NamedTuple):
+    """How one job's process is started."""
+
     argv: list[str]
     env: dict[str, str]
-    """What the job gets besides its worker's variables."""
+    """The job gets these besides its worker's variables."""
     directory: str
 
 
 def with_aids(program: Program, sweep: Sweep, jobs: Iterable[Job]) -> Program:
     """Return the program with the aids that the sweep asks for, or that its script needs."""
     source = _script_source(sweep.command, program.directory)
-    reads_only_wandb = (
-        "wandb" in source and ".config" in source and not _READS_ARGUMENTS.search(source)
-    )
-    literals: dict[str, list[str]] | None = None
-    if reads_only_wandb if sweep.wandb_config is None else sweep.wandb_config:
-        typed = {(p.key, p.value) for j in jobs for p in j.parameters if type(p.value) is AsTyped}
-        literals = {}
-        for key, text in sorted(typed):
-            literals.setdefault(key, []).append(str(text))
+    uses_wandb_config = sweep.wandb_config
+    if uses_wandb_config is None:
+        mentions_config = "wandb" in source and ".config" in source
+        uses_wandb_config = mentions_config and not _READS_ARGUMENTS.search(source)
+    literals = None
+    if uses_wandb_config:
+        literals = _values_as_typed(jobs)
     uses_hydra = read_style(sweep.style).form == "hydra" or "hydra.main" in source
     return replace(
         program, own_folder=sweep.own_folder, uses_hydra=uses_hydra, wandb_literals=literals
@@ -57,16 +57,21 @@ def with_aids(program: Program, sweep: Sweep, jobs: Iterable[Job]) -> Program:
 def invocation(
     program: Program, argv: Sequence[str], job_dir: str, environment: Mapping[str, str]
 ) -> Invocation:
-    """`environment` is the worker's, with the sweep's own variables."""
+    """Return a job's command, variables and working folder, with the program's aids applied.
+
+    `environment` has the worker's variables together with the sweep's own.
+    """
     values = with_job_dir([environment[name] for name in program.env], job_dir)
     env = dict(zip(program.env, values, strict=True))
     env |= {"GEN_SWEEP_JOB_DIR": job_dir, "GEN_SWEEP_JOB_ID": os.path.basename(job_dir)}
-    words, directory = list(argv), program.directory
-    paths = list(filter(None, {**environment, **env}.get("PYTHONPATH", "").split(os.pathsep)))
+    words = list(argv)
+    directory = program.directory
+    python_path = env.get("PYTHONPATH", environment.get("PYTHONPATH", ""))
+    paths = [path for path in python_path.split(os.pathsep) if path]
     if program.own_folder:
-        words = _anchored(words, directory, len(program.command))
-        # `python -m` finds a module in the working folder.
-        paths = [*(os.path.join(directory, path) for path in paths), directory]
+        words = _with_absolute_paths(words, directory, len(program.command))
+        paths = [os.path.join(directory, path) for path in paths]
+        paths.append(directory)  # `python -m` would have found a module in the working folder
         directory = job_dir
     if program.uses_hydra:
         paths.append(_HYDRA_PLUGIN)
@@ -78,7 +83,7 @@ def invocation(
 
 
 def wandb_files(program: Program, params: Mapping[str, Any], job_dir: str) -> dict[str, str]:
-    """By path, what W&B's agent would write. `a.b` is there as itself, and as `b` within `a`."""
+    """Return the text of each file that W&B's agent would write for a job, by the file's path."""
     if program.wandb_literals is None:
         return {}
     import yaml
@@ -89,7 +94,32 @@ def wandb_files(program: Program, params: Mapping[str, Any], job_dir: str) -> di
     for key, value in params.items():
         if value in program.wandb_literals.get(key, ()):
             value = _literal(value)
-        config[key] = with_job_dir([value], job_dir)[0] if isinstance(value, str) else value
+        if isinstance(value, str):
+            [value] = with_job_dir([value], job_dir)
+        config[key] = value
+    _nest_dotted_keys(config)
+    plain = json.loads(json.dumps({key: {"value": value} for key, value in config.items()}))
+    texts = {_WANDB_FILE: yaml.safe_dump({"wandb_version": 1, **plain}, sort_keys=False)}
+    if any(JSON_FILE in word for word in program.command):
+        texts[JSON_FILE] = json.dumps(config)
+    return {f"{job_dir}/{name}": text for name, text in texts.items()}
+
+
+def _values_as_typed(jobs: Iterable[Job]) -> dict[str, list[str]]:
+    """Return each parameter's values that are kept as the text that the user typed."""
+    typed = set()
+    for job in jobs:
+        for parameter in job.parameters:
+            if type(parameter.value) is AsTyped:
+                typed.add((parameter.key, parameter.value))
+    texts: dict[str, list[str]] = {}
+    for key, text in sorted(typed):
+        texts.setdefault(key, []).append(str(text))
+    return texts
+
+
+def _nest_dotted_keys(config: dict[str, Any]) -> None:
+    """Add the value of each key such as `a.b` a second time, as `b` within `a`."""
     for key, value in list(config.items()):
         *parents, name = key.split(".")
         with contextlib.suppress(AttributeError, TypeError):  # `a` is a parameter itself
@@ -97,11 +127,6 @@ def wandb_files(program: Program, params: Mapping[str, Any], job_dir: str) -> di
             for parent in parents:
                 holder = holder.setdefault(parent, {})
             holder[name] = value
-    plain = json.loads(json.dumps({key: {"value": value} for key, value in config.items()}))
-    texts = {_WANDB_FILE: yaml.safe_dump({"wandb_version": 1, **plain}, sort_keys=False)}
-    if any(JSON_FILE in word for word in program.command):
-        texts[JSON_FILE] = json.dumps(config)
-    return {f"{job_dir}/{name}": text for name, text in texts.items()}
 
 
 def _literal(text: str) -> Any:
@@ -111,32 +136,55 @@ def _literal(text: str) -> Any:
 
 
 def _script_source(command: str, directory: str) -> str:
-    """Of the first Python file that the command names. Empty if there is none to read."""
-    for name in re.findall(r"[^\s'\"=]+\.py\b", command)[:1]:
+    """Return the text of the first Python file that the command names, or else an empty string."""
+    script = re.search(r"[^\s'\"=]+\.py\b", command)
+    if script:
         with contextlib.suppress(OSError):
-            return Path(directory, name).read_text(errors="replace")
+            return Path(directory, script[0]).read_text(errors="replace")
     return ""
 
 
-def _anchored(argv: Sequence[str], directory: str, own_words: int) -> list[str]:
-    """With the project's paths made absolute. A bare word such as `hopper` is never a path."""
-
-    def in_project(path: str) -> str | None:
-        looks_so = ("/" in path or "." in path) and not path.startswith("/") and path.strip("./")
-        absolute = os.path.join(directory, path)
-        return absolute if looks_so and os.path.lexists(absolute) else None
-
-    def in_script(match: re.Match[str]) -> str:
-        absolute = match[1] and in_project(match[1])
-        return shlex.quote(absolute) if absolute else match[0]
-
+def _with_absolute_paths(argv: Sequence[str], directory: str, command_length: int) -> list[str]:
+    """Make the project's paths absolute. The words after `command_length` are parameters."""
     words = []
     for place, word in enumerate(argv):
-        if place < own_words and is_script(argv, place):
-            word = _SHELL_WORD.sub(in_script, word)
-        elif absolute := in_project(word):
-            word = absolute
-        elif (parts := _WORD.fullmatch(word)) and (absolute := in_project(parts[2])):
-            word = parts[1] + absolute + parts[3]
-        words.append(word)
+        if place < command_length and is_script(argv, place):
+            words.append(_absolute_in_shell_script(word, directory))
+        else:
+            words.append(_absolute_in_word(word, directory))
     return words
+
+
+def _absolute_in_shell_script(script: str, directory: str) -> str:
+    def replacement(match: re.Match[str]) -> str:
+        absolute = match[1] and _project_path(match[1], directory)
+        if absolute:
+            return shlex.quote(absolute)
+        return match[0]
+
+    return _SHELL_WORD.sub(replacement, script)
+
+
+def _absolute_in_word(word: str, directory: str) -> str:
+    absolute = _project_path(word, directory)
+    if absolute:
+        return absolute
+    parts = _WORD.fullmatch(word)
+    if parts:
+        prefix, path, closing_quote = parts.groups()
+        absolute = _project_path(path, directory)
+        if absolute:
+            return f"{prefix}{absolute}{closing_quote}"
+    return word
+
+
+def _project_path(text: str, directory: str) -> str | None:
+    """Return the absolute form of a relative path that exists in the project, or else None.
+
+    A bare word such as `hopper` is never a path.
+    """
+    looks_like_path = ("/" in text or "." in text) and not text.startswith("/") and text.strip("./")
+    absolute = os.path.join(directory, text)
+    if looks_like_path and os.path.lexists(absolute):
+        return absolute
+    return None

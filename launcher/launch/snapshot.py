@@ -40,77 +40,117 @@ def redirect(
     root = f"{folder.snapshots}/{snapshot.name}"
 
     def frozen(word: str) -> str:
+        """Return the path of the snapshot's copy if the word names a copied file."""
         relative = _inside(directory, word)
         copy = f"{root}/{relative}"
-        is_code = (
-            relative
-            and os.path.isfile(copy)
-            and os.path.realpath(copy) == (f"{os.path.realpath(root)}/{relative}")
-        )
-        return copy if is_code else word
+        if not relative or not os.path.isfile(copy):
+            return word
+        is_through_link = os.path.realpath(copy) != f"{os.path.realpath(root)}/{relative}"
+        if is_through_link:
+            return word
+        return copy
 
-    words = [frozen(argv[0]) if "/" in argv[0] else argv[0], *map(frozen, argv[1:])]
-    if re.fullmatch(r"python[0-9.]*", os.path.basename(words[0])) and "-m" in words:
+    program, *arguments = argv
+    if "/" in program:  # a bare name is looked up on PATH
+        program = frozen(program)
+    words = [program, *map(frozen, arguments)]
+    if re.fullmatch(r"python[0-9.]*", os.path.basename(program)) and "-m" in words:
         position = words.index("-m")
         if all(word.startswith("-") for word in words[1:position]):
             words[position] = f"{root}/{_RUN_MODULE_NAME}"
-    paths = [*(f"{root}/{relative}" for relative in snapshot.import_roots), env.get("PYTHONPATH")]
-    path = os.pathsep.join(filter(None, paths))
-    return words, {**env, "PYTHONPATH": path, "GEN_SWEEP_CODE_DIR": root}
+    paths = [f"{root}/{relative}" for relative in snapshot.import_roots]
+    if env.get("PYTHONPATH"):
+        paths.append(env["PYTHONPATH"])
+    return words, {**env, "PYTHONPATH": os.pathsep.join(paths), "GEN_SWEEP_CODE_DIR": root}
 
 
 def take_snapshot(
     folder: RunFolder, directory: str, program: str, environment: Mapping[str, str]
 ) -> Snapshot:
-    code = sorted({*_code_files(directory), *_own_program(directory, program)})
-    if (size := sum(os.path.getsize(f"{directory}/{path}") for path in code)) > _MOST_BYTES:
+    """Copy the project's code into the run folder, and link to the project's other files.
+
+    A snapshot is named by a hash of its contents, so launches of the same code share it.
+    """
+    code = sorted({*_code_files(directory), *_program_in_project(directory, program)})
+    size = sum(os.path.getsize(f"{directory}/{path}") for path in code)
+    if size > _MOST_BYTES:
         raise SweepError(
             f"snapshot would copy {size / 1e6:,.0f} MB of code from {directory}, past the limit of "
             f"{_MOST_BYTES // 10**6} MB. Have git ignore what is not yours, or set directory."
         )
     staging = Path(folder.snapshots, f".{os.urandom(8).hex()}.tmp")
     staging.mkdir(mode=0o700, parents=True)
-    digest = hashlib.sha256()
-    for path in code:
-        (staging / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(f"{directory}/{path}", staging / path)
-        digest.update(os.fsencode(path) + hashlib.sha256((staging / path).read_bytes()).digest())
-    digest.update(os.fsencode("\0".join(_link_the_rest(Path(directory), staging))))
+    name = _copy_project(directory, code, staging)
     (staging / _RUN_MODULE_NAME).write_text(_RUN_MODULE)
-    # In a clone of gen-sweep, the bundled trainers are installed under another name than theirs.
-    trainers = _inside(directory, str(Path(__file__).resolve().parents[2] / "algorithms"))
-    if trainers and not os.path.lexists(staging / "gen_sweep"):
-        (staging / "gen_sweep").mkdir()
-        (staging / "gen_sweep/algorithms").symlink_to(f"../{trainers}")
-
-    for copy in {parent for path in code for parent in Path(path).parents}:
-        # We keep the right to write, so that `clean` can remove the copy.
-        (staging / copy).chmod(stat.S_IMODE(Path(directory, copy).stat().st_mode) | stat.S_IRWXU)
-
-    name = digest.hexdigest()[:16]
+    _link_bundled_trainers(directory, staging)
+    _copy_folder_modes(directory, code, staging)
     try:
         staging.rename(f"{folder.snapshots}/{name}")
     except OSError:
         shutil.rmtree(staging)
         if not os.path.isdir(f"{folder.snapshots}/{name}"):  # else an earlier launch froze the same
             raise
-    search = [*environment.get("PYTHONPATH", "").split(os.pathsep), *sys.path]
-    roots = (_inside(directory, entry) for entry in search if entry)
-    own = [root for root in roots if root and any(path.startswith(f"{root}/") for path in code)]
-    return Snapshot(name, [".", *dict.fromkeys(own)], *record_code(folder, directory, environment))
+    import_roots = _import_roots(directory, code, environment)
+    commit, diff = record_code(folder, directory, environment)
+    return Snapshot(name, import_roots, commit, diff)
+
+
+def _copy_project(directory: str, code: Sequence[str], staging: Path) -> str:
+    """Copy the code, link everything else, and return a hash of the result."""
+    digest = hashlib.sha256()
+    for path in code:
+        copy = staging / path
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(f"{directory}/{path}", copy)
+        digest.update(os.fsencode(path) + hashlib.sha256(copy.read_bytes()).digest())
+    linked = _link_the_rest(Path(directory), staging)
+    digest.update(os.fsencode("\0".join(linked)))
+    return digest.hexdigest()[:16]
+
+
+def _link_bundled_trainers(directory: str, staging: Path) -> None:
+    """In a clone of gen-sweep, add the trainers under the name that they are installed with."""
+    trainers = _inside(directory, str(Path(__file__).resolve().parents[2] / "algorithms"))
+    if trainers and not os.path.lexists(staging / "gen_sweep"):
+        (staging / "gen_sweep").mkdir()
+        (staging / "gen_sweep/algorithms").symlink_to(f"../{trainers}")
+
+
+def _copy_folder_modes(directory: str, code: Sequence[str], staging: Path) -> None:
+    for relative in {parent for path in code for parent in Path(path).parents}:
+        mode = stat.S_IMODE(Path(directory, relative).stat().st_mode)
+        # We keep the right to write, so that `clean` can remove the copy.
+        (staging / relative).chmod(mode | stat.S_IRWXU)
+
+
+def _import_roots(directory: str, code: Sequence[str], environment: Mapping[str, str]) -> list[str]:
+    """Return the project's folders that are on Python's search path and hold some of the code."""
+    roots = ["."]
+    for entry in [*environment.get("PYTHONPATH", "").split(os.pathsep), *sys.path]:
+        root = entry and _inside(directory, entry)
+        if root and root not in roots and any(path.startswith(f"{root}/") for path in code):
+            roots.append(root)
+    return roots
 
 
 def _inside(directory: str, path: str) -> str | None:
+    """Return the path relative to the directory, or None unless it lies below the directory."""
     relative = os.path.relpath(os.path.join(directory, path), directory)
-    return None if relative.split("/")[0] in ("..", ".") else relative
+    if relative.split("/")[0] in ("..", "."):
+        return None
+    return relative
 
 
-def _own_program(directory: str, program: str) -> list[str]:
-    relative = _inside(directory, program) if "/" in program else None
-    return [relative] if relative and not in_environment(directory, relative) else []
+def _program_in_project(directory: str, program: str) -> list[str]:
+    if "/" in program:
+        relative = _inside(directory, program)
+        if relative and not in_environment(directory, relative):
+            return [relative]
+    return []
 
 
 def in_environment(directory: str, relative: str) -> bool:
+    """Return whether a path lies in a virtualenv or a conda environment below the directory."""
     return any(_is_environment(Path(directory, parent)) for parent in Path(relative).parents[:-1])
 
 
@@ -119,12 +159,15 @@ def _is_environment(folder: Path) -> bool:
 
 
 def _code_files(directory: str) -> Iterator[str]:
+    """Yield the relative path of each source or config file that git does not ignore."""
     listing = git(
         directory, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
     )
     ignored = {"runs/", *(listing or "").split("\0")}
     for parent, folders, names in os.walk(directory):
-        prefix = "" if parent == directory else f"{os.path.relpath(parent, directory)}/"
+        prefix = ""
+        if parent != directory:
+            prefix = f"{os.path.relpath(parent, directory)}/"
         folders[:] = [
             name
             for name in folders
@@ -138,7 +181,10 @@ def _code_files(directory: str) -> Iterator[str]:
 
 
 def _link_the_rest(directory: Path, copy: Path) -> Iterator[str]:
-    """So that code which finds its data by `__file__` still does. Yields what it has linked."""
+    """Link to what was not copied, so that code can still find its data by `__file__`.
+
+    Yield the path of each file or folder that is linked to.
+    """
     for parent in [copy, *sorted(path for path in copy.rglob("*") if path.is_dir())]:
         for original in sorted((directory / parent.relative_to(copy)).iterdir()):
             if original.name != "__pycache__" and not (parent / original.name).exists():

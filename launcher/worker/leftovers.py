@@ -11,43 +11,54 @@ from ..store.processes import identify, read_stat
 
 _SET_CHILD_SUBREAPER = 36
 _LAST_MOMENT_SECONDS = 0.25
+_SIGQUIT_BIT = 1 << (signal.SIGQUIT - 1)
 
 
 def adopt_orphans() -> None:
+    """Make this process the parent of any descendant whose own parent ends."""
     import ctypes  # slow to import
 
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def adopted(own: Collection[int]) -> list[Process]:
-    """This process's live children, other than `own`. Those that have ended are reaped."""
-    found = []
+def adopted(started: Collection[int]) -> list[Process]:
+    """Return this process's live children, except those that it `started`. Reap ended ones."""
+    orphans = []
     with contextlib.suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as file:
-        for pid in set(map(int, file.read().split())).difference(own):
+        children = {int(pid) for pid in file.read().split()}
+        for pid in children.difference(started):
             with contextlib.suppress(ChildProcessError, ProcessLookupError):
-                if not os.waitpid(pid, os.WNOHANG)[0]:
-                    found.append(identify(pid))
-    return found
+                reaped_pid, _ = os.waitpid(pid, os.WNOHANG)
+                if not reaped_pid:
+                    orphans.append(identify(pid))
+    return orphans
 
 
 def ticks_since_boot() -> float:
+    """Return the present time on the clock that /proc uses for the start of a process."""
     return time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK")
 
 
 def sent_to_background(left: Iterable[Process], job: Process, ended: float) -> str | None:
-    """The name of what a shell started with & as its last act. A helper is started sooner."""
+    """Return the name of a process that the job's shell started with & just before it ended.
+
+    A helper process does not count, because it is started sooner. `ended` is in ticks since boot.
+    """
     for process in left:
-        stat, age = read_stat(process.pid), (ended - process.start) / os.sysconf("SC_CLK_TCK")
-        if stat and stat.session == job.pid and age < _LAST_MOMENT_SECONDS:
+        stat = read_stat(process.pid)
+        age_seconds = (ended - process.start) / os.sysconf("SC_CLK_TCK")
+        if stat and stat.session == job.pid and age_seconds < _LAST_MOMENT_SECONDS:
             with contextlib.suppress(OSError), open(f"/proc/{process.pid}/status") as file:
-                facts = dict(line.split(":", 1) for line in file)
-                if int(facts["SigIgn"], 16) >> signal.SIGQUIT - 1 & 1:  # which is how & marks it
-                    return facts["Name"].strip()
+                fields = dict(line.split(":", 1) for line in file)
+                # A shell makes what it starts with & ignore SIGQUIT.
+                if int(fields["SigIgn"], 16) & _SIGQUIT_BIT:
+                    return fields["Name"].strip()
     return None
 
 
 def oom_kills() -> int:
-    """How many processes the kernel has killed for memory since it booted."""
+    """Return how many processes the kernel has killed for memory since it booted."""
     with contextlib.suppress(OSError, ValueError), open("/proc/vmstat") as file:
-        return int(file.read().partition("\noom_kill ")[2].partition("\n")[0])
+        _, _, rest = file.read().partition("\noom_kill ")
+        return int(rest.partition("\n")[0])
     return 0

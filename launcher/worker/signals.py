@@ -14,7 +14,10 @@ _ONLY_WAKING = (signal.SIGCHLD, signal.SIGTSTP)  # after Ctrl-Z, no one would ta
 
 
 class Signals:
-    """Ctrl-C stops the job; a second one, SIGTERM or a closed pane stops the worker too."""
+    """The signals that a worker has received, as flags that its loop reads.
+
+    Ctrl-C stops the job. A second Ctrl-C, SIGTERM or a closed pane stops the worker too.
+    """
 
     def __init__(self) -> None:
         self.stop_job = False
@@ -22,7 +25,7 @@ class Signals:
         self.resized = False
         self.time_is_up = False
         self.interrupts = 0
-        """Ctrl-Cs in a row."""
+        """This counts the Ctrl-Cs in a row."""
         self._interrupted_at = -math.inf
         self._is_under_scheduler = False
         self._wakeup, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -30,7 +33,7 @@ class Signals:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGWINCH, *_ONLY_WAKING):
             signal.signal(number, self._note)
         for number in (signal.SIGHUP, signal.SIGQUIT):
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            if signal.getsignal(number) != signal.SIG_IGN:  # nohup, for one, has them ignored
                 signal.signal(number, self._note)
 
     def expect_scheduler(self) -> None:
@@ -46,7 +49,7 @@ class Signals:
         return self.stop_worker and not self.time_is_up
 
     def wait(self, seconds: float, *descriptors: int) -> bool:
-        """Sleep until a signal comes or a descriptor is readable. True in the second case."""
+        """Sleep until a signal comes or a descriptor is readable. Return True for the latter."""
         ready, _, _ = select.select([self._wakeup, *descriptors], [], [], max(0.0, seconds))
         if self._wakeup in ready:
             os.read(self._wakeup, 4096)
@@ -62,11 +65,17 @@ class Signals:
         if number == signal.SIGWINCH:
             self.resized = True
         elif number == signal.SIGINT:
-            soon = time.monotonic() - self._interrupted_at < SECOND_CTRL_C_SECONDS
-            self.interrupts = self.interrupts + 1 if soon or self.stop_job else 1
+            is_soon = time.monotonic() - self._interrupted_at < SECOND_CTRL_C_SECONDS
+            if is_soon or self.stop_job:
+                self.interrupts += 1
+            else:
+                self.interrupts = 1
             self._interrupted_at = time.monotonic()
             self.stop_job = True
-            self.stop_worker |= self.interrupts > 1
+            if self.interrupts > 1:
+                self.stop_worker = True
         elif number not in _ONLY_WAKING:
-            self.stop_job = self.stop_worker = True
-            self.time_is_up |= number == signal.SIGUSR1
+            self.stop_job = True
+            self.stop_worker = True
+            if number == signal.SIGUSR1:
+                self.time_is_up = True
