@@ -24,7 +24,7 @@ _TIMEOUTS_UNTIL_GIVEN_UP = 15
 
 @dataclass(frozen=True)
 class HostCheck:
-    """What a host said before a launch. All but `problems` is None if it did not answer."""
+    """What a host said before a launch. If it did not answer, the optional fields are None."""
 
     name: str
     problems: Sequence[str]
@@ -36,36 +36,38 @@ class HostCheck:
 
 @dataclass(frozen=True)
 class HostsChecked:
+    """A progress event: the hosts of a launch have been checked."""
+
     hosts: Sequence[HostCheck]
 
 
 @dataclass(frozen=True)
 class Started:
-    """A backend has taken its part of a launch."""
+    """A progress event: a backend has taken its part of a launch."""
 
     backend: str
     granted: int
-    """How many jobs have a new attempt."""
+    """This many jobs have a new attempt."""
     facts: Mapping[str, str]
-    """The lines of a summary, by their heading: workers and GPUs, an array, or each host."""
+    """These are a summary's lines by their heading: workers and GPUs, an array, or each host."""
     notes: Sequence[str] = ()
     failures: Mapping[str, str] = field(default_factory=dict)
-    """Why each place that did not start did not."""
+    """For each place that did not start, this says why."""
     workers: int = 0
-    """On this machine, counting those of earlier launches."""
+    """This counts the workers on this machine, including those of earlier launches."""
     new_workers: int = 0
     session: str | None = None
-    """The tmux session that was started here."""
+    """This names the tmux session that was started here."""
     output: str | None = None
-    """The tmuxp file that was written."""
+    """This names the tmuxp file that was written."""
     before: "Mapping[str, Prior] | None" = field(default=None, repr=False)
-    """Each job as the launch found it, unless only its host knows."""
+    """This has each job as the launch found it. It is None if only the jobs' hosts know."""
     draft: "Draft" = field(kw_only=True, repr=False)
 
 
 @dataclass(frozen=True)
 class Waiting:
-    """How many of the awaited jobs are in each state."""
+    """A progress event: this many of the awaited jobs are in each state."""
 
     counts: Counter[StateName]
 
@@ -77,7 +79,7 @@ class Finding:
     subject: str
     text: str
     fix: str | None = None
-    """None if all is well."""
+    """This says what the user should do. It is None if all is well."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class Leftover:
 
     kind: str
     name: str
-    """A path, or a tmux session's name."""
+    """This is a path, or a tmux session's name."""
     bytes: int = 0
     remove: Callable[[], object] = field(default=lambda: None, repr=False, compare=False)
 
@@ -103,7 +105,7 @@ class Options:
     dry_run: bool = False
     progress: Progress = field(default=lambda _: None)
     warn: Callable[[str], None] = log.warning
-    """In a launch it says each thing once, however many stages meet it."""
+    """This shows a warning. A launch says each thing once, however many stages meet it."""
 
     tmux: bool = True
     only_plan: bool = False
@@ -118,8 +120,9 @@ class Options:
 
 
 class Backend(Protocol):
-    """One is made for each call of the library, so it may keep what `check` and `start` learn.
+    """A place where jobs run: this machine, other hosts over ssh, or a Slurm cluster.
 
+    A backend is made for each call of the library, so it may keep what `check` and `start` learn.
     A backend that derives from this class need only write the methods that have no default.
     """
 
@@ -128,18 +131,22 @@ class Backend(Protocol):
 
     @abc.abstractmethod
     def check(self, draft: "Draft") -> None:
-        """Raise if the launch cannot start. Having raised, or in a dry run, it has written nothing.
+        """Raise if the launch cannot start.
 
-        Otherwise the folder is now up to date with this backend, as after `refresh`.
+        If this raises, and in a dry run, it has written nothing. Otherwise the folder is now up
+        to date with this backend, as after `refresh`.
         """
 
     def script(self, draft: "Draft") -> str | None:
-        """What `start` would submit, for a dry run to show."""
+        """Return the script that `start` would submit, if any, for a dry run to show."""
         return None
 
     @classmethod
     def arrange(cls, stages: "Sequence[tuple[Any, Draft]]") -> None:
-        """Given each stage with its backend, after all checks and before any start."""
+        """Decide what concerns several stages, after all checks and before any start.
+
+        Each item of `stages` is an instance of this backend, with its stage's draft.
+        """
         return
 
     @abc.abstractmethod
@@ -147,11 +154,11 @@ class Backend(Protocol):
         """Grant the attempts, start workers, and give `options.progress` a `Started`."""
 
     def refresh(self) -> list[str]:
-        """Store what it knows of the jobs. Returns a sentence for each that did not answer."""
+        """Store what is known of the jobs. Return a sentence for each place that did not answer."""
         return []
 
     def wake(self) -> bool:
-        """An upstream job has ended. Returns whether jobs here are given up, as held back."""
+        """React to the end of an upstream job. Return whether held-back jobs were given up."""
         return False
 
     @abc.abstractmethod
@@ -163,30 +170,30 @@ class Backend(Protocol):
 
     @abc.abstractmethod
     def stop(self, job_ids: Sequence[str], now: bool) -> list[str]:
-        """Carry out a request that is already in the folder. Returns jobs that would not end."""
+        """Carry out a stop request that is in the folder. Return the jobs that would not end."""
 
     def fetch(self, statuses: Sequence[JobStatus]) -> list[str]:
-        """Bring the jobs' output into the folder. Returns a sentence for each failure."""
+        """Bring the jobs' output into the folder. Return a sentence for each failure."""
         return []
 
     @abc.abstractmethod
     def attach(self, chosen: Sequence[JobStatus], to_pane: bool) -> list[str]:
-        """The command that takes a terminal to these jobs' session, or to one's pane."""
+        """Return the command that takes a terminal to these jobs' session, or to a job's pane."""
 
     def diagnose(self, draft: "Draft | None") -> list[Finding]:
-        """What it needs of this machine, and of the experiment if there is one. Writes nothing."""
+        """Check what the backend needs of this machine, and of any experiment. Write nothing."""
         return []
 
     def leftovers(self) -> list[Leftover]:
-        """What it has made, outside the run folder, that no job needs any more."""
+        """Return what the backend has made outside the run folder, and no job needs any more."""
         return []
 
     def close(self, failed: bool) -> None:
-        """The call has ended. Wait for any process that must not outlive it, or end it."""
+        """Wait for any process that must not outlive the call, or end it if the call `failed`."""
 
 
 def patience() -> float:
-    """The seconds in which a host must answer a question."""
+    """Return the seconds within which a host must answer a question."""
     text = os.environ.get("GEN_SWEEP_SSH_TIMEOUT", "20")
     if not (text.isdecimal() and int(text)):
         raise SweepError(f"GEN_SWEEP_SSH_TIMEOUT is {text!r}. Give whole seconds, such as 60.")
@@ -194,13 +201,20 @@ def patience() -> float:
 
 
 class Silence:
-    """How long something has not answered. It is given a while, because connections come back."""
+    """A timer of how long a host or Slurm has not answered.
+
+    It allows a while before giving up, because connections come back.
+    """
 
     def __init__(self) -> None:
         self._since: float | None = None
 
     def note(self, has_answered: bool) -> None:
-        self._since = None if has_answered else self._since or time.monotonic()
+        """Record whether the latest question was answered."""
+        if has_answered:
+            self._since = None
+        elif self._since is None:
+            self._since = time.monotonic()
 
     @property
     def is_too_long(self) -> bool:

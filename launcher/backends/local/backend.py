@@ -43,6 +43,8 @@ from .workspace import (
 
 @dataclass
 class LocalBackend(Backend):
+    """Runs jobs on this machine, in tmux panes or in the foreground. See `Backend`."""
+
     folder: RunFolder
     options: Options
     _plan: Plan | None = None
@@ -52,13 +54,17 @@ class LocalBackend(Backend):
 
     def check(self, draft: Draft) -> None:
         options = self.options
-        problem = missing_program(draft.plan) if draft.experiment else None
-        if options.dry_run:  # the jobs may be meant for another machine
-            if problem := problem or missing_script(draft.plan):
+        problem = None
+        if draft.experiment:
+            problem = missing_program(draft.plan)
+        if options.dry_run:
+            problem = problem or missing_script(draft.plan)
+            if problem:  # only a warning, because the jobs may be meant for another machine
                 log.warning(draft.error(problem))
-        elif problem:
+            return
+        if problem:
             raise draft.error(problem)
-        elif options.tmux:
+        if options.tmux:
             self._check_tmux()
             if options.output:
                 check_workspace_path(options.output)
@@ -66,25 +72,32 @@ class LocalBackend(Backend):
                 check_typeable(self.folder, draft.plan.session.typed_lines)
             except SweepError as error:
                 raise draft.error(str(error)) from None
-        if options.writes_file and not options.dry_run:  # steering must work whatever torch does
+        if options.writes_file:  # steering must work whatever torch does
             self._check_torch(draft)
 
     def start(self, draft: Draft) -> None:
         draft, devices = self._fitted(draft)
         granted = grant_attempts(draft, open_study(), self._size)
-        self._plan = plan = granted.plan
+        plan = granted.plan
+        self._plan = plan
         write_worker_script(self.folder, plan)
-        live = Slots(self.folder, plan.worker_group).count_holders()  # they take these jobs too
-        self._new_workers = new = max(0, plan.workers - live) if granted.count else 0
-        facts = {"Workers": self._describe_workers(plan, live), "GPUs": str(devices)}
+        live_workers = Slots(self.folder, plan.worker_group).count_holders()
+        self._new_workers = 0
+        facts = {}
+        if granted.count:
+            self._new_workers = max(0, plan.workers - live_workers)  # live ones take these jobs too
+            facts = {"Workers": self._describe_workers(plan, live_workers), "GPUs": str(devices)}
+        session = None
+        if self.options.tmux:
+            session = self._open_session(plan)
         started = Started(
-            "local",
-            granted.count,
-            facts if granted.count else {},
-            granted.notes,
-            workers=new + live,
-            new_workers=new,
-            session=self._open_session(plan) if self.options.tmux else None,
+            backend="local",
+            granted=granted.count,
+            facts=facts,
+            notes=granted.notes,
+            workers=self._new_workers + live_workers,
+            new_workers=self._new_workers,
+            session=session,
             output=self.options.output,
             before=granted.before,
             draft=draft,
@@ -92,8 +105,12 @@ class LocalBackend(Backend):
         self._started_at = time.monotonic()
         self.options.progress(started)
         if not self.options.tmux:
-            script = script_path(self.folder, plan.id)
-            self._foreground = Foreground(script, new, self.options.echo, not plan.tmux_session)
+            self._foreground = Foreground(
+                script_path(self.folder, plan.id),
+                count=self._new_workers,
+                echo=self.options.echo,
+                is_alone=not plan.tmux_session,
+            )
 
     def is_at_work(self, advancing: Sequence[JobStatus]) -> bool:
         if self._foreground and self._foreground.is_interrupted:
@@ -109,7 +126,9 @@ class LocalBackend(Backend):
         return is_expected and self._is_starting_workers()
 
     def stop(self, job_ids: Sequence[str], now: bool) -> list[str]:
-        return await_stop(open_study(), self.folder, job_ids, "local") if now else []
+        if not now:
+            return []
+        return await_stop(open_study(), self.folder, job_ids, "local")
 
     def attach(self, chosen: Sequence[JobStatus], to_pane: bool) -> list[str]:
         from . import tmux  # libtmux and tmuxp are slow to import
@@ -124,25 +143,25 @@ class LocalBackend(Backend):
     def leftovers(self) -> list[Leftover]:
         from . import tmux
 
-        return tmux.finished_sessions(self.folder) if shutil.which("tmux") else []
+        if not shutil.which("tmux"):
+            return []
+        return tmux.finished_sessions(self.folder)
 
     def close(self, failed: bool) -> None:
         if self._foreground:
             self._foreground.close(stop=failed)
 
     def _check_tmux(self) -> None:
-        if self.options.only_plan:  # the file may be loaded on another machine
-            if shutil.which("tmux") and (problem := tmux_problem()):
-                log.warning("%s, so `tmuxp load` will fail here.", problem)
-            elif shutil.which("tmux") and destroys_unattached():
-                log.warning(
-                    "tmux has destroy-unattached on, which ends what `tmuxp load` makes. Use `run`."
+        if self.options.only_plan:  # the file may be loaded on another machine, so only warn
+            if shutil.which("tmux"):
+                _warn_if_load_would_fail()
+        elif self.options.writes_file:  # steering may need no tmux
+            problem = tmux_problem()
+            if problem:
+                raise ActionFailed(
+                    f"{problem}. Install it (sudo apt install tmux, or conda install -c "
+                    "conda-forge tmux), or add --no-tmux to run in the foreground."
                 )
-        elif self.options.writes_file and (problem := tmux_problem()):  # steering may need none
-            raise ActionFailed(
-                f"{problem}. Install it (sudo apt install tmux, or conda install -c "
-                "conda-forge tmux), or add --no-tmux to run in the foreground."
-            )
 
     def _check_torch(self, draft: Draft) -> None:
         """Refuse jobs that would hold a GPU which their torch cannot use."""
@@ -157,12 +176,14 @@ class LocalBackend(Backend):
             self.options.warn(f"{check.text}. `gen-sweep doctor` tries again.")
 
     def _fitted(self, draft: Draft) -> tuple[Draft, Devices]:
-        """The draft with this machine's GPUs and `parallel`, which all of its plans share."""
-        options, newest = self.options, draft.newest
-        # An array's throttle says nothing of this machine.
-        stored = newest.resources.parallel if newest.backend == "local" else None
-        gpus = newest.resources.gpus if options.gpus is None else options.gpus
-        newest = newest.with_resources(gpus, options.parallel or stored)
+        """Return the draft with this machine's GPUs and `parallel` in every plan, and the GPUs."""
+        newest = draft.newest
+        wanted_parallel = self.options.parallel or None
+        # A Slurm array's `parallel` says nothing of this machine.
+        if not wanted_parallel and newest.backend == "local":
+            wanted_parallel = newest.resources.parallel
+        gpus = newest.resources.gpus if self.options.gpus is None else self.options.gpus
+        newest = newest.with_resources(gpus, wanted_parallel)
         visible = carried(newest.program.carried_env, GPU_LISTS)
         environment = {**os.environ, **visible, **newest.program.env}
         devices = usable_devices(newest, environment)
@@ -181,8 +202,8 @@ class LocalBackend(Backend):
         """Return the group of the live workers that have some of these jobs, or else these GPUs."""
         plans = plans_of_this_host(self.folder, LOCAL)
         groups = {plan.worker_group for plan in plans}
-        groups = {group for group in groups if Slots(self.folder, group).count_holders()}
-        live = [plan for plan in reversed(plans) if plan.worker_group in groups]
+        live_groups = {group for group in groups if Slots(self.folder, group).count_holders()}
+        live = [plan for plan in reversed(plans) if plan.worker_group in live_groups]
         job_ids = set(draft.job_ids)
         for plan in live:
             if not job_ids.isdisjoint(job.id for job in read_jobs(self.folder, plan.id)):
@@ -193,17 +214,19 @@ class LocalBackend(Backend):
         return default
 
     def _size(self, plan: Plan, packs: list[list[str]], others: int) -> tuple[Plan, dict[str, int]]:
-        """No more workers than there is work for."""
+        """Give the plan no more workers than there is work for."""
         work = len(packs) + others + Slots(self.folder, plan.worker_group).count_holders()
         return replace(plan, workers=max(1, min(work, plan.resources.parallel or 1))), {}
 
     def _open_session(self, plan: Plan) -> str | None:
-        starts_now, output = self._new_workers and not self.options.only_plan, self.options.output
+        """Write the tmuxp file if one is wanted. Start the session if it is due, and name it."""
+        starts_now = self._new_workers and not self.options.only_plan
         # By the time that a file is loaded, live workers may have gone. Spare panes stand by.
         panes = self._new_workers if starts_now else plan.workers
         workspace = make_workspace(self.folder, plan, panes)
-        if output:  # even with nothing to run, or the file of some earlier launch would be loaded
-            write_workspace(output, workspace)
+        # The file is written even with nothing to run, or an earlier launch's would be loaded.
+        if self.options.output:
+            write_workspace(self.options.output, workspace)
         if not starts_now:
             return None
         from . import tmux
@@ -222,13 +245,27 @@ class LocalBackend(Backend):
 
         return tmux.session_exists(tmux_session(self.folder, self._plan))
 
-    def _describe_workers(self, plan: Plan, live: int) -> str:
-        new, earlier = self._new_workers, f"{live} already running"
-        if not new:
-            return earlier
-        earlier = f"{earlier}, and " if live else ""
-        if not self.options.tmux:
-            return f"{earlier}{new} in the foreground"
-        windows = len(worker_windows(self.folder, plan, range(new)))
-        monitors = ", then monitors" if plan.session.monitors or plan.session.windows else ""
-        return f"{earlier}{count(new, 'pane')} in {count(windows, 'window')}{monitors}"
+    def _describe_workers(self, plan: Plan, live_workers: int) -> str:
+        new_workers = self._new_workers
+        if not new_workers:
+            return f"{live_workers} already running"
+        if self.options.tmux:
+            windows = worker_windows(self.folder, plan, range(new_workers))
+            text = f"{count(new_workers, 'pane')} in {count(len(windows), 'window')}"
+            if plan.session.monitors or plan.session.windows:
+                text += ", then monitors"
+        else:
+            text = f"{new_workers} in the foreground"
+        if live_workers:
+            return f"{live_workers} already running, and {text}"
+        return text
+
+
+def _warn_if_load_would_fail() -> None:
+    problem = tmux_problem()
+    if problem:
+        log.warning("%s, so `tmuxp load` will fail here.", problem)
+    elif destroys_unattached():
+        log.warning(
+            "tmux has destroy-unattached on, which ends what `tmuxp load` makes. Use `run`."
+        )

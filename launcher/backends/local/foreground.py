@@ -14,10 +14,18 @@ _LAST_LINES_SECONDS = 1  # something that `on_finish` left running may hold a pi
 
 
 class Foreground:
-    """In the main thread, Ctrl-C stops them all, and their jobs. Other threads get no signals."""
+    """A group of workers that run as children of this process.
+
+    If it is made in the main thread, Ctrl-C stops the workers and their jobs. Other threads get
+    no signals.
+    """
 
     def __init__(self, script: str, count: int, echo: bool, is_alone: bool) -> None:
-        """With `echo` they write to our stdout and stderr, and otherwise to the log."""
+        """Start `count` workers with a plan's script.
+
+        With `echo` they write to our stdout and stderr, and otherwise to the log. `is_alone`
+        means that no other stage has workers that write there too.
+        """
         self.is_interrupted = False
         self._workers: list[subprocess.Popen[bytes]] = []
         self._readers: list[threading.Thread] = []
@@ -26,8 +34,11 @@ class Foreground:
             is_heeded = signal.getsignal(number) not in (signal.SIG_IGN, None)  # not under nohup
             if is_heeded and threading.current_thread() is threading.main_thread():
                 self._handlers[number] = signal.signal(number, self._interrupt)
-        self.is_interrupted |= any(one.is_interrupted for one in self._earlier())
-        command = ["/bin/sh", script, *(["--shared"] * (count > 1 or not (echo and is_alone)))]
+        if any(earlier.is_interrupted for earlier in self._earlier()):
+            self.is_interrupted = True
+        command = ["/bin/sh", script]
+        if count > 1 or not echo or not is_alone:
+            command.append("--shared")
         try:
             while len(self._workers) < count and not self.is_interrupted:
                 self._start([*command, "--pane", str(len(self._workers) + 1)], echo)
@@ -41,10 +52,14 @@ class Foreground:
         return any(worker.poll() is None for worker in self._workers)
 
     def close(self, stop: bool = False) -> None:
-        """Wait for the workers to leave. If a signal has stopped them, pass that on."""
+        """Wait for the workers to leave, or with `stop` end them.
+
+        Without `stop`, raise Interrupted if a signal has stopped them.
+        """
         try:
-            for worker in self._workers if stop else ():
-                worker.terminate()
+            if stop:
+                for worker in self._workers:
+                    worker.terminate()
             for worker in self._workers:
                 worker.wait()
             for reader in self._readers:
@@ -71,7 +86,7 @@ class Foreground:
             reader.start()
 
     def _earlier(self) -> "set[Foreground]":
-        """The stage whose signals this one has taken over, if any."""
+        """Return the workers of any earlier stage whose signal handlers this group has replaced."""
         owners = (getattr(handler, "__self__", None) for handler in self._handlers.values())
         return {owner for owner in owners if isinstance(owner, Foreground)}
 

@@ -30,48 +30,58 @@ _TERMINAL_VARIABLES = re.compile(
 
 
 def start_session(workspace: Workspace) -> None:
+    """Start the workspace's session, or add its windows to an earlier stage's session."""
     server = libtmux.Server()
     with _tmux_errors():
         name = workspace["session_name"]
-        if server.has_session(name):  # an earlier stage's
+        if server.has_session(name):
             _builder(workspace, server).build(server.sessions.get(session_name=name), append=True)
             return
-        # tmuxp kills this first window. A shell killed as it starts can leave a lock behind, and
-        # pyenv's then delays every later shell by a minute.
-        # In one command, or with destroy-unattached on it would be gone before the next.
-        keep = ";", "set-option", "-t", f"={name}:", "destroy-unattached", "off"
-        if errors := server.cmd("new-session", "-d", "-s", name, "cat", *keep).stderr:
+        # The first window runs cat, because tmuxp kills that window. A shell that is killed as it
+        # starts can leave a lock behind, and pyenv's then delays every later shell by a minute.
+        create = ["new-session", "-d", "-s", name, "cat"]
+        keep = ["set-option", "-t", f"={name}:", "destroy-unattached", "off"]
+        # Both go in one call, or with destroy-unattached on, the session would end between them.
+        errors = server.cmd(*create, ";", *keep).stderr
+        if errors:
             raise ActionFailed(f"tmux could not start a session: {' '.join(errors)}")
         session = server.sessions.get(session_name=name)
         try:
-            _hand_over_environment(workspace["session_name"])
+            _hand_over_environment(name)
             _builder(workspace, server).build(session)
         except (ActionFailed, LibTmuxException):
-            server.cmd("kill-session", "-t", f"={workspace['session_name']}")
+            server.cmd("kill-session", "-t", f"={name}")
             raise
 
 
 def add_windows_here(windows: list[Workspace]) -> None:
-    """Add to the session that this process runs in."""
+    """Add windows to the session that this process runs in."""
     with _tmux_errors():
         builder = _builder({"session_name": "current", "windows": windows}, libtmux.Server())
         builder.build(builder.find_current_attached_session(), append=True)
 
 
 def find_target(folder: RunFolder, chosen: Sequence[JobStatus], to_pane: bool) -> str:
-    """The pane of a running job among these, or else the sweep's newest session."""
-    open_panes = _panes_by_session() if shutil.which("tmux") else {}
-    names = (tmux_session(folder, plan) for plan in read_plans(folder))
+    """Return the pane of a running job among these, or else the sweep's newest session.
+
+    With `to_pane`, raise ActionFailed if there is no such pane.
+    """
+    open_panes = {}
+    if shutil.which("tmux"):
+        open_panes = _panes_by_session()
+    names = [tmux_session(folder, plan) for plan in read_plans(folder)]
     sessions = [name for name in names if name in open_panes]
     if not sessions:
         raise ActionFailed(f"{folder.name} has no tmux session here. `logs` shows jobs' output.")
     # A pane's id is reused by the next server, so it counts only in a session of this sweep's.
-    ours = {pane for name in sessions for pane in open_panes[name]}
-    claims = (status.last.claim for status in chosen if status.is_running)
-    panes = [c.pane for c in claims if c and is_local(c.worker) and c.pane and c.pane in ours]
-    if to_pane and not panes:
+    sweep_panes = {pane for name in sessions for pane in open_panes[name]}
+    claims = [status.last.claim for status in chosen if status.is_running]
+    for claim in claims:
+        if claim and is_local(claim.worker) and claim.pane and claim.pane in sweep_panes:
+            return claim.pane
+    if to_pane:
         raise ActionFailed("no such job is running in a pane here. `logs` shows its output.")
-    return panes[0] if panes else f"={sessions[-1]}"
+    return f"={sessions[-1]}"
 
 
 def _panes_by_session() -> dict[str, list[str]]:
@@ -83,26 +93,31 @@ def _panes_by_session() -> dict[str, list[str]]:
 
 
 def finished_sessions(folder: RunFolder) -> list[Leftover]:
-    """Those with no worker. One that is attached, or in which the user runs anything, stays."""
+    """Return the sweep's sessions whose workers have all left.
+
+    A session is kept if it is attached, or if the user runs anything in it.
+    """
     import psutil
 
-    server, busy, names = libtmux.Server(), set(), set()
+    server = libtmux.Server()
     plans = {tmux_session(folder, plan): plan for plan in read_plans(folder)}
+    existing = set()
+    busy = set()
     fields = "#{pane_pid} #{session_attached} #{session_name} #{window_name}"
     for line in server.cmd("list-panes", "-a", "-F", fields).stdout:
         pid, attached, name, window = line.split(" ", 3)
         if name in plans:
-            names.add(name)
+            existing.add(name)
             with contextlib.suppress(psutil.Error):
                 is_in_use = window != "monitors" and psutil.Process(int(pid)).children()
-                busy |= {name} if is_in_use or attached != "0" else set()
-    return [
-        Leftover(
-            "tmux session", name, 0, functools.partial(server.cmd, "kill-session", "-t", f"={name}")
-        )
-        for name, plan in plans.items()
-        if name in names - busy and count_registered(folder, plan.id)
-    ]
+                if is_in_use or attached != "0":
+                    busy.add(name)
+    finished = []
+    for name, plan in plans.items():
+        if name in existing and name not in busy and count_registered(folder, plan.id):
+            kill = functools.partial(server.cmd, "kill-session", "-t", f"={name}")
+            finished.append(Leftover(kind="tmux session", name=name, remove=kill))
+    return finished
 
 
 def session_exists(name: str) -> bool:
@@ -114,12 +129,12 @@ def _builder(workspace: Workspace, server: libtmux.Server) -> WorkspaceBuilder:
 
 
 def _hand_over_environment(session: str) -> None:
-    """Through a pipe, so that secrets are neither stored nor shown in `ps`."""
-    commands = [
-        f'set-environment -t "={session}" {name} "{"".join(map(_octal, os.fsencode(value)))}"\n'
-        for name, value in os.environ.items()
-        if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and not _TERMINAL_VARIABLES.fullmatch(name)
-    ]
+    """Give the session our variables, through a pipe so that no secret is stored or in `ps`."""
+    commands = []
+    for name, value in os.environ.items():
+        is_plain_name = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+        if is_plain_name and not _TERMINAL_VARIABLES.fullmatch(name):
+            commands.append(f'set-environment -t "={session}" {name} "{_octal(value)}"\n')
     result = subprocess.run(
         ["tmux", "source-file", "-"], input="".join(commands), capture_output=True, text=True
     )
@@ -127,8 +142,8 @@ def _hand_over_environment(session: str) -> None:
         raise ActionFailed(f"tmux did not take the environment: {result.stderr or result.stdout}")
 
 
-def _octal(byte: int) -> str:
-    return f"\\{byte:03o}"
+def _octal(text: str) -> str:
+    return "".join(f"\\{byte:03o}" for byte in os.fsencode(text))
 
 
 @contextlib.contextmanager

@@ -34,6 +34,8 @@ _CONFIGS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/c
 
 @dataclass
 class SlurmBackend(Backend):
+    """Runs jobs as the tasks of a Slurm job array. See `Backend`."""
+
     folder: RunFolder
     options: Options
     _silence: Silence = field(default_factory=Silence)
@@ -53,21 +55,25 @@ class SlurmBackend(Backend):
                 "these jobs."
             )
         if draft.experiment:
-            has_setup = _settings(draft, draft.plan).setup  # which may be what provides the program
-            if not has_setup and (problem := missing_program(draft.plan)):
-                raise draft.error(problem)
+            if not _settings(draft, draft.plan).setup:  # a setup may be what provides the program
+                problem = missing_program(draft.plan)
+                if problem:
+                    raise draft.error(problem)
             if not self.options.dry_run:
                 ask_slurm(self.folder)  # with no answer, we could not tell what is still queued
 
     def script(self, draft: Draft) -> str:
-        limit = most_tasks() if shutil.which("scontrol") else DEFAULT_MAX_ARRAY_SIZE
+        limit = DEFAULT_MAX_ARRAY_SIZE
+        if shutil.which("scontrol"):
+            limit = most_tasks()
         [batch] = draft.batches
         plan = replace(self._as_array(draft, batch.plan, limit), id="PLAN")
         packs = packs_of(plan, batch.jobs) or [[]]
-        return batch_script(self.folder, _size(plan, packs, 0)[0])
+        plan, _ = _size(plan, packs, 0)
+        return batch_script(self.folder, plan)
 
     def start(self, draft: Draft) -> None:
-        """An array has one set of options, so each of the draft's plans gets its own."""
+        """Submit an array for each of the draft's plans, since an array has one set of options."""
         for batch in draft.batches:
             batch = batch._replace(plan=self._as_array(draft, batch.plan, most_tasks()))
             to_submit = steered(replace(draft, batches=[batch]))
@@ -82,7 +88,7 @@ class SlurmBackend(Backend):
     def refresh(self) -> list[str]:
         try:
             ask_slurm(self.folder)
-            release_ready(self.folder)  # which a worker that died has left undone
+            release_ready(self.folder)  # a worker that died may have left this undone
         except ActionFailed as error:
             self._silence.note(has_answered=False)
             return [f"Slurm's last known word is used. {' '.join(str(error).split())}"]
@@ -97,58 +103,68 @@ class SlurmBackend(Backend):
 
     def stop(self, job_ids: Sequence[str], now: bool) -> list[str]:
         cancel_idle_tasks(self.folder)
-        if unended := await_stop(open_study(), self.folder, job_ids, "slurm") if now else []:
+        if not now:
+            return []
+        unended = await_stop(open_study(), self.folder, job_ids, "slurm")
+        if unended:
             cancel_idle_tasks(self.folder, given_up=unended)
             self.refresh()
         return unended
 
     def diagnose(self, draft: Draft | None) -> list[Finding]:
-        asks = bool(draft and draft.request and draft.request.experiment.sweep.slurm)
-        # Many a desktop has the programs, and no cluster for them to look for.
-        is_set_up = any(os.environ.get(name) for name in _SET_UP_BY) or any(
-            map(os.path.exists, _CONFIGS)
-        )
-        if not (
-            asks
-            or os.path.isdir(slurm_folder(self.folder))
-            or (is_set_up and shutil.which("sbatch"))
-        ):
+        if not self._may_be_used(draft):
             return []
         try:
-            found = f"arrays of up to {most_tasks():,} tasks"
+            limit = most_tasks()
             if draft and draft.request:
                 options = _settings(draft, draft.plan).sbatch_words()
                 call("sbatch", "--test-only", *options, script=self.script(draft))
         except ActionFailed as error:
             fix = "Use a login node, and check the sweep's slurm against `sinfo`."
             return [Finding("Slurm", " ".join(str(error).split()), fix)]
-        return [Finding("Slurm", found)]
+        return [Finding("Slurm", f"arrays of up to {limit:,} tasks")]
 
     def attach(self, chosen: Sequence[JobStatus], to_pane: bool) -> list[str]:
         raise ActionFailed("jobs under Slurm have no tmux pane. `logs -f` follows their output.")
 
+    def _may_be_used(self, draft: Draft | None) -> bool:
+        """Return whether the sweep asks for Slurm or has used it, or this machine has a cluster."""
+        if draft and draft.request and draft.request.experiment.sweep.slurm:
+            return True
+        if os.path.isdir(slurm_folder(self.folder)):
+            return True
+        # Many a desktop has the programs, and no cluster for them to look for.
+        has_variable = any(os.environ.get(name) for name in _SET_UP_BY)
+        has_config = has_variable or any(os.path.exists(path) for path in _CONFIGS)
+        return has_config and shutil.which("sbatch") is not None
+
     def _as_array(self, draft: Draft, plan: Plan, most: int) -> Plan:
-        array = JobArray(vars(_settings(draft, plan)), most, os.getuid())
+        array = JobArray(settings=vars(_settings(draft, plan)), size=most, user=os.getuid())
         parallel = self.options.parallel or plan.resources.parallel
         plan = replace(with_array(plan, array), tmux_session=None, workers=1)
         return plan.with_resources(plan.resources.gpus, parallel)
 
     def _submit(self, draft: Draft) -> None:
-        granted, facts = grant_attempts(draft, open_study(), _size), {}
+        granted = grant_attempts(draft, open_study(), _size)
         plan = granted.plan
+        facts = {}
         if array_of(plan).size:
             ask_to_be_woken(self.folder, plan)
-            job_id, parallel = submit(self.folder, plan), plan.resources.parallel
-            throttle = f", {parallel} at once" if parallel else ""
-            facts["Slurm"] = f"job {job_id}: {count(array_of(plan).size, 'task')}{throttle}"
-            facts["Each"] = (
-                " ".join(slurm_settings(plan).sbatch_words()) or "the cluster's defaults"
-            )
-        self.options.progress(
-            Started(
-                "slurm", granted.count, facts, granted.notes, before=granted.before, draft=draft
-            )
+            job_id = submit(self.folder, plan)
+            facts["Slurm"] = f"job {job_id}: {count(array_of(plan).size, 'task')}"
+            if plan.resources.parallel:
+                facts["Slurm"] += f", {plan.resources.parallel} at once"
+            options = slurm_settings(plan).sbatch_words()
+            facts["Each"] = " ".join(options) or "the cluster's defaults"
+        started = Started(
+            backend="slurm",
+            granted=granted.count,
+            facts=facts,
+            notes=granted.notes,
+            before=granted.before,
+            draft=draft,
         )
+        self.options.progress(started)
 
 
 def _settings(draft: Draft, plan: Plan) -> Slurm:
@@ -162,7 +178,10 @@ def _settings(draft: Draft, plan: Plan) -> Slurm:
 
 
 def _size(plan: Plan, packs: list[list[str]], _others: int) -> tuple[Plan, dict[str, int]]:
-    """Size an array that comes with the most tasks it may have. Past that, each takes more jobs."""
+    """Shrink the array to fit its work. Return the plan, and the index of each job's task.
+
+    The array comes with the most tasks that it may have. Past that, each task takes more jobs.
+    """
     array = array_of(plan)
     if plan.tuning:  # each task takes whatever the search asks for next
         size = min(array.size, len(packs), plan.resources.parallel or _TASKS_TO_TUNE)

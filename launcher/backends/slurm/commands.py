@@ -17,7 +17,10 @@ _INTERFERING = re.compile(
 
 
 def call(program: str, *arguments: str, script: str = "") -> str:
-    environment = {k: v for k, v in os.environ.items() if not _INTERFERING.fullmatch(k)}
+    """Run one of Slurm's programs on `script` and return its output, or raise ActionFailed."""
+    environment = {
+        name: value for name, value in os.environ.items() if not _INTERFERING.fullmatch(name)
+    }
     try:
         result = subprocess.run(
             [program, *arguments],
@@ -37,11 +40,17 @@ def call(program: str, *arguments: str, script: str = "") -> str:
 
 
 def on(cluster: str | None) -> list[str]:
-    return [f"--clusters={cluster}"] if cluster else []
+    """Return the flag that sends a Slurm command to a cluster, or none for the default cluster."""
+    if not cluster:
+        return []
+    return [f"--clusters={cluster}"]
 
 
 def squeue(fields: Sequence[str], *filters: str) -> list[list[str]]:
-    """A row for each array task, ended ones included. The last field may hold anything."""
+    """Return a row of these fields for each array task, including those that have ended.
+
+    Only the last field may hold a |, so put free text there.
+    """
     layout = ",".join(f"{field}:.0|" for field in fields)
     flags = ["--noheader", "--all", "--array", "--states=all", f"--Format={layout}"]
     lines = call("squeue", *flags, *filters).splitlines()
@@ -49,11 +58,14 @@ def squeue(fields: Sequence[str], *filters: str) -> list[list[str]]:
 
 
 def most_tasks() -> int:
-    """The largest array that the cluster takes."""
+    """Return the size of the largest array that the cluster takes."""
     config = call("scontrol", "show", "config")
     limits = re.findall(r"(?:^MaxArraySize *= *|max_array_tasks=)([0-9]+)", config, re.MULTILINE)
-    if not (limit := min(map(int, limits), default=DEFAULT_MAX_ARRAY_SIZE)):
+    limit = min(map(int, limits), default=DEFAULT_MAX_ARRAY_SIZE)
+    if not limit:
         raise ActionFailed("this cluster takes no job arrays: its MaxArraySize is 0.")
     # Each task also counts against the jobs that the whole cluster may hold.
-    held = re.search(r"^MaxJobCount *= *([0-9]+)", config, re.MULTILINE)
-    return min(limit, max(1, int(held[1]) // 4)) if held else limit
+    max_job_count = re.search(r"^MaxJobCount *= *([0-9]+)", config, re.MULTILINE)
+    if max_job_count:
+        limit = min(limit, max(1, int(max_job_count[1]) // 4))
+    return limit

@@ -18,32 +18,24 @@ _LONGEST_WARNING = 65_535
 
 
 def slurm_settings(plan: Plan) -> Slurm:
+    """Return the `slurm` settings that were stored with the plan."""
     return read_slurm(array_of(plan).settings)
 
 
 def batch_script(folder: RunFolder, plan: Plan) -> str:
+    """Return the script that each array task runs: the user's setup, and then a worker."""
     slurm = slurm_settings(plan)
-    warning = min(math.ceil(plan.policy.grace) + _RECORDING_SECONDS, _LONGEST_WARNING)
-    if slurm.time_limit:
-        warning = min(warning, slurm.time_limit // 3)
-    throttle = f"%{plan.resources.parallel}" if plan.resources.parallel else ""
-    options: SbatchOptions = {
-        "job-name": session_name(folder, plan.id),
-        "array": f"0-{array_of(plan).size - 1}{throttle}",
-        **slurm.sbatch_options(),
-        "output": _log_pattern(folder, plan),
-        "open-mode": "append",
-        "requeue": None,
-        **({"hold": None} if plan.is_paused or plan.needs else {}),
-        "signal": f"B:USR1@{max(1, warning)}",
-    }
-    lines = [
-        "#!/bin/bash",
-        *(_directive(name, value) for name, value in options.items()),
-        f"cd {shlex.quote(plan.program.directory)} || exit",
-        "# These arrive even where the cluster exports nothing.",
-        *(f"export {name}={shlex.quote(value)}" for name, value in _carried(plan).items()),
-        *([_requeue_trap(slurm), "trap exit ERR", *slurm.setup] if slurm.setup else []),
+    lines = ["#!/bin/bash"]
+    for name, value in _sbatch_options(folder, plan, slurm).items():
+        lines.append(_directive(name, value))
+    lines.append(f"cd {shlex.quote(plan.program.directory)} || exit")
+    lines.append("# These arrive even where the cluster exports nothing.")
+    for name, value in plan.program.carried_env.items():
+        if name not in GPU_LISTS and re.fullmatch(r"\w+", name):
+            lines.append(f"export {name}={shlex.quote(value)}")
+    if slurm.setup:
+        lines += [_requeue_trap(slurm), "trap exit ERR", *slurm.setup]
+    lines += [
         f"cd {shlex.quote(folder.path)} || exit",
         "trap '' USR1",
         "# With exec, the worker itself gets Slurm's signals.",
@@ -52,17 +44,37 @@ def batch_script(folder: RunFolder, plan: Plan) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _carried(plan: Plan) -> dict[str, str]:
-    carried = plan.program.carried_env.items()
-    return {k: v for k, v in carried if k not in GPU_LISTS and re.fullmatch(r"\w+", k)}
+def _sbatch_options(folder: RunFolder, plan: Plan, slurm: Slurm) -> SbatchOptions:
+    indices = f"0-{array_of(plan).size - 1}"
+    if plan.resources.parallel:
+        indices += f"%{plan.resources.parallel}"
+    options: SbatchOptions = {
+        "job-name": session_name(folder, plan.id),
+        "array": indices,
+        **slurm.sbatch_options(),
+        "output": _log_pattern(folder, plan),
+        "open-mode": "append",
+        "requeue": None,
+    }
+    if plan.is_paused or plan.needs:
+        options["hold"] = None
+    options["signal"] = f"B:USR1@{_warning_seconds(plan, slurm)}"
+    return options
+
+
+def _warning_seconds(plan: Plan, slurm: Slurm) -> int:
+    """Return how long before the time limit Slurm is to warn the worker."""
+    seconds = min(math.ceil(plan.policy.grace) + _RECORDING_SECONDS, _LONGEST_WARNING)
+    if slurm.time_limit:
+        seconds = min(seconds, slurm.time_limit // 3)
+    return max(1, seconds)
 
 
 def _requeue_trap(slurm: Slurm) -> str:
-    """For time that runs out before the worker has started."""
-    may = f"[ ${{SLURM_RESTART_COUNT:-0}} -lt {slurm.max_requeues} ]"
-    return (
-        f"trap '{may} && scontrol requeue ${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID; exit' USR1"
-    )
+    """Return a line that requeues the task if its time runs out before the worker has started."""
+    may_requeue = f"[ ${{SLURM_RESTART_COUNT:-0}} -lt {slurm.max_requeues} ]"
+    requeue = "scontrol requeue ${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
+    return f"trap '{may_requeue} && {requeue}; exit' USR1"
 
 
 def _log_pattern(folder: RunFolder, plan: Plan) -> str:
@@ -72,8 +84,10 @@ def _log_pattern(folder: RunFolder, plan: Plan) -> str:
 
 
 def _directive(name: str, value: str | None) -> str:
-    """sbatch reads these lines itself: it knows quotes, backslashes and comments."""
+    """Return an #SBATCH line, escaped for sbatch, which reads quotes, backslashes and comments."""
     if value is None:
         return f"#SBATCH --{name}"
     escaped = re.sub(r"""["'\\#]""", r"\\\g<0>", value)
-    return f'#SBATCH --{name}="{escaped}"' if " " in value else f"#SBATCH --{name}={escaped}"
+    if " " in value:
+        return f'#SBATCH --{name}="{escaped}"'
+    return f"#SBATCH --{name}={escaped}"

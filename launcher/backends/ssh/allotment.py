@@ -16,9 +16,11 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Shares:
+    """How the jobs of one stage are divided among hosts."""
+
     by_host: dict[str, list[Job]]
     left: Counter[tuple[str, str]]
-    """Unfinished jobs that stay with a host which is not in this launch, by host and state."""
+    """This counts the unfinished jobs that stay on hosts outside this launch, by host and state."""
 
 
 def share_out(
@@ -28,10 +30,40 @@ def share_out(
     handed_over: Collection[str],
     homes: Mapping[str, str] | None = None,
 ) -> Shares:
-    """`homes` names the host for each job that is free to move. Without it they are spread."""
-    own: dict[str, list[Job]] = {name: [] for name in slots}
+    """Divide one stage's jobs among the hosts in `slots`.
+
+    The jobs of hosts that are `handed_over` are free to move, as are jobs that have not begun.
+    `homes` names the host for each such job. Without it, they are spread by the hosts' load.
+    """
+    shares, movable = _keep_in_place(jobs, statuses, slots, handed_over)
+    by_host = shares.by_host
+    if homes:
+        for group in movable:
+            by_host[homes[group[0].id]] += group
+    else:
+        launching = {job.id for job in jobs}
+        busy = Counter({host: len(kept) for host, kept in by_host.items()})
+        for job_id, status in statuses.items():
+            if job_id not in launching and status.is_live:
+                busy[status.host or ""] += 1
+        for host, groups in spread(movable, slots, busy, len).items():
+            by_host[host] += itertools.chain(*groups)
+    order = {job.id: number for number, job in enumerate(jobs)}
+    for host_jobs in by_host.values():
+        host_jobs.sort(key=lambda job: order[job.id])
+    return shares
+
+
+def _keep_in_place(
+    jobs: Sequence[Job],
+    statuses: Mapping[str, JobStatus],
+    hosts: Iterable[str],
+    handed_over: Collection[str],
+) -> tuple[Shares, list[list[Job]]]:
+    """Return the shares of the jobs that stay, and the other jobs in groups that move together."""
+    by_host: dict[str, list[Job]] = {host: [] for host in hosts}
     left: Counter[tuple[str, str]] = Counter()
-    free = []
+    movable = []
     searches = defaultdict(list)
     for job in jobs:
         status = statuses.get(job.id)
@@ -40,34 +72,28 @@ def share_out(
         elif status and status.is_done:
             continue
         elif status is None or status.host in handed_over or _may_move(status):
-            free.append([job])
-        elif status.host in own:
-            own[status.host].append(job)
+            movable.append([job])
+        elif status.host in by_host:
+            by_host[status.host].append(job)
         elif status.host:
             left[status.host, status.state.name] += 1
-    for search in searches.values():  # whole, since its candidates are compared in one folder
-        known = (statuses[job.id] for job in search if job.id in statuses)
-        held = [s for s in known if s.host and s.host not in handed_over and not _may_move(s)]
-        if not held:
-            free.append(search)
-        elif (host := held[0].host or "") in own:
-            own[host] += search
+    # A search stays or moves whole, because its candidates are compared in one folder.
+    for search in searches.values():
+        launched = [statuses[job.id] for job in search if job.id in statuses]
+        staying = [
+            status
+            for status in launched
+            if status.host and status.host not in handed_over and not _may_move(status)
+        ]
+        if not staying:
+            movable.append(search)
+            continue
+        host = staying[0].host or ""
+        if host in by_host:
+            by_host[host] += search
         else:
-            left.update((host, s.state.name) for s in held if not s.is_finished)
-    launching = {job.id for job in jobs}
-    busy = Counter({name: len(kept) for name, kept in own.items()}) + Counter(
-        status.host or ""
-        for job_id, status in statuses.items()
-        if job_id not in launching and status.is_live
-    )
-    order = {job.id: number for number, job in enumerate(jobs)}
-    if homes:
-        for part in free:
-            own[homes[part[0].id]] += part
-    else:
-        for name, parts in spread(free, slots, busy, len).items():
-            own[name] += itertools.chain(*parts)
-    return Shares({name: sorted(own[name], key=lambda job: order[job.id]) for name in slots}, left)
+            left.update((host, status.state.name) for status in staying if not status.is_finished)
+    return Shares(by_host, left), movable
 
 
 def share_stages(
@@ -78,56 +104,76 @@ def share_stages(
     sharing: Collection[str],
     over: Collection[str] = (),
 ) -> tuple[list[Shares], list[str]]:
-    """Jobs that need each other go to one host. `sharing` has those that see this disk.
+    """Divide several stages among hosts, so that jobs that need each other go to one host.
 
-    The jobs of a search that is `over` go only to a host that needs it and lacks it.
-    Returns each stage's shares, and notes.
+    `sharing` names the hosts that see this machine's disk. `over` has the jobs of searches that
+    have ended, which go only to a host that needs their search and lacks it.
+    Return each stage's shares, and notes for the user.
     """
-    known = list(zip(stages, statuses, strict=True))
-    holders, work = defaultdict[Unit, Counter[str]](Counter), Counter[Unit]()
-    for stage, own in known:
+    stages_with_statuses = list(zip(stages, statuses, strict=True))
+    groups = families(stages)
+    homes, load = _place_families(groups, stages_with_statuses, slots, over)
+    shares = []
+    for stage, stage_statuses in stages_with_statuses:
+        jobs = [job for job in stage.jobs if job.id not in over]
+        job_homes = {job.id: homes[stage.unit(job)] for job in stage.jobs}
+        shares.append(share_out(jobs, stage_statuses, slots, handed_over, job_homes))
+    notes = []
+    jobs_per_slot = load.total() / sum(slots.values())
+    if any(abs(load[host] - jobs_per_slot * number) > 1 for host, number in slots.items()):
+        loads = ", ".join(f"{host} has {load[host]:,}" for host in slots)
+        notes.append(uneven(groups, loads))
+    for host in slots:
+        copies = _add_copies(host, host in sharing, stages_with_statuses, shares)
+        if copies:
+            notes.append(f"{host} repeats {count(copies, 'job')} that it needs, of another disk.")
+    return shares, notes
+
+
+def _place_families(
+    groups: Sequence[list[Unit]],
+    stages: Sequence[tuple[Stage, Mapping[str, JobStatus]]],
+    slots: Mapping[str, int],
+    over: Collection[str],
+) -> tuple[dict[Unit, str], Counter[str]]:
+    """Return the host of each unit, and how many unfinished jobs that gives each host.
+
+    A family goes to the host that already has most of its jobs. The rest are spread, largest first.
+    """
+    holders: dict[Unit, Counter[str]] = defaultdict(Counter)
+    unfinished: Counter[Unit] = Counter()
+    for stage, statuses in stages:
         for job in stage.jobs:
-            status = own.get(job.id)
-            work[stage.unit(job)] += not (job.id in over or (status and status.is_finished))
+            status = statuses.get(job.id)
+            if job.id not in over and not (status and status.is_finished):
+                unfinished[stage.unit(job)] += 1
             if status and status.host in slots and not _may_move(status):
                 holders[stage.unit(job)][status.host or ""] += 1
-    groups, free, load = families(stages), [], Counter[str]()
     homes: dict[Unit, str] = {}
+    load: Counter[str] = Counter()
 
     def size(group: list[Unit]) -> int:
-        return sum(work[unit] for unit in group)
+        return sum(unfinished[unit] for unit in group)
 
     def settle(group: list[Unit], host: str) -> None:
         homes.update(dict.fromkeys(group, host))
         load[host] += size(group)
 
+    movable = []
     for group in groups:
-        if held := Counter(host for unit in group for host in holders[unit].elements()):
-            settle(group, held.most_common(1)[0][0])
+        jobs_by_host: Counter[str] = Counter()
+        for unit in group:
+            jobs_by_host.update(holders[unit])
+        if jobs_by_host:
+            [(host, _)] = jobs_by_host.most_common(1)
+            settle(group, host)
         else:
-            free.append(group)
-    for host, given in spread(sorted(free, key=size, reverse=True), slots, load, size).items():
+            movable.append(group)
+    movable.sort(key=size, reverse=True)
+    for host, given in spread(movable, slots, load, size).items():
         for group in given:
             settle(group, host)
-    shares = [
-        share_out(
-            [job for job in stage.jobs if job.id not in over],
-            own,
-            slots,
-            handed_over,
-            {job.id: homes[stage.unit(job)] for job in stage.jobs},
-        )
-        for stage, own in known
-    ]
-    notes = []
-    fair = load.total() / sum(slots.values())
-    if any(abs(load[host] - fair * number) > 1 for host, number in slots.items()):
-        loads = ", ".join(f"{host} has {load[host]:,}" for host in slots)
-        notes.append(uneven(groups, loads))
-    for host in slots:
-        if copies := _add_copies(host, host in sharing, known, shares):
-            notes.append(f"{host} repeats {count(copies, 'job')} that it needs, of another disk.")
-    return shares, notes
+    return homes, load
 
 
 def _add_copies(
@@ -136,26 +182,28 @@ def _add_copies(
     stages: Sequence[tuple[Stage, Mapping[str, JobStatus]]],
     shares: Sequence[Shares],
 ) -> int:
-    """Of what the host's jobs need, and would not find there."""
-    needed, copies = set[Unit](), 0
+    """Add to a host's shares the jobs that it needs and would not find there. Return how many."""
+    needed: set[Unit] = set()
+    copies = 0
     for (stage, statuses), share in zip(reversed(stages), reversed(shares), strict=True):
-        own = share.by_host[host]
-        at_hand = {stage.unit(job) for job in own} | {
-            stage.unit(job)
-            for job in stage.jobs
-            if (status := statuses.get(job.id))
-            and not (_may_move(status) or status.last.is_deleted)
-            and (status.host == host or (shares_disk and not status.is_remote))
-        }
+        host_jobs = share.by_host[host]
+        at_hand = {stage.unit(job) for job in host_jobs}
+        for job in stage.jobs:
+            status = statuses.get(job.id)
+            if not status or _may_move(status) or status.last.is_deleted:
+                continue
+            if status.host == host or (shares_disk and not status.is_remote):
+                at_hand.add(stage.unit(job))
         missing = needed - at_hand
-        more = [job for job in stage.jobs if stage.unit(job) in missing]
-        own += more
-        needed |= needed_by(own)
-        copies += len(more)
+        repeated = [job for job in stage.jobs if stage.unit(job) in missing]
+        host_jobs.extend(repeated)
+        needed |= needed_by(host_jobs)
+        copies += len(repeated)
     return copies
 
 
 def _may_move(status: JobStatus) -> bool:
+    """Return whether a job has to run, and would lose nothing by running on another host."""
     if status.is_running or not status.last.needs_attempt:
         return False
     if status.host is None:
@@ -169,13 +217,18 @@ def spread(
     busy: Mapping[str, int],
     size: Callable[[Item], int] = lambda _: 1,
 ) -> dict[str, list[Item]]:
-    """Give each job in turn to the host that would then have the fewest for each of its slots."""
-    shares: dict[str, list[Item]] = {host: [] for host in slots}
+    """Give each job in turn to the host that would then have the fewest for each of its slots.
 
+    `busy` counts the jobs that each host has already. A tie goes to the host with more slots.
+    """
+    shares: dict[str, list[Item]] = {host: [] for host in slots}
     loads = Counter(busy)
     for job in jobs:
-        more = size(job)
-        *_, host = min(((loads[name] + more) / own, -own, name) for name, own in slots.items())
+        added = size(job)
+        _, _, host = min(
+            ((loads[name] + added) / slot_count, -slot_count, name)
+            for name, slot_count in slots.items()
+        )
         shares[host].append(job)
-        loads[host] += more
+        loads[host] += added
     return shares

@@ -23,7 +23,7 @@ from .messages import HostReply, HostRequest
 
 PROTOCOL = 2
 REPLY = "gen-sweep-reply "
-"""Starts the one line that is ours, among whatever the host's start-up files print."""
+"""This starts the one line that is ours, among whatever the host's start-up files print."""
 
 _MOST_AT_ONCE = 64
 _SSH_FAILED = 255
@@ -31,17 +31,23 @@ _SSH_FAILED = 255
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_running: set["subprocess.Popen[bytes]"] = set()
+"""These are the commands that `run_unattended` is waiting for, in any thread."""
+
 
 class HostFailed(ActionFailed):
-    """What went wrong with one host, without its name."""
+    """Something went wrong with one host. The message does not name the host."""
 
 
 class Unreachable(HostFailed):
-    """What it was asked to do may or may not have been done."""
+    """A host did not answer. What it was asked to do may or may not have been done."""
 
 
 def ssh_words() -> list[str]:
-    """Host keys are checked as the user has set. BatchMode turns a question into a failure."""
+    """Return the ssh command, up to the host's name.
+
+    Host keys are checked as the user has set. BatchMode turns a question into a failure.
+    """
     options = {
         "BatchMode": "yes",
         "ConnectTimeout": math.ceil(patience()),
@@ -78,8 +84,9 @@ def ask(host: Host, request: HostRequest, extra_seconds: float = 0) -> HostReply
 def run_unattended(
     command: Sequence[str], text: str, seconds: float | None
 ) -> tuple[int, str, str]:
-    """With no terminal, since BatchMode does not reach a jump host, which could still prompt.
+    """Run a command with `text` as its input. Return its exit code, its stdout and its stderr.
 
+    It gets no terminal, since BatchMode does not reach a jump host, which could still prompt.
     Files stand in for pipes, which a ControlPersist master would hold open.
     """
     with (
@@ -114,12 +121,18 @@ def run_unattended(
 
 
 def last_words(errors: str, code: int) -> str:
+    """Return the last line of a command's stderr, or its exit code if it printed nothing."""
     lines = [line.strip() for line in errors.splitlines() if line.strip()]
-    return lines[-1][:300] if lines else f"exit code {code}"
+    if not lines:
+        return f"exit code {code}"
+    return lines[-1][:300]
 
 
 def on_each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result | HostFailed]:
-    """All at once. One host's failure is its result, and does not hold up the others."""
+    """Call `work` on all items at once, and return the results in order.
+
+    One host's failure is its result, and does not hold up the others.
+    """
 
     def attempt(item: Item) -> Result | HostFailed:
         try:
@@ -130,13 +143,11 @@ def on_each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Resul
     with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
         try:
             return list(pool.map(attempt, items))
-        except KeyboardInterrupt:  # which did not reach them, in their own sessions
+        except KeyboardInterrupt:
+            # Ctrl-C did not reach the commands, which have their own sessions.
             for process in list(_running):
                 _kill(process)
             raise
-
-
-_running: set["subprocess.Popen[bytes]"] = set()
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
@@ -146,34 +157,50 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _script(host: Host, request: str) -> str:
+    """Return the shell script that runs the agent on a host, with the request as its input."""
     if host.python:
-        choose = f"python={_path(host.python)}"
-    else:  # the same interpreter at the same path needs the same environment
-        ours = carried(os.environ, KNOWN_SAFE)
-        for name in GPU_LISTS:
-            ours.pop(name, None)
-        path = shlex.quote(ours.pop("PATH", os.defpath))
-        choose = (
-            f'python={shlex.quote(sys.executable)}\nif [ -x "$python" ]; then\n'
-            f'export PATH={path}:"$PATH" {_assignments(ours)}\nelse python=python3; fi'
-        )
-    return (
-        f"{choose}\n"
-        # So that a bare `python`, and what is installed beside it, come from the same place.
-        + ("case $python in */*) PATH=${python%/*}:$PATH;; esac\n" if host.python else "")
-        + f"export PATH {_assignments(host.env)}\n"
-        f"cd / && exec \"$python\" -m gen_sweep.launcher.backends.ssh.agent <<'END'\n"
-        f"{request}\nEND\n"
-    )
+        choose_python = [
+            f"python={_path(host.python)}",
+            # A bare `python`, and what is installed beside it, then come from the same place.
+            "case $python in */*) PATH=${python%/*}:$PATH;; esac",
+        ]
+    else:
+        choose_python = _prefer_our_python()
+    lines = [
+        *choose_python,
+        f"export PATH {_assignments(host.env)}",
+        "cd / && exec \"$python\" -m gen_sweep.launcher.backends.ssh.agent <<'END'",
+        request,
+        "END",
+    ]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _prefer_our_python() -> list[str]:
+    """Return shell lines that choose this interpreter if the host has it, and otherwise python3."""
+    # The same interpreter at the same path needs the same environment.
+    variables = carried(os.environ, KNOWN_SAFE)
+    for name in GPU_LISTS:
+        variables.pop(name, None)
+    path = shlex.quote(variables.pop("PATH", os.defpath))
+    return [
+        f"python={shlex.quote(sys.executable)}",
+        'if [ -x "$python" ]; then',
+        f'export PATH={path}:"$PATH" {_assignments(variables)}',
+        "else python=python3; fi",
+    ]
 
 
 def _path(text: str) -> str:
-    """From the host's home, unless it is absolute or a bare name."""
+    """Quote a path for the host's shell. Unless it is absolute or a bare name, it starts at ~."""
     if text.startswith("/") or "/" not in text:
         return shlex.quote(text)
     return f'"$HOME"/{shlex.quote(text.removeprefix("~/"))}'
 
 
 def _assignments(variables: Mapping[str, str]) -> str:
-    usable = (item for item in variables.items() if item[0].isidentifier() and item[0].isascii())
-    return " ".join(f"{name}={shlex.quote(value)}" for name, value in usable)
+    return " ".join(
+        f"{name}={shlex.quote(value)}"
+        for name, value in variables.items()
+        if name.isidentifier() and name.isascii()
+    )
