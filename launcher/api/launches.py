@@ -45,9 +45,18 @@ def plan(
     echo: bool = False,
 ) -> Launch:
     """Plan what is not done, and write the file for `tmuxp load`. The keywords are `run`'s."""
-    options = _options(parallel, gpus, output, progress, smoke, dry_run=dry_run, echo=echo)
+    options = _options(parallel, gpus, output, progress, smoke=smoke, dry_run=dry_run, echo=echo)
     options = dataclasses.replace(options, only_plan=not smoke)
-    choice = Choice(set, where, machine_idx, total_machine_num, smoke, search, trials, stage)
+    choice = Choice(
+        overrides=set,
+        where=where,
+        share_index=machine_idx,
+        shares=total_machine_num,
+        smoke=smoke,
+        search=search,
+        trials=trials,
+        stage=stage,
+    )
     return _launch_source(source, choice, options)
 
 
@@ -86,29 +95,31 @@ def run(
     `progress` is called with each `HostsChecked`, `Started` and `Waiting`. With `echo`, workers in
     the foreground write to this process's stdout and stderr, and otherwise to the log.
     """
-    backend = "ssh" if hosts is not None else "slurm" if slurm else LOCAL
-    place = {"ssh": "--hosts", LOCAL: ""}.get(backend, f"--{backend}")
-    if hosts is not None and slurm:
-        raise SweepError("--slurm does not go with --hosts. Choose one place.")
-    for_hosts = {"--sync": sync, "--skip-bad-hosts": skip_bad_hosts, "--hand-over": hand_over}
-    if hosts is None and (flag := _first_given(for_hosts)):
-        raise SweepError(f"{flag} goes with --hosts.")
-    for_here = {"--no-tmux": not tmux, "--smoke": smoke, "--output": output}
-    if place and (flag := _first_given(for_here)):
-        raise SweepError(f"{flag} is for this machine, so it does not go with {place}.")
-    if place and folder_named(source):
-        raise SweepError(
-            f"{place} needs the experiment file. Without it, a run folder's jobs start again "
-            "where they ran."
-        )
-    options = dataclasses.replace(
-        _options(parallel, gpus, output, progress, smoke, tmux, dry_run, echo),
-        hosts=() if hosts is None else read_hosts(hosts),
-        sync=sync,
-        skip_bad_hosts=skip_bad_hosts,
-        hand_over=split_names(hand_over or ()),
+    backend = _choose_backend(hosts is not None, slurm)
+    _check_place(
+        source,
+        backend,
+        for_hosts={"--sync": sync, "--skip-bad-hosts": skip_bad_hosts, "--hand-over": hand_over},
+        for_here={"--no-tmux": not tmux, "--smoke": smoke, "--output": output},
     )
-    choice = Choice(set, where, machine_idx, total_machine_num, smoke, search, trials, stage)
+    options = _options(
+        parallel, gpus, output, progress, smoke=smoke, tmux=tmux, dry_run=dry_run, echo=echo
+    )
+    if hosts is not None:
+        options = dataclasses.replace(options, hosts=read_hosts(hosts))
+    options = dataclasses.replace(
+        options, sync=sync, skip_bad_hosts=skip_bad_hosts, hand_over=split_names(hand_over or ())
+    )
+    choice = Choice(
+        overrides=set,
+        where=where,
+        share_index=machine_idx,
+        shares=total_machine_num,
+        smoke=smoke,
+        search=search,
+        trials=trials,
+        stage=stage,
+    )
     return _launch_source(source, choice, options, backend, wait)
 
 
@@ -139,10 +150,41 @@ def rerun(
     Only the last stage is meant, unless `ids`, `state` or `stage` are given.
     """
     options = _options(parallel, gpus, output, progress, tmux=tmux, echo=echo)
-    selection = Selection(source, Filters(ids, set, where, state, host, stage))
-    if (ids, state, stage) == (None, None, None):
+    filters = Filters(ids=ids, set=set, where=where, state=state, host=host, stage=stage)
+    selection = Selection(source, filters)
+    if ids is None and state is None and stage is None:
         selection.folders = [selection.folder]
     return launch_again(selection, options, wait, redo=True, set_aside=not resume)
+
+
+def _choose_backend(has_hosts: bool, slurm: bool) -> str:
+    if has_hosts and slurm:
+        raise SweepError("--slurm does not go with --hosts. Choose one place.")
+    if has_hosts:
+        return "ssh"
+    if slurm:
+        return "slurm"
+    return LOCAL
+
+
+def _check_place(
+    source: Source, backend: str, for_hosts: Mapping[str, object], for_here: Mapping[str, object]
+) -> None:
+    """Refuse flags, or a source, that do not go with the place where the jobs are to run."""
+    hosts_flag = _first_given(for_hosts)
+    if hosts_flag and backend != "ssh":
+        raise SweepError(f"{hosts_flag} goes with --hosts.")
+    if backend == LOCAL:
+        return
+    place = "--hosts" if backend == "ssh" else f"--{backend}"
+    local_flag = _first_given(for_here)
+    if local_flag:
+        raise SweepError(f"{local_flag} is for this machine, so it does not go with {place}.")
+    if folder_named(source):
+        raise SweepError(
+            f"{place} needs the experiment file. Without it, a run folder's jobs start again "
+            "where they ran."
+        )
 
 
 def _first_given(flags: Mapping[str, object]) -> str | None:
@@ -154,24 +196,35 @@ def _options(
     gpus: Gpus,
     output: str | os.PathLike[str] | None,
     progress: Progress | None,
+    *,
     smoke: bool = False,
     tmux: bool = True,
     dry_run: bool = False,
     echo: bool = False,
 ) -> Options:
-    if output and dry_run:
-        raise SweepError("--dry-run writes nothing, so it takes no -o. Redirect it with > instead.")
-    if output and (flag := _first_given({"--smoke": smoke, "--no-tmux": not tmux})):
-        raise SweepError(f"{flag} writes no tmuxp file, so it takes no -o.")
+    """Check the keywords that all launches share, and return them as a backend takes them."""
+    output_path = None
+    if output:
+        if dry_run:
+            raise SweepError(
+                "--dry-run writes nothing, so it takes no -o. Redirect it with > instead."
+            )
+        flag = _first_given({"--smoke": smoke, "--no-tmux": not tmux})
+        if flag:
+            raise SweepError(f"{flag} writes no tmuxp file, so it takes no -o.")
+        output_path = os.fspath(output)
     if parallel is not None:
         worker_count("--parallel", parallel)
+    chosen_gpus = None
+    if gpus is not None:
+        chosen_gpus = gpu_names("--gpus", gpus)
     return Options(
-        parallel,
-        None if gpus is None else gpu_names("--gpus", gpus),
-        dry_run,
-        progress or Options.progress,
+        parallel=parallel,
+        gpus=chosen_gpus,
+        dry_run=dry_run,
+        progress=progress or Options.progress,
         tmux=tmux and not smoke,
-        output=os.fspath(output) if output else None,
+        output=output_path,
         echo=echo,
     )
 
@@ -185,9 +238,11 @@ def _launch_source(
         return launch_again(selection, options, wait)
     with gc_paused():
         drafts = [from_request(request) for request in make_request(source, choice).stages]
-    for draft in drafts if backend != "ssh" else ():  # a host checks for itself
-        check_sampler(draft.plan.tuning)
+    if backend != "ssh":  # a host checks for itself
+        for draft in drafts:
+            check_sampler(draft.plan.tuning)
     launched = launch([Part(backend, draft, draft.job_ids) for draft in drafts], options, wait)
-    for draft in drafts if choice.smoke and launched.ok and not options.dry_run else ():
-        shutil.rmtree(draft.folder.path)
+    if choice.smoke and launched.ok and not options.dry_run:
+        for draft in drafts:
+            shutil.rmtree(draft.folder.path)
     return launched

@@ -20,12 +20,14 @@ from .arguments import public
 
 @dataclass(frozen=True)
 class Job:
+    """One job of a sweep, with the command that it runs."""
+
     id: str
     params: dict[str, Any]
     argv: list[str]
     stage: str
     needs: dict[str, list[str]]
-    """By each upstream stage's name, the ids of its jobs or searches that this job needs."""
+    """For each upstream stage, this has the ids of the jobs or searches that this job needs."""
 
 
 @public
@@ -41,15 +43,26 @@ def jobs(
     total_machine_num: int | None = None,
     smoke: bool = False,
 ) -> list[Job]:
-    """The jobs of an experiment file or a `Sweep`, in the order they would start. Writes nothing.
+    """Return the jobs of an experiment file or a `Sweep`, in the order they would start.
 
     `set={"seed": [1, 2]}` replaces values, and a list is an axis. `where={"task": "hopper-*"}`
     keeps the jobs that match, and a list gives alternatives. `machine_idx` of `total_machine_num`
-    chooses a share. `search` and `trials` go over the sweep's own. With `tune`, these are all the
-    jobs that it may choose. For a run folder, these are the jobs that it has launched.
-    The jobs that they need come first. `stage` takes the place of the file's own sweep.
+    chooses a share. `search` and `trials` override the sweep's own. `stage` lists that stage
+    instead of the file's main sweep. The jobs of the stages that it needs come first.
+
+    With `tune`, the list has every job that the search may choose. For a run folder, it has the
+    jobs that were launched there. Nothing is written.
     """
-    choice = Choice(set, where, machine_idx, total_machine_num, smoke, search, trials, stage)
+    choice = Choice(
+        overrides=set,
+        where=where,
+        share_index=machine_idx,
+        shares=total_machine_num,
+        smoke=smoke,
+        search=search,
+        trials=trials,
+        stage=stage,
+    )
     if folder_named(source):
         choice.check_for_folder()
         return list(_launched(Selection(source, Filters(where=where, stage=stage))))
@@ -59,9 +72,12 @@ def jobs(
 
 
 def jobs_of(request: Request) -> Iterator[Job]:
+    """Yield the jobs of every stage of a request, upstream stages first."""
     for stage in request.stages:
-        sweep, places = stage.experiment.sweep, stage.experiment.places
-        program, folder = program_words(sweep), str(stage.experiment.run_folder)
+        sweep = stage.experiment.sweep
+        places = stage.experiment.places
+        program = program_words(sweep)
+        folder = str(stage.experiment.run_folder)
         for job in stage.listed:
             words = with_needed(program, folder, places, job.needs) + job.arguments
             argv = with_job_dir(words, f"{folder}/{job.id}")

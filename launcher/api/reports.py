@@ -80,9 +80,10 @@ def report(
         sort=sort,
         baseline=baseline,
     )
-    paths = [output] if isinstance(output, str | os.PathLike) else output or ()
-    endings = {os.fspath(path): _ending(path, formats.ENDINGS) for path in paths}
-    profile_ending = _ending(profile, formats.PROFILE_ENDINGS, "--profile") if profile else ""
+    endings = {os.fspath(path): _ending(path, formats.ENDINGS) for path in _as_list(output)}
+    profile_ending = ""
+    if profile:
+        profile_ending = _ending(profile, formats.PROFILE_ENDINGS, "--profile")
     tables = make_tables(sources, question)
     contents = {path: formats.render(tables, ending) for path, ending in endings.items()}
     if profile:
@@ -121,8 +122,9 @@ def best(
     across_tasks: bool = False,
     output: FilePath | None = None,
 ) -> Winners:
-    """Each task's settings with the best mean, scored as by `report`, and runners-up to rank `top`.
+    """Return each task's settings with the best mean, and the runners-up to rank `top`.
 
+    Jobs are scored as by `report`.
     With `across_tasks`, all tasks get the settings with the best IQM of normalised scores.
     `output` names a .py or .yaml file for them. Only a file that `best` wrote is replaced.
     """
@@ -150,9 +152,10 @@ def best(
     )
     if top < 1:
         raise SweepError(f"--top must be 1 or more, not {top}.")
-    ending = _ending(output, list(WRITERS)) if output else ""
+    ending = ""
     if output:
-        _protect(output)
+        ending = _ending(output, list(WRITERS))
+        _check_replaceable(output)
     [table] = make_tables([source], question, only_one="best")
     if across_tasks:
         winners = Winners([table], find_common_verdicts(table, _on_one_scale(table), top))
@@ -160,7 +163,8 @@ def best(
         winners = Winners([table], find_verdicts(table, top))
     for note in table.warnings():
         log.warning(note)
-    if unscored := [task or "the sweep" for task in table.by_task if not table.winner(task)]:
+    unscored = [task or "the sweep" for task in table.by_task if not table.winner(task)]
+    if unscored:
         log.warning("No score yet for %s.", ", ".join(unscored))
     if output and winners:
         _write(output, winners.text(ending).encode())
@@ -181,7 +185,10 @@ def curves(
     stage: str | None = None,
     ssh: bool = True,
 ) -> Curves:
-    """Every finite value of a metric, for the jobs that `report` would score, and diverged ones."""
+    """Return every finite value of a metric, for the jobs that `report` would score.
+
+    Jobs that have diverged are included too.
+    """
     question = Question(
         metric=metric,
         file=file,
@@ -197,8 +204,14 @@ def curves(
     return Curves(make_tables(sources, question, only_one="curves", whole_curves=True))
 
 
+def _as_list(paths: FilePath | Sequence[FilePath] | None) -> list[FilePath]:
+    if isinstance(paths, str | os.PathLike):
+        return [paths]
+    return list(paths or ())
+
+
 def _on_one_scale(table: Table) -> Table:
-    """Or the task with the largest numbers would choose for all."""
+    """Normalise the scores, or the task with the largest numbers would choose for all."""
     if table.layout.scale:
         return table
     layout = dataclasses.replace(table.layout, scale=OWN_SCALE)
@@ -206,6 +219,7 @@ def _on_one_scale(table: Table) -> Table:
 
 
 def _ending(path: FilePath, endings: Sequence[str], flag: str = "-o") -> str:
+    """Return the ending of a file that is to be written, and refuse any but these endings."""
     ending = os.path.splitext(path)[1].lower()
     if ending not in endings or os.path.isdir(path):
         raise SweepError(f"{flag} {path}: name a file that ends in {', '.join(endings)}.")
@@ -217,8 +231,11 @@ def _write(path: FilePath, content: bytes) -> None:
     files.replace(os.path.realpath(path), [content])
 
 
-def _protect(path: FilePath) -> None:
-    """One slip of the tab key would otherwise replace the experiment, or the trainer."""
+def _check_replaceable(path: FilePath) -> None:
+    """Refuse to replace a file that `best` did not write.
+
+    One slip of the tab key would otherwise replace the experiment, or the trainer.
+    """
     if os.path.exists(path) and os.path.getsize(path):
         with open(path, "rb") as file:
             if FIRST_LINE.encode() not in file.read(200):

@@ -1,6 +1,5 @@
 """From sources and flags to scored tables."""
 
-import dataclasses
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,7 +25,7 @@ from ..results.cells import found_metrics, score_groups
 from ..results.groups import FLATTERING, Pooling, SeedGroup, make_groups, winning_groups
 from ..results.normalization import OWN_SCALE, Normalize, normalized, read_bounds
 from ..results.searches import why_no_winner
-from ..results.sweeps import IN_RESERVE, ReportSweep, from_folder, from_grid
+from ..results.sweeps import IN_RESERVE, ReportJob, ReportSweep, from_folder, from_grid
 from ..results.table import Layout, Table
 from ..runtime import gc_paused, log
 from ..state.grids import Flags, TodaysGrids
@@ -69,19 +68,22 @@ class Question:
         if self.last is not None and self.last < 1:
             raise SweepError(f"--last must be 1 or more, not {self.last}.")
         ways = {"--last": self.last, "--best": self.best, "--auc": self.auc}
-        if len(given := [flag for flag, value in ways.items() if value]) > 1:
+        given = [flag for flag, value in ways.items() if value]
+        if len(given) > 1:
             raise SweepError(f"{given[0]} and {given[1]} are two ways to score a job. Choose one.")
         if self.digits is not None and not 0 <= self.digits <= _MOST_DIGITS:
             raise SweepError(f"--digits must be from 0 to {_MOST_DIGITS}, not {self.digits}.")
         if self.stage == EVERY_STAGE:
             raise SweepError("a table is of one stage. Name it with --stage.")
-        self.metrics([])
+        self.metrics([])  # so that a bad metric is refused before anything is read
 
     def metrics(self, declared: Sequence[Metric]) -> list[Metric]:
-        """Those asked for, or else the sweep's own. A flag overrules what the sweep says."""
-        asked = self.metric or ("value" if self.regex is not None else None)
+        """Return the metrics that were asked for, or else the sweep's, with the flags applied."""
+        asked = self.metric or None
+        if asked is None and self.regex is not None:
+            asked = "value"
         metrics = read_metrics(asked, declared) or declared
-        if self.regex is not None and metrics[1:]:
+        if self.regex is not None and len(metrics) > 1:
             raise SweepError("--regex finds one metric. Give each its own in the sweep's metric.")
         return [checked(self._overruled(metric)) for metric in metrics]
 
@@ -105,39 +107,68 @@ class Question:
 def make_tables(
     sources: Sequence[Source], question: Question, only_one: str = "", whole_curves: bool = False
 ) -> list[Table]:
-    """`only_one` names a caller that takes one metric: the first, if the sweep declares several."""
+    """Score the sources' jobs, and return a table for each metric.
+
+    `only_one` names a caller that takes one metric. If the sweep declares several, it gets the
+    first. With `whole_curves`, every value is kept, and so is every candidate of a search.
+    """
     if not sources:
         raise SweepError("name an experiment file, a run folder or a Sweep.")
-    bounds = read_bounds(question.normalize) if question.normalize else None
+    bounds = None
+    scale = None
+    if question.normalize:
+        bounds = read_bounds(question.normalize)
+        scale = OWN_SCALE if bounds is None else "the given bounds"
     with gc_paused():
         sweeps = {label: _sweep(source, question) for label, source in _by_label(sources).items()}
         groups, notes = _groups(sweeps, question, every_candidate=whole_curves)
-        declared = [m for sweep in sweeps.values() for m in read_metrics(sweep.measure.metric)]
-        metrics = question.metrics(_agreed(declared, question))
-        if not metrics:
-            names = list_metrics(found_metrics(groups, question.file))
-            raise SweepError(f"name a metric with --metric. {names}")
-        if only_one and metrics[1:] and question.metric:
-            raise SweepError(f"{only_one} takes one metric, and has {len(metrics)}.")
-        scale = question.normalize and ("the given bounds" if bounds is not None else OWN_SCALE)
-        layout = Layout(question.digits, question.sort, question.baseline, scale or None, notes)
+        metrics = _choose_metrics(sweeps.values(), groups, question, only_one)
+        layout = Layout(
+            digits=question.digits,
+            sort=question.sort,
+            baseline=question.baseline,
+            scale=scale,
+            notes=notes,
+        )
         tables = []
-        for metric in metrics[:1] if only_one else metrics:
-            metric = dataclasses.replace(metric, at=None, last=1) if whole_curves else metric
-            scoring = Scoring(metric, question.best, question.auc, question.unfinished)
+        for metric in metrics:
+            if whole_curves:
+                metric = replace(metric, at=None, last=1)
+            scoring = Scoring(
+                metric, best=question.best, auc=question.auc, unfinished=question.unfinished
+            )
             cells = score_groups(groups, scoring, whole_curves)
-            tables.append(Table(normalized(cells, bounds) if scale else cells, scoring, layout))
+            if scale:
+                cells = normalized(cells, bounds)
+            tables.append(Table(cells, scoring, layout))
         return tables
 
 
 def left_out(sweep: ReportSweep) -> str:
+    """Return the warning that a report omits launched jobs which the grid no longer has."""
     return (
         f"{sweep.name}: leaving out {count(sweep.outside, 'launched job')} that today's grid "
         "lacks. --all adds them, and so does the --set that they were launched with."
     )
 
 
+def _choose_metrics(
+    sweeps: Iterable[ReportSweep], groups: list[SeedGroup], question: Question, only_one: str
+) -> list[Metric]:
+    declared = [metric for sweep in sweeps for metric in read_metrics(sweep.measure.metric)]
+    metrics = question.metrics(_agreed(declared, question))
+    if not metrics:
+        names = list_metrics(found_metrics(groups, question.file))
+        raise SweepError(f"name a metric with --metric. {names}")
+    if not only_one:
+        return metrics
+    if len(metrics) > 1 and question.metric:
+        raise SweepError(f"{only_one} takes one metric, and has {len(metrics)}.")
+    return metrics[:1]
+
+
 def _agreed(declared: Iterable[Metric], question: Question) -> list[Metric]:
+    """Return one metric for each name. If sweeps declare it differently, only the name is kept."""
     by_name: dict[str, Metric] = {}
     for metric in declared:
         if by_name.setdefault(metric.name, metric) != metric:
@@ -150,41 +181,56 @@ def _agreed(declared: Iterable[Metric], question: Question) -> list[Metric]:
 def _groups(
     sweeps: dict[str, ReportSweep], question: Question, every_candidate: bool
 ) -> tuple[list[SeedGroup], list[str]]:
+    """Return the chosen jobs in groups that differ only by seed, and notes for the table."""
     every_job = [job for sweep in sweeps.values() for job in sweep.jobs]
     conditions = read_conditions(question.where)
     check_keys(conditions, (job.params for job in every_job))
-    group_by = None if question.group_by is None else _keys(question.group_by)
-    pooling = Pooling(group_by, tuple(_keys(question.ignore or ())))
-    known = {key: None for job in every_job for key in job.params} if any(pooling) else {}
-    for flag, keys in zip(("--group-by", "--ignore"), pooling, strict=True):
-        for key in keys or ():
-            if every_job and key not in known:
-                raise SweepError(f"{flag} {key}: no job has that parameter. {suggest(key, known)}")
-    if both := set(pooling.ignore).intersection(group_by or ()):
-        raise SweepError(f"{min(both)} is in both --group-by and --ignore. Keep it in one.")
-    names, groups, notes = Counter(sweep.name for sweep in sweeps.values()), [], []
+    pooling = _read_pooling(question, every_job)
+    wants_only_winners = not every_candidate and not question.all and pooling == Pooling()
+    name_counts = Counter(sweep.name for sweep in sweeps.values())
+    groups = []
+    notes = []
     for label, sweep in sweeps.items():
         jobs = [job for job in sweep.jobs if matches(job.params, conditions)]
-        name = sweep.name if names[sweep.name] == 1 else label
-        sweep = dataclasses.replace(sweep, name=name)
+        if name_counts[sweep.name] > 1:
+            sweep = replace(sweep, name=label)
         has_winners = any(not search.tuning.early_terminate for search in sweep.searches)
-        if has_winners and not (every_candidate or question.all or pooling != Pooling()):
-            own, said = winning_groups(sweep, jobs, question.top)
-            if jobs and not own and len(sweeps) == 1:
+        if has_winners and wants_only_winners:
+            sweep_groups, sweep_notes = winning_groups(sweep, jobs, question.top)
+            if jobs and not sweep_groups and len(sweeps) == 1:
                 raise SweepError(_no_winner(sweep, conditions))
         else:
-            own, said = make_groups(
-                sweep, [job for job in jobs if job.state != IN_RESERVE], pooling
-            )
-            said += (note for search in sweep.searches for note in (*search.notes, FLATTERING))
-        groups += own
-        notes += said
+            jobs = [job for job in jobs if job.state != IN_RESERVE]
+            sweep_groups, sweep_notes = make_groups(sweep, jobs, pooling)
+            for search in sweep.searches:
+                sweep_notes += [*search.notes, FLATTERING]
+        groups += sweep_groups
+        notes += sweep_notes
     if conditions and not groups:
         advice = nearest_values(conditions, [job.params for job in every_job])
         raise SweepError(f"no job meets {conditions_text(conditions)}.{advice}")
     if not groups:
         raise SweepError(f"nothing has been launched in {' or '.join(sweeps)} yet.")
     return groups, list(dict.fromkeys(notes))
+
+
+def _read_pooling(question: Question, jobs: Sequence[ReportJob]) -> Pooling:
+    """Read --group-by and --ignore, and refuse a key that no job has or that is in both."""
+    group_by = None
+    if question.group_by is not None:
+        group_by = _keys(question.group_by)
+    ignore = _keys(question.ignore or ())
+    if jobs and (group_by or ignore):
+        known = dict.fromkeys(key for job in jobs for key in job.params)
+        for flag, keys in (("--group-by", group_by or []), ("--ignore", ignore)):
+            for key in keys:
+                if key not in known:
+                    advice = suggest(key, known)
+                    raise SweepError(f"{flag} {key}: no job has that parameter. {advice}")
+    in_both = set(ignore).intersection(group_by or ())
+    if in_both:
+        raise SweepError(f"{min(in_both)} is in both --group-by and --ignore. Keep it in one.")
+    return Pooling(group_by, tuple(ignore))
 
 
 def _no_winner(sweep: ReportSweep, conditions: Sequence[Condition]) -> str:
@@ -196,20 +242,24 @@ def _no_winner(sweep: ReportSweep, conditions: Sequence[Condition]) -> str:
 
 
 def _keys(given: str | Sequence[str]) -> list[str]:
-    return [
-        key for text in ([given] if isinstance(given, str) else given) for key in split_names(text)
-    ]
+    if isinstance(given, str):
+        given = [given]
+    return [key for text in given for key in split_names(text)]
 
 
 def _by_label(sources: Sequence[Source]) -> dict[str, Source]:
-    """A path stands for itself. Sweeps, which may share a name, are told apart by their place."""
-    return {
-        os.fspath(source) if isinstance(source, str | os.PathLike) else f"sweep {place}": source
-        for place, source in enumerate(sources, 1)
-    }
+    """Label each source by its path, or a `Sweep` by its position, since names may repeat."""
+    labelled: dict[str, Source] = {}
+    for position, source in enumerate(sources, 1):
+        if isinstance(source, str | os.PathLike):
+            labelled[os.fspath(source)] = source
+        else:
+            labelled[f"sweep {position}"] = source
+    return labelled
 
 
 def _sweep(source: Source, question: Question) -> ReportSweep:
+    """Fetch a source's results, and return the jobs of it that the report covers."""
     if question.set and question.all:
         raise SweepError(SET_NEEDS_THE_FILE)
     selection = Selection(source, Filters(set=question.set, stage=question.stage))

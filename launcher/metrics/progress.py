@@ -5,7 +5,7 @@ import functools
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import ActionFailed, SweepError
 from ..parameters.metric import Metric, read_metrics
@@ -14,77 +14,129 @@ from ..store.folder import RunFolder
 from ..store.output import last_lines
 from .reading import Output, metric_names, read_metric
 
-_OWN = ("eval/normalized_score", "eval/win_rate", "eval/return")
-# Those of Stable-Baselines3, CleanRL, Spinning Up, RLlib, pymarl and OfflineRL-Kit.
-_USUAL = (
-    *_OWN,
-    *("eval/mean_reward", "rollout/ep_rew_mean", "charts/episodic_return", "AverageEpRet"),
-    *("env_runners/episode_return_mean", "episode_reward_mean", "test_return_mean"),
-    *("eval/normalized_episode_reward", "eval/episode_reward", "r", "score", "return", "reward"),
-    *("val_loss", "eval_loss", "loss"),
+_BUNDLED_METRICS = ("eval/normalized_score", "eval/win_rate", "eval/return")
+# The others are those of Stable-Baselines3, CleanRL, Spinning Up, RLlib, pymarl and OfflineRL-Kit.
+_USUAL_METRICS = (
+    *_BUNDLED_METRICS,
+    "eval/mean_reward",
+    "rollout/ep_rew_mean",
+    "charts/episodic_return",
+    "AverageEpRet",
+    "env_runners/episode_return_mean",
+    "episode_reward_mean",
+    "test_return_mean",
+    "eval/normalized_episode_reward",
+    "eval/episode_reward",
+    "r",
+    "score",
+    "return",
+    "reward",
+    "val_loss",
+    "eval_loss",
+    "loss",
 )
-_LENGTHS = ("total_steps", "total_timesteps", "max_steps", "max_timesteps", "t_max", "timesteps")
-_COARSE = ("epoch", "episode", "iter", "update")
+_LENGTH_PARAMETERS = (
+    "total_steps",
+    "total_timesteps",
+    "max_steps",
+    "max_timesteps",
+    "t_max",
+    "timesteps",
+)
+# A step with one of these words in its name cannot be compared with those parameters.
+_COARSE_STEP_WORDS = ("epoch", "episode", "iter", "update")
 
 
 def output_of(folder: RunFolder, status: JobStatus) -> Output:
-    last, is_done = status.last, status.is_done
-    began = last.claim.first_file_time if last.claim else 0.0
-    return Output(folder.job_dir(status.job.id), is_done, max(last.number, 1), began)
+    """Return what a reader of metrics needs to know of a job's folder and its last attempt."""
+    last = status.last
+    began = 0.0
+    if last.claim:
+        began = last.claim.first_file_time
+    return Output(
+        dir=folder.job_dir(status.job.id),
+        is_done=status.is_done,
+        attempts=max(last.number, 1),
+        began=began,
+    )
+
+
+class _Reading(NamedTuple):
+    latest: Latest
+    step_key: str | None
 
 
 class ProgressReader:
+    """Reads jobs' newest metrics. The done jobs in `every_job` show how long the others run."""
+
     def __init__(self, folder: RunFolder, every_job: Sequence[JobStatus]) -> None:
-        self._folder, self._every_job = folder, every_job
+        self._folder = folder
+        self._every_job = every_job
         self._last_steps: dict[tuple[str, str], float | None] = {}
 
     def of(self, status: JobStatus) -> Latest | None:
+        """Return a job's newest metric, with the fraction done if it runs and that is known."""
         if status.report:
             return status.report.metric
         if not status.last.number or status.is_pending:
             return None
         declared = read_metrics(status.plan.measure.metric)
-        found = self._read(status, declared[0]) if declared else self._guess(status)
-        if not found:
+        if declared:
+            reading = self._read(status, declared[0])
+        else:
+            reading = self._guess(status)
+        if not reading:
             return None
-        latest, step_key = found
+        latest = reading.latest
         if not status.is_running or latest.step is None:
             return latest
-        end = self._last_step(status, latest.name) or _length_in_params(status, step_key)
-        return latest._replace(progress=latest.step / end) if end and latest.step <= end else latest
+        end = self._last_step(status, latest.name) or _length_in_params(status, reading.step_key)
+        if end and latest.step <= end:
+            return latest._replace(progress=latest.step / end)
+        return latest
 
-    def _read(self, status: JobStatus, metric: Metric) -> tuple[Latest, str | None] | None:
-        with contextlib.suppress(SweepError, ActionFailed):  # `report` explains those
-            if reading := read_metric(output_of(self._folder, status), metric):
-                curve = reading.curve
-                value = float("nan") if curve.diverged else curve.values[-1]
-                step = curve.steps[-1] if curve.steps else None
-                return Latest(metric.name, value, step), reading.step_key
-        return None
+    def _read(self, status: JobStatus, metric: Metric) -> _Reading | None:
+        try:
+            reading = read_metric(output_of(self._folder, status), metric)
+        except (SweepError, ActionFailed):  # `report` explains those
+            return None
+        if not reading:
+            return None
+        curve = reading.curve
+        value = float("nan") if curve.diverged else curve.values[-1]
+        step = curve.steps[-1] if curve.steps else None
+        return _Reading(Latest(metric.name, value, step), reading.step_key)
 
-    def _guess(self, status: JobStatus) -> tuple[Latest, str | None] | None:
-        """Only a running job is worth a search of its folder."""
+    def _guess(self, status: JobStatus) -> _Reading | None:
+        """Read the likeliest metric of a job whose sweep declares none."""
         job_dir = self._folder.job_dir(status.job.id)
-        if latest := _from_last_rows(job_dir):
-            return latest, "step"
+        latest = _from_last_rows(job_dir)
+        if latest:
+            return _Reading(latest, "step")
+        if not status.is_running:  # only a running job is worth a search of its folder
+            return None
         with contextlib.suppress(SweepError, ActionFailed):
-            names = metric_names(job_dir) if status.is_running else set()
-            if name := next((name for name in _USUAL if name in names), min(names, default=None)):
+            names = metric_names(job_dir)
+            usual = (name for name in _USUAL_METRICS if name in names)
+            name = next(usual, min(names, default=None))
+            if name:
                 return self._read(status, Metric(name))
         return None
 
     def _last_step(self, status: JobStatus, name: str) -> float | None:
-        """Where a done seed of the same setting ended."""
-        key = status.plan.group_of(status.job), name
-        if key not in self._last_steps:
-            declared = read_metrics(status.plan.measure.metric)
-            done = self._done[key[0]]
-            found = self._read(done[0], declared[0] if declared else Metric(name)) if done else None
-            self._last_steps[key] = found[0].step if found else None
-        return self._last_steps[key]
+        """Return the step at which a done seed of the same setting ended."""
+        group = status.plan.group_of(status.job)
+        if (group, name) not in self._last_steps:
+            metrics = read_metrics(status.plan.measure.metric) or [Metric(name)]
+            done = self._done_by_group[group]
+            reading = None
+            if done:
+                reading = self._read(done[0], metrics[0])
+            self._last_steps[group, name] = reading.latest.step if reading else None
+        return self._last_steps[group, name]
 
     @functools.cached_property
-    def _done(self) -> dict[str, list[JobStatus]]:
+    def _done_by_group(self) -> dict[str, list[JobStatus]]:
         groups = defaultdict(list)
         for status in self._every_job:
             if status.is_done and not status.is_remote:
@@ -93,22 +145,31 @@ class ProgressReader:
 
 
 def _length_in_params(status: JobStatus, step_key: str | None) -> float | None:
-    if step_key is None or any(word in step_key.lower() for word in _COARSE):
+    """Return the job's length in steps, if a parameter such as `total_steps` gives it."""
+    if step_key is None or any(word in step_key.lower() for word in _COARSE_STEP_WORDS):
         return None
     for key, value in status.job.params.items():
         name = key.replace("-", "_").rpartition(".")[2].strip("_")
-        if name in _LENGTHS and type(value) in (int, float):
+        if name in _LENGTH_PARAMETERS and type(value) in (int, float):
             return float(value)
     return None
 
 
 def _from_last_rows(job_dir: str) -> Latest | None:
-    """The newest evaluation in a bundled trainer's file, or else its newest metric of any kind."""
-    rows: list[dict[str, Any]] = []
+    """Return the newest evaluation in a bundled trainer's file, or else its newest metric."""
+    rows: list[dict[str, Any]] = []  # the newest comes first, and gives the step
     for line in reversed(last_lines(f"{job_dir}/metrics.jsonl")):
-        with contextlib.suppress(ValueError, AttributeError):  # a cut-off line, or no object
-            rows.append({k: v for k, v in json.loads(line).items() if type(v) in (int, float)})
-            if name := next((name for name in _OWN if name in rows[-1]), None):
-                return Latest(name, rows[-1][name], rows[0].get("step"))
-    figures = ((name, value) for row in rows for name, value in row.items() if name != "step")
-    return next((Latest(*figure, rows[0].get("step")) for figure in figures), None)
+        try:
+            fields = json.loads(line).items()
+        except (ValueError, AttributeError):  # the line is cut off, or is not an object
+            continue
+        row = {name: value for name, value in fields if type(value) in (int, float)}
+        rows.append(row)
+        for name in _BUNDLED_METRICS:
+            if name in row:
+                return Latest(name, row[name], rows[0].get("step"))
+    for row in rows:
+        for name, value in row.items():
+            if name != "step":
+                return Latest(name, value, rows[0].get("step"))
+    return None

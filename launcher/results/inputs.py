@@ -10,43 +10,58 @@ from ..store.folder import RunFolder
 from ..store.plans import read_jobs, read_plans
 
 COMMAND = "(command)"
-"""Among a group's settings, where launches ran different programs."""
+"""A group's settings have this key if its sweep's launches ran different programs."""
 
 
 def command_text(plan: Plan) -> str:
-    """Less the folder of its interpreter, which differs between machines."""
-    words = plan.program.command
-    return " ".join("python" if "python" in os.path.basename(w)[:6] else w for w in words)
+    """Return the plan's command with any interpreter as `python`, since its path varies by host."""
+    words = []
+    for word in plan.program.command:
+        if os.path.basename(word).startswith("python"):
+            word = "python"
+        words.append(word)
+    return " ".join(words)
 
 
 class UpstreamSettings:
+    """Looks up the settings of the upstream jobs that the jobs of one run folder need."""
+
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._upstream: dict[str, UpstreamSettings] = {}
         self._settings: dict[str, dict[str, Any]] = {}
 
     def of(self, plan: Plan, job: PlannedJob) -> dict[str, Any]:
-        """Its needs' settings, as `STAGE:KEY`, and None for each path, which only follows."""
-        found: dict[str, Any] = {}
-        for name, ids in (job.needs or {}).items():
-            if (place := plan.needs[name]) not in self._upstream:
+        """Return the settings of the jobs that this job needs, under keys such as `STAGE:KEY`.
+
+        The job's own parameters that are paths into those jobs are there too, with the value None,
+        because they only follow from the settings.
+        """
+        settings: dict[str, Any] = {}
+        for stage, job_ids in (job.needs or {}).items():
+            place = plan.needs[stage]
+            if place not in self._upstream:
                 self._upstream[place] = UpstreamSettings(self._folder.beside(place))
-            rows = [self._upstream[place]._settings_of(name, job_id) for job_id in ids]
+            rows = [self._upstream[place]._settings_of(stage, job_id) for job_id in job_ids]
             for key in dict.fromkeys(key for row in rows for key in row):
                 values = values_of(key, rows)
-                found[key] = values if values[1:] else values[0]
-        paths = (key for key, value in job.params.items() if is_needed_path(value, job.needs))
-        return found | dict.fromkeys(paths)
+                settings[key] = values if len(values) > 1 else values[0]
+        for key, value in job.params.items():
+            if is_needed_path(value, job.needs):
+                settings[key] = None
+        return settings
 
-    def _settings_of(self, name: str, job_id: str) -> dict[str, Any]:
+    def _settings_of(self, stage: str, job_id: str) -> dict[str, Any]:
+        """Return the settings of one of this folder's jobs, and of the jobs that it needs."""
         if job_id not in self._settings:
-            self._settings[job_id] = {name: job_id}  # all that is known of a search
+            self._settings[job_id] = {stage: job_id}  # this is all that is known of a search
             if job_id in self._jobs:
                 plan, job = self._jobs[job_id]
-                own, inputs = job.params | {COMMAND: command_text(plan)}, self.of(plan, job)
+                params = job.params | {COMMAND: command_text(plan)}
+                inputs = self.of(plan, job)
                 self._settings[job_id] = {
-                    **{f"{name}:{key}": value for key, value in own.items() if key not in inputs},
-                    **{key: value for key, value in inputs.items() if key not in own},
+                    **{f"{stage}:{key}": params[key] for key in params if key not in inputs},
+                    **{key: inputs[key] for key in inputs if key not in params},
                 }
         return self._settings[job_id]
 

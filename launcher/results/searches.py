@@ -23,60 +23,67 @@ _MOST_BINS = 8
 
 @dataclass(frozen=True)
 class RungSummary:
+    """How one rung of a search stands, or in a forecast how it is expected to go."""
+
     name: str
     step: float | None
-    """None at full length."""
+    """Candidates are scored at this step. It is None for a rung of full-length runs."""
     seeds: int
     candidates: int | None
-    """That have a score here. In a forecast, that will, if it is known."""
+    """This many candidates have a score here. In a forecast, this many will, if that is known."""
     cost: float | None = None
-    """In a forecast, of this rung. Otherwise all that was spent by the time of its last score."""
+    """The search had spent this by the rung's last score. In a forecast, the rung costs this."""
     running: int = 0
     best: float | None = None
     records: Sequence[tuple[float, float]] = ()
-    """The cost so far and the score, each time that its best was beaten."""
+    """This has the cost so far and the score, for each time that the rung's best was beaten."""
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """One setting that a search has tried, and how far it has come."""
+
     settings: dict[str, Any]
     rung: int
-    """The highest at which it has a score, from 0."""
+    """This is the highest rung at which the candidate has a score, counted from 0."""
     score: float
-    """There. Across tasks, the mean of scores that are scaled from 0 to 1."""
+    """This is its score at that rung. Across tasks, it is the mean of scores scaled from 0 to 1."""
     first_score: float | None
     scores: Sequence[float] = field(repr=False)
-    """Each job's at that rung."""
+    """This has each job's score at that rung."""
     jobs: Sequence[str] = field(repr=False)
     fresh_jobs: Sequence[str] = field(repr=False)
-    """Those that confirm it, if it has won."""
+    """These jobs confirm the candidate on fresh seeds, if it has won."""
 
 
 class Effect(NamedTuple):
-    """A parameter's values in order, or stretches of them, with the median first score of each."""
+    """A parameter's values in order, or ranges of them, with the median first score of each."""
 
     key: str
     bins: list[tuple[Any, Any, float]]
-    """The lowest value, the highest, and the median."""
+    """Each bin has its lowest value, its highest value, and its median score."""
 
 
 @dataclass(frozen=True)
 class Search:
-    """These scores have chosen among the candidates, so the best of them overstate their worth."""
+    """What one search has done so far.
+
+    Its scores have chosen among the candidates, so the best of them overstate their worth.
+    """
 
     task: str
-    """Its text, or nothing for a search over all tasks."""
+    """This is the task's text. It is empty for a search over all tasks."""
     metric: str
     minimize: bool
     budget: float
     spent: float
-    """In full-length runs for each task."""
+    """This is counted in full-length runs for each task."""
     is_over: bool
     rungs: list[RungSummary]
     candidates: list[Candidate]
-    """Those with a score, the leader first."""
+    """These are the candidates that have a score, with the leader first."""
     lost: int
-    """How many have failed or diverged."""
+    """This many candidates have failed or diverged."""
     notes: list[str]
     tuning: Tuning = field(repr=False)
 
@@ -85,37 +92,37 @@ class Search:
         return self.is_over and any(rung.candidates for rung in self.rungs if rung.step is None)
 
     def effects(self) -> Iterator[Effect]:
-        """By the first rung, since only there do all candidates have a score."""
-        scored = [one for one in self.candidates if one.first_score is not None]
-        for key in varying_keys(one.settings for one in scored):
-            pairs = sorted(
-                ((one.settings.get(key), one.first_score or 0) for one in scored),
-                key=lambda pair: sort_key(pair[0]),
-            )
-            parts = [list(same) for _, same in itertools.groupby(pairs, lambda p: sort_key(p[0]))]
-            if len(parts) > _MOST_BINS:
-                ends = [len(pairs) * number // _MOST_BINS for number in range(_MOST_BINS + 1)]
-                parts = [pairs[start:end] for start, end in itertools.pairwise(ends)]
-            yield Effect(key, [(own[0][0], own[-1][0], _median(own)) for own in parts])
+        """Yield how the score varies with each searched parameter.
+
+        This uses the first rung, since only there do all candidates have a score.
+        """
+        scored = [candidate for candidate in self.candidates if candidate.first_score is not None]
+        for key in varying_keys(candidate.settings for candidate in scored):
+            points = [
+                (candidate.settings.get(key), candidate.first_score or 0) for candidate in scored
+            ]
+            yield Effect(key, _bins(points))
 
 
 def searches_of(statuses: Iterable[JobStatus]) -> list[Search]:
-    """Of those that an edit has replaced, only any that are still live."""
-    groups, plain = defaultdict(list), (0, "")
+    """Return a run folder's searches. One that a later launch has replaced counts only if live."""
+    groups = defaultdict(list)
+    newest_untuned = (0, "")
     for status in statuses:
         if status.search and status.job.role:
             groups[status.job.role.search, plan_order(status.plan.id)].append(status)
         elif not status.is_remote:
-            plain = max(plain, plan_order(status.plan.id))
-    newest = {name: max(order, plain) for name, order in sorted(groups)}
-    return [
-        _search(name, own)
-        for (name, order), own in sorted(groups.items())
-        if order == newest[name] or any(status.is_live for status in own)
-    ]
+            newest_untuned = max(newest_untuned, plan_order(status.plan.id))
+    newest = {name: max(order, newest_untuned) for name, order in sorted(groups)}
+    searches = []
+    for (name, order), group in sorted(groups.items()):
+        if order == newest[name] or any(status.is_live for status in group):
+            searches.append(_search(name, group))
+    return searches
 
 
 def why_no_winner(name: str, searches: Iterable[Search]) -> Iterator[str]:
+    """Yield an explanation for each search of the named sweep that has ended with no winner."""
     for search in searches:
         if search.is_over and not search.has_winner:
             yield (
@@ -126,137 +133,234 @@ def why_no_winner(name: str, searches: Iterable[Search]) -> Iterator[str]:
 
 
 def searches_of_grid(grid: Grid, statuses: Iterable[JobStatus]) -> list[Search]:
-    """By the roles that jobs have in this grid. A launch with `--set` may have given others."""
-    roles, by_search = {job.id: job.role for job in grid.jobs}, defaultdict(list)
+    """Return the searches by the roles that jobs have in this grid.
+
+    A launch with `--set` may have given the same jobs other roles.
+    """
+    roles = {job.id: job.role for job in grid.jobs}
+    by_search = defaultdict(list)
     for status in statuses:
-        if status.search and (role := roles.get(status.job.id)):
-            by_search[role.search].append(
-                status._replace(entry=status.entry._replace(job=replace(status.job, role=role)))
-            )
-    found = []
-    for name, own in sorted(by_search.items()):
-        # One that was launched as it stands comes first, and gives its plan.
-        own.sort(key=lambda s: (s.plan.tuning == grid.tuning, plan_order(s.plan.id)), reverse=True)
-        found.append(_search(name, own))
-    return found
+        role = roles.get(status.job.id)
+        if status.search and role:
+            entry = status.entry._replace(job=replace(status.job, role=role))
+            by_search[role.search].append(status._replace(entry=entry))
+    searches = []
+    for name, group in sorted(by_search.items()):
+        # The first job gives the search its plan, so prefer one with the grid's present tuning.
+        group.sort(
+            key=lambda status: (status.plan.tuning == grid.tuning, plan_order(status.plan.id)),
+            reverse=True,
+        )
+        searches.append(_search(name, group))
+    return searches
 
 
 def forecast(plan: Plan, jobs: Sequence[PlannedJob]) -> list[RungSummary]:
-    """For the first of the searches, from nothing, if its script resumes and no job fails."""
+    """Return the rungs that the plan's first search is expected to have.
+
+    This assumes that it starts from nothing, that its script resumes, and that no job fails.
+    """
     assert plan.tuning
-    name, tuning = jobs[0].role and jobs[0].role.search, plan.tuning
-    search = Standings(
-        plan.search_setup, (job for job in jobs if job.role and job.role.search == name)
-    )
-    rungs = [
-        RungSummary(tuning.rung_name(rung), stored_step(rung.step), rung.seeds, *(known or (None,)))
-        for rung, known in zip(tuning.rungs, rule_for(search).forecast(), strict=True)
-    ]
-    fresh = len(search.fresh_jobs(next(iter(search.candidates)))) // search.tasks
-    return rungs + [RungSummary(f"confirm on {fresh} fresh", None, fresh, 1, fresh)] * bool(fresh)
+    name = jobs[0].role and jobs[0].role.search
+    search_jobs = [job for job in jobs if job.role and job.role.search == name]
+    standings = Standings(plan.search_setup, search_jobs)
+    rungs = []
+    for rung, expected in zip(plan.tuning.rungs, rule_for(standings).forecast(), strict=True):
+        candidates, cost = expected or (None, None)
+        rungs.append(
+            RungSummary(
+                name=plan.tuning.rung_name(rung),
+                step=stored_step(rung.step),
+                seeds=rung.seeds,
+                candidates=candidates,
+                cost=cost,
+            )
+        )
+    any_candidate = next(iter(standings.candidates))
+    seeds = len(standings.fresh_jobs(any_candidate)) // standings.tasks
+    if seeds:
+        title = f"confirm on {seeds} fresh"
+        rungs.append(RungSummary(title, step=None, seeds=seeds, candidates=1, cost=seeds))
+    return rungs
+
+
+class _History:
+    """A search's results in the order that they came, with what had been spent by each."""
+
+    def __init__(self, plan: Plan, statuses: Sequence[JobStatus]) -> None:
+        self._trials = {status.job.id: status.search.trial for status in statuses if status.search}
+        self._running = {status.job.id for status in statuses if status.is_running}
+        standings = Standings(plan.search_setup, (status.job for status in statuses))
+        asked = [job_id for job_id, trial in self._trials.items() if trial.asked]
+        standings.update(self._trials, asked)
+        self.standings = standings
+        self.results = sorted(
+            (result for trial in self._trials.values() for result in trial.results.values()),
+            key=lambda result: result.time,
+        )
+        self._times = [result.time for result in self.results]
+        costs = [result.cost / standings.tasks for result in self.results]
+        self._spent = list(itertools.accumulate(costs))
+        # In the standings, higher is always better. One task's scores get their own sign back.
+        self._sign = standings.sign if standings.tasks == 1 else 1
+        self._scores = [standings.scores(number) for number in range(len(standings.rungs))]
+
+    def candidates(self, plan: Plan) -> list[Candidate]:
+        """Return the candidates that have a score, with the leader first."""
+        standings = self.standings
+        settings = _settings(standings, plan)
+        candidates = []
+        for candidate, rung in standings.ranking():
+            first_score = None
+            if candidate in self._scores[0]:
+                first_score = self._sign * self._scores[0][candidate]
+            job_ids = standings.jobs_at(candidate, rung)
+            step = standings.rungs[rung].step
+            candidates.append(
+                Candidate(
+                    settings=settings[candidate],
+                    rung=rung,
+                    score=self._sign * self._scores[rung][candidate],
+                    first_score=first_score,
+                    scores=[standings.of_job[job_id].scores[step] for job_id in job_ids],
+                    jobs=job_ids,
+                    fresh_jobs=standings.fresh_jobs(candidate),
+                )
+            )
+        return candidates
+
+    def rung(self, number: int) -> RungSummary:
+        """Return the summary of one rung."""
+        points = sorted(
+            (self._spent_when_scored(candidate, number), score)
+            for candidate, score in self._scores[number].items()
+        )
+        records: list[tuple[float, float]] = []
+        best = None
+        last_cost = None
+        for cost, score in points:
+            last_cost = cost
+            if best is None or score > self._sign * best:
+                best = self._sign * score
+                records.append((cost, best))
+        rung = self.standings.rungs[number]
+        return RungSummary(
+            name=self.standings.tuning.rung_name(rung),
+            step=stored_step(rung.step),
+            seeds=rung.seeds,
+            candidates=len(points),
+            cost=last_cost,
+            running=self._count_running(number),
+            best=best,
+            records=records,
+        )
+
+    def _count_running(self, rung: int) -> int:
+        """Count the candidates that have a job running towards this rung."""
+        standings = self.standings
+        waiting = standings.sent[rung] - self._scores[rung].keys()
+        if rung + 1 < len(standings.rungs):
+            waiting -= standings.sent[rung + 1]
+        return sum(
+            not self._running.isdisjoint(standings.jobs_at(candidate, rung))
+            for candidate in waiting
+        )
+
+    def _spent_when_scored(self, candidate: int, rung: int) -> float:
+        """Return what the search had spent when the candidate's last job reached the rung."""
+        step = self.standings.rungs[rung].step
+        arrivals = []
+        for job_id in self.standings.jobs_at(candidate, rung):
+            times = [
+                result.time
+                for result in self._trials[job_id].results.values()
+                if any(step_of(scored_at) == step for scored_at, _ in result.scores)
+            ]
+            arrivals.append(min(times))
+        return self._spent[bisect.bisect_right(self._times, max(arrivals)) - 1]
 
 
 def _search(name: str, statuses: Sequence[JobStatus]) -> Search:
-    plan, trials = statuses[0].plan, {s.job.id: s.search.trial for s in statuses if s.search}
+    """Summarise one search. Its plan is that of the first of its jobs."""
+    plan = statuses[0].plan
     assert plan.tuning
     is_over = not statuses[0].is_undecided
-    search = Standings(plan.search_setup, (status.job for status in statuses))
-    search.update(trials, (job_id for job_id, trial in trials.items() if trial.asked))
-    results = sorted((r for t in trials.values() for r in t.results.values()), key=lambda r: r.time)
-    times = [result.time for result in results]
-    costs = list(itertools.accumulate(result.cost / search.tasks for result in results))
-    sign = search.sign if search.tasks == 1 else 1
-    scores = [search.scores(number) for number in range(len(search.rungs))]
-    running = {s.job.id for s in statuses if s.is_running}
-
-    def cost_at(candidate: int, rung: int) -> float:
-        step, own = (
-            search.rungs[rung].step,
-            (trials[job] for job in search.jobs_at(candidate, rung)),
-        )
-        when = max(
-            min(r.time for r in trial.results.values() if step in (step_of(s) for s, _ in r.scores))
-            for trial in own
-        )
-        return costs[bisect.bisect_right(times, when) - 1]
-
-    def rung_of(number: int) -> RungSummary:
-        points = sorted((cost_at(candidate, number), s) for candidate, s in scores[number].items())
-        records: list[tuple[float, float]] = []
-        for cost, score in points:
-            if not records or score > sign * records[-1][1]:
-                records.append((cost, sign * score))
-        waiting = search.sent[number] - scores[number].keys()
-        waiting -= search.sent[number + 1] if number + 1 < len(scores) else set()
-        rung = search.rungs[number]
-        return RungSummary(
-            search.tuning.rung_name(rung),
-            stored_step(rung.step),
-            rung.seeds,
-            len(points),
-            points[-1][0] if points else None,
-            sum(not running.isdisjoint(search.jobs_at(candidate, number)) for candidate in waiting),
-            records[-1][1] if records else None,
-            records,
-        )
-
-    settings = _settings(search, plan)
-    candidates = [
-        Candidate(
-            settings[candidate],
-            rung,
-            sign * scores[rung][candidate],
-            sign * scores[0][candidate] if candidate in scores[0] else None,
-            [
-                search.of_job[j].scores[search.rungs[rung].step]
-                for j in search.jobs_at(candidate, rung)
-            ],
-            search.jobs_at(candidate, rung),
-            search.fresh_jobs(candidate),
-        )
-        for candidate, rung in search.ranking()
-    ]
-    rungs = list(map(rung_of, range(len(scores))))
-    while plan.tuning.early_terminate and rungs[1:] and not rungs[-2].candidates:
-        del rungs[-2]  # W&B's bands go on without end
-    notes = _notes(search, [result.step for result in results if result.state == "done"])
-    if any(result.measure != plan.search_setup.measure and result.cost for result in results):
-        notes.append("Some of the budget went on another metric or goal. Raise it for this one.")
-    if is_over and not search.scored[search.first_full_rung]:
-        notes.append("No candidate has finished a run, so there is no winner.")
-    facts = (
-        plan.metric.name,
-        plan.metric.minimize,
-        plan.tuning.budget or 0,
-        search.spent,
-        is_over,
+    history = _History(plan, statuses)
+    standings = history.standings
+    candidates = history.candidates(plan)
+    rungs = [history.rung(number) for number in range(len(standings.rungs))]
+    if plan.tuning.early_terminate:  # W&B's bands go on without end, so drop the unreached ones
+        while len(rungs) > 1 and not rungs[-2].candidates:
+            del rungs[-2]
+    return Search(
+        task=name,
+        metric=plan.metric.name,
+        minimize=plan.metric.minimize,
+        budget=plan.tuning.budget or 0,
+        spent=standings.spent,
+        is_over=is_over,
+        rungs=rungs,
+        candidates=candidates,
+        lost=len(standings.lost),
+        notes=_notes(history, plan, is_over),
+        tuning=plan.tuning,
     )
-    return Search(name, *facts, rungs, candidates, len(search.lost), notes, plan.tuning)
 
 
-def _settings(search: Standings, plan: Plan) -> dict[int, dict[str, Any]]:
-    """As they ran: `good_config` may have pinned an axis."""
-    origin, keys = plan.origin, search.tuning.keys
-    found = {}
-    for candidate, job_ids in search.candidates.items():
-        job = search.jobs[job_ids[0]]
-        values = {**job.coordinates, **origin.good_config.get(search.roles[job.id].search, {})}
-        found[candidate] = {key: values[key] for key in keys if key in job.coordinates}
-    return found
+def _settings(standings: Standings, plan: Plan) -> dict[int, dict[str, Any]]:
+    """Return each candidate's settings as they ran, since `good_config` may have pinned an axis."""
+    keys = standings.tuning.keys
+    settings = {}
+    for candidate, job_ids in standings.candidates.items():
+        job = standings.jobs[job_ids[0]]
+        pinned = plan.origin.good_config.get(standings.roles[job.id].search, {})
+        values = {**job.coordinates, **pinned}
+        settings[candidate] = {key: values[key] for key in keys if key in job.coordinates}
+    return settings
 
 
-def _notes(search: Standings, last_steps: Sequence[float]) -> list[str]:
-    notes, steps = [], search.tuning.steps
-    if search.restarted:
+def _notes(history: _History, plan: Plan, is_over: bool) -> list[str]:
+    standings = history.standings
+    notes = []
+    if standings.restarted:
         notes.append("The script starts again after a pause, and those steps count too.")
-    if steps and last_steps and not 0.75 < (last := max(last_steps)) / steps < 1.25:
-        notes.append(
-            f"tune's steps is {number_text(steps)}, but jobs end at step {number_text(last)}, "
-            "so the rungs are misplaced. Correct it, or name the metric's step."
-        )
+    steps = standings.tuning.steps
+    last_steps = [result.step for result in history.results if result.state == "done"]
+    if steps and last_steps:
+        last = max(last_steps)
+        if not 0.75 < last / steps < 1.25:
+            notes.append(
+                f"tune's steps is {number_text(steps)}, but jobs end at step {number_text(last)}, "
+                "so the rungs are misplaced. Correct it, or name the metric's step."
+            )
+    measure = plan.search_setup.measure
+    if any(result.measure != measure and result.cost for result in history.results):
+        notes.append("Some of the budget went on another metric or goal. Raise it for this one.")
+    if is_over and not standings.scored[standings.first_full_rung]:
+        notes.append("No candidate has finished a run, so there is no winner.")
     return notes
 
 
-def _median(pairs: Sequence[tuple[Any, float]]) -> float:
-    scores = sorted(score for _, score in pairs)
-    return math.fsum((scores[len(scores) // 2], scores[~(len(scores) // 2)])) / 2
+def _bins(points: Iterable[tuple[Any, float]]) -> list[tuple[Any, Any, float]]:
+    """Group (value, score) points by value, or into equal ranges if there are too many values."""
+
+    def by_value(point: tuple[Any, float]) -> Any:
+        return sort_key(point[0])
+
+    ordered = sorted(points, key=by_value)
+    parts = [list(same) for _, same in itertools.groupby(ordered, by_value)]
+    if len(parts) > _MOST_BINS:
+        ends = [len(ordered) * number // _MOST_BINS for number in range(_MOST_BINS + 1)]
+        parts = [ordered[start:end] for start, end in itertools.pairwise(ends)]
+    bins = []
+    for part in parts:
+        values = [value for value, _ in part]
+        bins.append((values[0], values[-1], _median(score for _, score in part)))
+    return bins
+
+
+def _median(scores: Iterable[float]) -> float:
+    ordered = sorted(scores)
+    lower = ordered[(len(ordered) - 1) // 2]
+    upper = ordered[len(ordered) // 2]
+    return math.fsum((lower, upper)) / 2

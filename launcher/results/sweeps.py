@@ -24,6 +24,8 @@ STALE = "stale"
 
 @dataclass(frozen=True)
 class ReportJob:
+    """One job as a report sees it, whether or not it has been launched."""
+
     id: str
     params: dict[str, Any]
     coordinates: dict[str, Any]
@@ -35,66 +37,115 @@ class ReportJob:
     command: str = ""
     error: str | None = None
     inputs: dict[str, Any] = field(default_factory=dict)
-    """Filled in only where jobs of several grids may differ by their needs."""
+    """This has the upstream settings, but only if jobs of several grids may differ by them."""
 
 
 @dataclass(frozen=True)
 class ReportSweep:
+    """The jobs of one sweep that a report covers, and how the sweep measures them."""
+
     name: str
     jobs: list[ReportJob]
-    """In the grid's own order."""
+    """The jobs are in the grid's own order."""
     task_key: str
     good_config: dict[str, dict[str, Any]]
-    """By each task's text."""
+    """This has each task's settings, by the task's text."""
     measure: Measure
     outside: int = 0
-    """Jobs that were launched, but are not among these."""
+    """This counts the jobs that were launched, but are not among `jobs`."""
     searches: Sequence[Search] = ()
 
 
 def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus]) -> ReportSweep:
-    folder, sweep = RunFolder(experiment.run_folder), experiment.sweep
-    launched, program = {status.job.id: status for status in statuses}, program_words(sweep)
+    """Return the jobs of an experiment's grid, including those that have not been launched."""
+    folder = RunFolder(experiment.run_folder)
+    sweep = experiment.sweep
+    program = program_words(sweep)
+    unmatched = {status.job.id: status for status in statuses}
     jobs = []
     for job in sorted(grid.jobs, key=lambda job: job.position):
-        if status := launched.pop(job.id, None):
+        status = unmatched.pop(job.id, None)
+        if status:
             jobs.append(_launched(folder, status, job, "today"))
         elif not job.role:  # tuning leaves most of its jobs unlaunched
             job_dir = folder.job_dir(job.id)
             words = with_needed(program, folder.path, experiment.places, job.needs)
-            argv = with_job_dir(words + job.arguments, job_dir)
-            known = job.id, job.params, job.coordinates
-            jobs.append(ReportJob(*known, NOT_LAUNCHED, Output(job_dir), argv, "today"))
-    task_key = sweep.good_config_key
-    searches = searches_of_grid(grid, statuses)
-    outside = sum(not status.is_reserve for status in launched.values())
-    return ReportSweep(sweep.name, jobs, task_key, grid.good_config, sweep, outside, searches)
+            jobs.append(
+                ReportJob(
+                    id=job.id,
+                    params=job.params,
+                    coordinates=job.coordinates,
+                    state=NOT_LAUNCHED,
+                    output=Output(job_dir),
+                    argv=with_job_dir(words + job.arguments, job_dir),
+                    grid="today",
+                )
+            )
+    return ReportSweep(
+        name=sweep.name,
+        jobs=jobs,
+        task_key=sweep.good_config_key,
+        good_config=grid.good_config,
+        measure=sweep,
+        outside=sum(not status.is_reserve for status in unmatched.values()),
+        searches=searches_of_grid(grid, statuses),
+    )
 
 
 def from_folder(folder: RunFolder, statuses: Sequence[JobStatus]) -> ReportSweep:
-    plans = sorted({s.plan.id: s.plan for s in statuses}.values(), key=lambda p: plan_order(p.id))
-    rank = {plan.origin.grid_digest: number for number, plan in enumerate(plans)}
-    jobs, inputs = [], UpstreamSettings(folder)
-    for s in sorted(statuses, key=lambda s: (rank[s.plan.origin.grid_digest], s.job.position)):
-        job = _launched(folder, s, s.job, s.plan.origin.grid_digest)
-        is_unclear = s.job.needs and len(rank) > 1
-        jobs.append(replace(job, inputs=inputs.of(s.plan, s.job)) if is_unclear else job)
-    if not plans:
-        return ReportSweep(folder.name, jobs, "task", {}, Measure())
-    origin, measure = plans[-1].origin, plans[-1].measure
-    searches = searches_of(statuses) if plans[-1].tuning else ()
+    """Return every job that a run folder has launched, measured as its newest plan says."""
+    if not statuses:
+        return ReportSweep(folder.name, jobs=[], task_key="task", good_config={}, measure=Measure())
+    plans_by_id = {status.plan.id: status.plan for status in statuses}
+    plans = sorted(plans_by_id.values(), key=lambda plan: plan_order(plan.id))
+    grid_order = {plan.origin.grid_digest: number for number, plan in enumerate(plans)}
+    ordered = sorted(
+        statuses,
+        key=lambda status: (grid_order[status.plan.origin.grid_digest], status.job.position),
+    )
+    upstream = UpstreamSettings(folder)
+    jobs = []
+    for status in ordered:
+        job = _launched(folder, status, status.job, status.plan.origin.grid_digest)
+        if status.job.needs and len(grid_order) > 1:
+            job = replace(job, inputs=upstream.of(status.plan, status.job))
+        jobs.append(job)
+    newest = plans[-1]
+    searches: Sequence[Search] = ()
+    if newest.tuning:
+        searches = searches_of(statuses)
     return ReportSweep(
-        folder.name, jobs, origin.good_config_key, origin.good_config, measure, 0, searches
+        name=folder.name,
+        jobs=jobs,
+        task_key=newest.origin.good_config_key,
+        good_config=newest.origin.good_config,
+        measure=newest.measure,
+        searches=searches,
     )
 
 
 def _launched(folder: RunFolder, status: JobStatus, job: Job | PlannedJob, grid: str) -> ReportJob:
-    claim, outcome = status.last.claim, status.last.outcome
-    argv = (claim and claim.argv) or command_of(folder, status.plan, status.job)
-    params = job.params | claim.given if claim and claim.given else job.params
-    known, command = (job.id, params, job.coordinates), command_text(status.plan)
-    error = outcome.error if outcome else None
-    state = (
-        IN_RESERVE if status.is_reserve else STALE if status.last.is_stale else status.state.name
+    claim = status.last.claim
+    outcome = status.last.outcome
+    params = job.params
+    if claim and claim.given:
+        params = params | claim.given
+    return ReportJob(
+        id=job.id,
+        params=params,
+        coordinates=job.coordinates,
+        state=_state_in_report(status),
+        output=output_of(folder, status),
+        argv=(claim and claim.argv) or command_of(folder, status.plan, status.job),
+        grid=grid,
+        command=command_text(status.plan),
+        error=outcome.error if outcome else None,
     )
-    return ReportJob(*known, state, output_of(folder, status), argv, grid, command, error)
+
+
+def _state_in_report(status: JobStatus) -> str:
+    if status.is_reserve:
+        return IN_RESERVE
+    if status.last.is_stale:
+        return STALE
+    return status.state.name
