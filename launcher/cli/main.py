@@ -14,12 +14,20 @@ from .parsers import COMMANDS, command_parser, plan_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command in `argv`, by default this process's arguments, and return its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # tables are not ASCII
-    return reporting_errors(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
+    if argv is None:
+        argv = sys.argv[1:]
+    words = list(argv)
+    return reporting_errors(lambda: _dispatch(words))
 
 
 def reporting_errors(command: Callable[[], int]) -> int:
+    """Run a command, and turn an expected error into a message and an exit code.
+
+    The code is 2 for bad input, 1 for an action that failed, and 130 after Ctrl-C.
+    """
     try:
         code = command()
         sys.stdout.flush()
@@ -31,7 +39,9 @@ def reporting_errors(command: Callable[[], int]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
-        return fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+        if error.filename:
+            return fail(f"{error.filename}: {error.strerror}", 1)
+        return fail(str(error), 1)
     except KeyboardInterrupt:
         return 130
     return code
@@ -39,31 +49,42 @@ def reporting_errors(command: Callable[[], int]) -> int:
 
 def _dispatch(words: list[str]) -> int:
     first = words[0] if words else ""
-    if "--version" in words[:1]:
+    if first == "--version":
         from ..runtime import version
 
         print(f"gen-sweep {version()}")
         return 0
-    trainer: list[str] = []
+    job_command: list[str] = []
     if "--" in words and (first == "run" or first not in COMMANDS):
-        words, trainer = words[: words.index("--")], words[words.index("--") + 1 :]
+        separator = words.index("--")
+        job_command = words[separator + 1 :]
+        words = words[:separator]
     if first in COMMANDS:
-        command, arguments = first, command_parser(first).parse_intermixed_args(words[1:])
+        command = first
+        arguments = command_parser(command).parse_intermixed_args(words[1:])
     else:
-        if first.isalpha() and not os.path.exists(first) and not glob.glob(f"{first}.*"):
-            advice = suggest(first, (name for name in COMMANDS if name != "worker"))
-            raise SweepError(f"{first!r} is neither a command nor a file. {advice}")
-        command, arguments = "plan", plan_parser().parse_args(words)
+        _refuse_misspelt_command(first)
+        command = "plan"
+        arguments = plan_parser().parse_args(words)
     if command in ("plan", "run"):
-        arguments.command = trainer
+        arguments.command = job_command
     if vars(arguments).get("ids") == []:  # to the library, an empty list chooses no job
         arguments.ids = None
     return execute(command, arguments)
 
 
+def _refuse_misspelt_command(word: str) -> None:
+    if word.isalpha() and not os.path.exists(word) and not glob.glob(f"{word}.*"):
+        advice = suggest(word, (name for name in COMMANDS if name != "worker"))
+        raise SweepError(f"{word!r} is neither a command nor a file. {advice}")
+
+
 def execute(command: str, arguments: Namespace) -> int:
-    name = COMMANDS[command].module if command in COMMANDS else "launch"
-    function = getattr(importlib.import_module(f".commands.{name}", __package__), command)
+    """Import the function of a command and run it, with the log shown on the terminal."""
+    module = "launch"  # `plan` is what runs when no command is named, so COMMANDS lacks it
+    if command in COMMANDS:
+        module = COMMANDS[command].module
+    function = getattr(importlib.import_module(f".commands.{module}", __package__), command)
     from .views.messages import showing_log  # --help does without logging
 
     with showing_log():
@@ -72,5 +93,6 @@ def execute(command: str, arguments: Namespace) -> int:
 
 
 def fail(message: str, code: int) -> int:
+    """Print an error message, and return the exit code that was given."""
     print("error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
     return code

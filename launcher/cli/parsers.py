@@ -28,15 +28,16 @@ other commands:
 
 
 def plan_parser() -> ArgumentParser:
+    """Return the parser of `gen-sweep EXP`, which names no command."""
     parser = _parser("gen-sweep", _OVERVIEW)
     _add_launch_flags(parser)
     return parser
 
 
 def command_parser(command: str) -> ArgumentParser:
-    _, description, add_flags = COMMANDS[command]
-    parser = _parser(f"gen-sweep {command}", description)
-    add_flags(parser)
+    """Return the parser of one of COMMANDS."""
+    parser = _parser(f"gen-sweep {command}", COMMANDS[command].description)
+    COMMANDS[command].add_flags(parser)
     return parser
 
 
@@ -80,9 +81,12 @@ def _add_launch_flags(parser: ArgumentParser) -> None:
     add("--smoke", action="store_true", help="try each task once, tiny, in a scratch folder")
     add("--dry-run", action="store_true", help="list the jobs and write nothing")
     add("--json", action="store_true", help="with --dry-run: one JSON object a job")
-    add = parser.add_argument_group(
-        "with no file: --grid seed=1,2,3 -- python train.py"
-    ).add_argument
+    _add_no_file_flags(parser)
+
+
+def _add_no_file_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("with no file: --grid seed=1,2,3 -- python train.py")
+    add = group.add_argument
     add("--grid", dest="set", action="append", metavar="KEY=A,B", help="an axis (repeatable)")
     add("--name", help="the sweep's name (default: the script's)")
     add("--style", help="the argument style, such as hydra or equals,negate")
@@ -231,6 +235,12 @@ def _add_rerun_flags(parser: ArgumentParser) -> None:
 
 
 def _add_scoring_flags(parser: ArgumentParser) -> None:
+    _add_metric_flags(parser)
+    _add_score_flags(parser)
+    _add_table_flags(parser)
+
+
+def _add_metric_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the metric").add_argument
     add(
         "--metric",
@@ -242,13 +252,22 @@ def _add_scoring_flags(parser: ArgumentParser) -> None:
     add("--file", metavar="GLOB", help="read only this file of each job's folder")
     add("--step", metavar="KEY", help="the key that holds the step, if it is not found")
     add("--regex", metavar="RE", help="read the metric from the log, as in 'return: (\\S+)'")
-    scores = parser.add_argument_group("a job's score (default: its last value)")
-    score, add = scores.add_mutually_exclusive_group().add_argument, scores.add_argument
-    score("--last", type=int, metavar="K", help="the mean of its last K values")
-    score("--best", action="store_true", help="its best value")
-    score("--auc", action="store_true", help="the area under its curve, over its span of steps")
+
+
+def _add_score_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("a job's score (default: its last value)")
+    add_exclusive = group.add_mutually_exclusive_group().add_argument
+    add_exclusive("--last", type=int, metavar="K", help="the mean of its last K values")
+    add_exclusive("--best", action="store_true", help="its best value")
+    add_exclusive(
+        "--auc", action="store_true", help="the area under its curve, over its span of steps"
+    )
+    add = group.add_argument
     add("--at", type=float, metavar="STEP", help="as it stood at this step")
     add("--normalize", metavar="range|FILE", help="scale each task by its own range, or by bounds")
+
+
+def _add_table_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--unfinished", action="store_true", help="also score jobs that are not done")
     add("--all", action="store_true", help="every launched job, not only today's grid")
@@ -308,8 +327,10 @@ def _add_worker_flags(parser: ArgumentParser) -> None:
 
 
 class Command(NamedTuple):
+    """What is known of a command before its module is imported."""
+
     module: str
-    """Of `commands/`. It has a function with the command's name."""
+    """This names the module in `commands/` that has a function with the command's name."""
     description: str
     add_flags: Callable[[ArgumentParser], None]
 

@@ -11,18 +11,21 @@ from ...store.encoding import json_line
 Result = TypeVar("Result")
 
 
-def call(
-    function: Callable[..., Result], arguments: Namespace, *sources: Any, **more: Any
-) -> Result:
-    """Every flag that the command has not taken out of `arguments` is a keyword of the function."""
+def call(function: Callable[..., Result], arguments: Namespace, *sources: object) -> Result:
+    """Call a function of the library with the sources, and with the parsed flags as keywords.
+
+    A command first uses `take` to remove the flags that the function does not have. To give a
+    keyword that is not a flag, bind it with `functools.partial`, where mypy checks it.
+    """
     with contextlib.redirect_stdout(sys.stderr):  # for what an experiment file prints
-        return function(*sources, **vars(arguments), **more)
+        return function(*sources, **vars(arguments))
 
 
 def take(arguments: Namespace, name: str) -> Any:
-    """A flag that is the command's own business, such as --json."""
+    """Remove and return a flag that the command handles itself, such as --json."""
     return vars(arguments).pop(name)
 
 
 def print_json(records: Iterable[object]) -> None:
+    """Print each record's fields as one line of JSON."""
     sys.stdout.writelines(json_line(vars(record)) for record in records)

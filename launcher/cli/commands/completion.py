@@ -32,26 +32,39 @@ autoload -Uz bashcompinit && bashcompinit
 
 
 def completion(arguments: Namespace) -> int:
+    """Print the completion script for a shell."""
     parsers = {name: command_parser(name) for name in COMMANDS if name != "worker"}
     choices = {"--state": list(map(str, STATES))}
     for name, parser in parsers.items():
         for action in parser._actions:
             if action.choices:
-                choices[(action.option_strings or [name])[0]] = list(action.choices)
-    every = parsers | {"*": plan_parser()}
+                # A positional argument's choices follow the command's name.
+                previous_word = (action.option_strings or [name])[0]
+                choices[previous_word] = list(action.choices)
+    flags = {name: _flags(parser) for name, parser in parsers.items()}
+    flags["*"] = _flags(plan_parser())
     script = _SCRIPT.format(
-        flags=_cases("flags", {name: _flags(parser) for name, parser in every.items()}),
+        flags=_cases("flags", flags),
         choices=_cases("choices", choices),
         commands=" ".join(parsers),
     )
-    print(_FOR_ZSH * (arguments.shell == "zsh") + script, end="")
+    if arguments.shell == "zsh":
+        script = _FOR_ZSH + script
+    print(script, end="")
     return 0
 
 
 def _flags(parser: ArgumentParser) -> list[str]:
-    return [flag for a in parser._actions if a.help != SUPPRESS for flag in a.option_strings]
+    flags: list[str] = []
+    for action in parser._actions:
+        if action.help != SUPPRESS:
+            flags += action.option_strings
+    return flags
 
 
-def _cases(variable: str, words: dict[str, list[str]]) -> str:
-    lines = (f'        {key}) {variable}="{" ".join(w)}";;' for key, w in words.items())
-    return "\n".join(lines)
+def _cases(variable: str, words_by_pattern: dict[str, list[str]]) -> str:
+    """Return the branches of a shell `case`, each of which sets the variable to its words."""
+    return "\n".join(
+        f'        {pattern}) {variable}="{" ".join(words)}";;'
+        for pattern, words in words_by_pattern.items()
+    )

@@ -22,7 +22,10 @@ def steer(arguments: Namespace) -> int:
     for started in launch.starts:
         for place, fact in {**started.facts, **started.failures}.items():
             log.info("%s: %s", place, fact)
-    log.info("Paused. --continue goes on." if arguments.pause else "That holds from now on.")
+    if arguments.pause:
+        log.info("Paused. --continue goes on.")
+    else:
+        log.info("That holds from now on.")
     return 0 if launch.ok else 1
 
 
@@ -32,5 +35,6 @@ def pull(arguments: Namespace) -> int:
 
 
 def attach(arguments: Namespace) -> int:
+    """Replace this process with the command that goes to the sweep's tmux session."""
     command = call(control.attach_command, arguments, take(arguments, "experiment"))
     os.execvp(command[0], command)

@@ -1,20 +1,29 @@
 """`gen-sweep EXP`, `run` and `rerun`."""
 
 import contextlib
+import functools
 import gc
 import os
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from ...api import launches
 from ...api.listing import jobs_of
 from ...api.starting import Launch
-from ...backends.protocol import HostsChecked
+from ...backends.protocol import HostsChecked, Progress
 from ...errors import Interrupted, SweepError
 from ...loading.sources import Source, from_command
 from ...runtime import gc_paused
 from ..views.listing import show_listing
 from .calls import call, print_json, take
+
+
+class _LaunchFunction(Protocol):
+    """The arguments of the library's `plan`, `run` and `rerun` that do not come from flags."""
+
+    def __call__(
+        self, source: Source, *, progress: Progress | None = None, echo: bool = False
+    ) -> Launch: ...
 
 
 def plan(arguments: Namespace) -> int:
@@ -26,17 +35,15 @@ def run(arguments: Namespace) -> int:
 
 
 def rerun(arguments: Namespace) -> int:
-    typed = take(arguments, "experiment")
-    return _launch(launches.rerun, arguments, typed, typed)
+    experiment = take(arguments, "experiment")
+    return _launch(launches.rerun, arguments, experiment, typed=experiment)
 
 
-def _plan_or_run(function: Callable[..., Launch], arguments: Namespace) -> int:
+def _plan_or_run(function: _LaunchFunction, arguments: Namespace) -> int:
     as_json = take(arguments, "json")
     if as_json and not arguments.dry_run:
         raise SweepError("--json lists jobs: add --dry-run, or use `gen-sweep status --json`.")
-    source, typed = _source(
-        *(take(arguments, x) for x in ("experiment", "command", "name", "style", "own_folder"))
-    )
+    source, typed = _take_source(arguments)
     if not arguments.dry_run:
         return _launch(function, arguments, source, typed)
     with gc_paused():
@@ -46,9 +53,9 @@ def _plan_or_run(function: Callable[..., Launch], arguments: Namespace) -> int:
 
 
 def _dry_run(
-    function: Callable[..., Launch], arguments: Namespace, source: Source, as_json: bool
+    function: _LaunchFunction, arguments: Namespace, source: Source, as_json: bool
 ) -> None:
-    launch = call(function, arguments, source, progress=_show_checks)
+    launch = call(functools.partial(function, source, progress=_show_checks), arguments)
     assert launch.request
     if as_json:
         print_json(jobs_of(launch.request))
@@ -61,14 +68,13 @@ def _dry_run(
             show_rungs(request)
 
 
-def _source(
-    experiment: Source | None,
-    command: Sequence[str],
-    name: str | None,
-    style: str | None,
-    own_folder: bool,
-) -> tuple[Source, str]:
-    """Also how the commands that we suggest name it."""
+def _take_source(arguments: Namespace) -> tuple[Source, str]:
+    """Return what is to be launched, and how the commands that we suggest should name it."""
+    experiment: Source | None = take(arguments, "experiment")
+    command = take(arguments, "command")
+    name = take(arguments, "name")
+    style = take(arguments, "style")
+    own_folder = take(arguments, "own_folder")
     if bool(command) == (experiment is not None):
         raise SweepError(
             "give an experiment file, or else --grid seed=1,2,3 -- COMMAND. "
@@ -91,17 +97,16 @@ def _show_checks(event: object) -> None:
         show_checks(event)
 
 
-def _launch(
-    function: Callable[..., Launch], arguments: Namespace, source: Source, typed: str
-) -> int:
+def _launch(function: _LaunchFunction, arguments: Namespace, source: Source, typed: str) -> int:
     from ..views.launch import LaunchView
 
     is_smoke = vars(arguments).get("smoke", False)
     in_tmux = vars(arguments).get("tmux", True) and not is_smoke
     view = LaunchView(typed, in_tmux, only_plan=function is launches.plan and not is_smoke)
+    start = functools.partial(function, source, progress=view.show, echo=True)
     try:
         with contextlib.closing(view):
-            launch = call(function, arguments, source, progress=view.show, echo=True)
+            launch = call(start, arguments)
     except Interrupted:
         view.say_stopped()
         return 1

@@ -12,41 +12,52 @@ from .calls import call, print_json, take
 
 
 def report(arguments: Namespace) -> int:
-    as_json, form = take(arguments, "json"), take(arguments, "format")
+    """Print the tables, or with --explain where each job's score came from."""
+    as_json = take(arguments, "json")
+    form = take(arguments, "format")
+    explains = take(arguments, "explain")
     if as_json and form:
         raise SweepError("--json and --format both print the table. Write one to a file with -o.")
-    if (explains := take(arguments, "explain")) and form:
+    if explains and form:
         raise SweepError("--explain prints jobs, not the table. Write that to a file with -o.")
-    found = call(reports.report, arguments, *take(arguments, "experiments"))
+    result = call(reports.report, arguments, *take(arguments, "experiments"))
     if explains and as_json:
-        print_json(found.explain())
+        print_json(result.explain())
     elif explains:
         from ..views.report import show_explanations
 
-        show_explanations(found.explain())
+        show_explanations(result.explain())
     elif as_json or form:
-        sys.stdout.buffer.write(as_utf8(found.text(form or "json")))
+        sys.stdout.buffer.write(as_utf8(result.text(form or "json")))
     else:
         from ..views.report import show_table
 
-        for number, table in enumerate(found.tables):
-            print(end="\n" * bool(number))
+        for number, table in enumerate(result.tables):
+            if number > 0:
+                print()
             show_table(table)
-    for note in found.table_notes if explains or as_json or form else ():
-        log.warning(note)
-    if written := [*arguments.output, *filter(None, [arguments.profile])]:
+    if explains or as_json or form:  # otherwise the tables have shown their own notes
+        for note in result.table_notes:
+            log.warning(note)
+    written = list(arguments.output)
+    if arguments.profile:
+        written.append(arguments.profile)
+    if written:
         log.info("Wrote %s", ", ".join(dict.fromkeys(written)))
     return 0
 
 
 def best(arguments: Namespace) -> int:
-    as_json, typed = take(arguments, "json"), take(arguments, "experiment")
-    winners = call(reports.best, arguments, typed)
+    """Print each task's best settings, in the language that the experiment is written in."""
+    as_json = take(arguments, "json")
+    experiment = take(arguments, "experiment")
+    winners = call(reports.best, arguments, experiment)
     if as_json:
         print_json(winners)
+    elif re.search(r"\.(ya?ml|json)$", experiment, re.IGNORECASE):
+        sys.stdout.write(winners.text(".yaml"))
     else:
-        is_yaml = re.search(r"\.(ya?ml|json)$", typed, re.IGNORECASE)
-        sys.stdout.write(winners.text(".yaml" if is_yaml else ".py"))
+        sys.stdout.write(winners.text(".py"))
     if arguments.output and winners:
         log.info("Wrote %s", arguments.output)
     return 0

@@ -13,25 +13,27 @@ from .calls import call, print_json, take
 
 
 def status(arguments: Namespace) -> int:
-    typed, as_json, every_row, keeps_up = (
-        take(arguments, x) for x in ("experiment", "json", "all", "watch")
-    )
-    if keeps_up and (as_json or every_row or not sys.stdout.isatty()):
+    """Show the state of a sweep's jobs, or list the sweeps here if none is named."""
+    experiment = take(arguments, "experiment")
+    as_json = take(arguments, "json")
+    every_row = take(arguments, "all")
+    watches = take(arguments, "watch")
+    if watches and (as_json or every_row or not sys.stdout.isatty()):
         raise SweepError("--watch fills a terminal, so it goes with no --json, --all or pipe.")
-    if typed is None:
-        chooses = any(value for name, value in vars(arguments).items() if name != "ssh")
-        if keeps_up or as_json or every_row or chooses:
+    if experiment is None:
+        has_filters = any(value for name, value in vars(arguments).items() if name != "ssh")
+        if watches or as_json or every_row or has_filters:
             raise SweepError("name a sweep. `gen-sweep status` alone lists those here.")
         from ..views.board import show_sweeps
 
         show_sweeps(statuses.sweeps())
-    elif keeps_up:
+    elif watches:
         from ..views.board import keep_showing
 
-        keep_showing(call(statuses.watch, arguments, typed))
+        keep_showing(call(statuses.watch, arguments, experiment))
     else:
         with gc_paused():
-            _show(call(statuses.overview, arguments, typed), as_json, every_row)
+            _show(call(statuses.overview, arguments, experiment), as_json, every_row)
             gc.freeze()  # or the collector would go through the jobs as this process ends
     return 0
 
@@ -50,13 +52,17 @@ def _show(overview: statuses.Overview, as_json: bool, every_row: bool) -> None:
 
 
 def logs(arguments: Namespace) -> int:
-    found = call(read_logs, arguments, take(arguments, "experiment"))
-    out, current = sys.stdout.buffer, None
-    for chunk in found:
-        if len(found.ids) > 1 and (chunk.id, chunk.attempt) != current:
-            gap, name = "\n" if current else "", f"{short_id(chunk.id)} {chunk.label}".strip()
-            out.write(f"{gap}==> {name}, attempt {chunk.attempt} <==\n".encode())
-        current = chunk.id, chunk.attempt
+    """Print what jobs have printed. With several jobs, a heading names each, as in `tail`."""
+    output = call(read_logs, arguments, take(arguments, "experiment"))
+    out = sys.stdout.buffer
+    current = None
+    for chunk in output:
+        if len(output.ids) > 1 and (chunk.id, chunk.attempt) != current:
+            if current:
+                out.write(b"\n")
+            name = f"{short_id(chunk.id)} {chunk.label}".strip()
+            out.write(f"==> {name}, attempt {chunk.attempt} <==\n".encode())
+        current = (chunk.id, chunk.attempt)
         out.write(chunk.data)
         out.flush()
     return 0

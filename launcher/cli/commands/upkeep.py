@@ -11,31 +11,43 @@ from .calls import call, take
 
 
 def debug(arguments: Namespace) -> int:
-    if code := call(debugging.debug, arguments, take(arguments, "experiment")):
+    """Run one job in this terminal. The exit code is 1 if the job fails."""
+    code = call(debugging.debug, arguments, take(arguments, "experiment"))
+    if code:
         log.info("The job exited with code %d.", code)
-    return int(code != 0)
+        return 1
+    return 0
 
 
 def clean(arguments: Namespace) -> int:
+    """Show what is no longer needed, and remove it if the user agrees."""
     is_confirmed = take(arguments, "yes")
-    if not (found := call(cleaning.clean, arguments, take(arguments, "experiment"))):
+    leftovers = call(cleaning.clean, arguments, take(arguments, "experiment"))
+    if not leftovers:
         log.info("There is nothing to remove.")
         return 0
-    show_leftovers(found)
+    show_leftovers(leftovers)
     if not is_confirmed:
         print("Remove these? [y/N] ", end="", file=sys.stderr, flush=True)
         is_confirmed = sys.stdin.readline().strip().lower() in ("y", "yes")
     if not is_confirmed:
         log.info("Nothing was removed. --yes removes without asking.")
         return 0
-    kept = [leftover for leftover in found if not leftover.remove()]
+    kept = 0
+    for leftover in leftovers:
+        if not leftover.remove():
+            kept += 1
     if kept:
-        log.info("Kept %s that a launch has since needed.", count(len(kept), "item"))
-    if len(kept) < len(found):
+        log.info("Kept %s that a launch has since needed.", count(kept, "item"))
+    if kept < len(leftovers):
         log.info("Removed.")
     return 0
 
 
 def doctor(arguments: Namespace) -> int:
-    show_findings(findings := call(upkeep.doctor, arguments, take(arguments, "experiment")))
-    return int(any(finding.fix for finding in findings))
+    """Show what the checks find. The exit code is 1 if anything needs a fix."""
+    findings = call(upkeep.doctor, arguments, take(arguments, "experiment"))
+    show_findings(findings)
+    if any(finding.fix for finding in findings):
+        return 1
+    return 0

@@ -11,25 +11,32 @@ from rich.console import Console
 from rich.text import Text
 
 from ...api.statuses import Overview
-from ...metrics.progress import ProgressReader
 from ...parameters.conditions import varying_keys
-from ...parameters.jobs import SEARCH
-from ...state.facts import Wait
 from ...state.states import JobStatus
-from ...state.timing import seconds_left, seconds_silent, seconds_taken
-from ...store.hosts import host_troubles
+from ...state.timing import seconds_left
 from ...text import count, duration, near_path, printable, short_id
-from .tables import STATE_STYLES, Cell, make_console, parameter_cells, print_table, state_counts
+from .job_table import print_jobs
+from .tables import STATE_STYLES, make_console, print_table, state_counts
 
 _MOST_ERRORS = 5
-_URGENCY = (
-    *("running", "lost", "failed", "stale", "stopped", "pending", "not launched", "done", "pruned"),
+_STATES_BY_URGENCY = (
+    "running",
+    "lost",
+    "failed",
+    "stale",
+    "stopped",
+    "pending",
+    "not launched",
+    "done",
+    "pruned",
 )
 
 
 def show_sweeps(sweeps: Sequence[Overview]) -> None:
+    """Print a line for each sweep, with how many of its jobs are in each state."""
     rows = [
-        [(near_path(s.folder.path), "bold"), (_progress(s.everything).plain, "")] for s in sweeps
+        [(near_path(sweep.folder.path), "bold"), (_progress(sweep.everything).plain, "")]
+        for sweep in sweeps
     ]
     if rows:
         print_table(make_console(), ["sweep", "jobs"], rows, essential=2)
@@ -38,12 +45,16 @@ def show_sweeps(sweeps: Sequence[Overview]) -> None:
 
 
 def show_board(overview: Overview, every_row: bool) -> None:
+    """Print a sweep's jobs. On a terminal, print about a screenful unless `every_row` is set."""
     console = make_console()
-    has_room = every_row or not console.is_terminal
-    _print_board(console, overview, None if has_room else max(console.height - 2, 40))
+    room = None
+    if console.is_terminal and not every_row:
+        room = max(console.height - 2, 40)
+    _print_board(console, overview, room)
 
 
 def keep_showing(overviews: Iterable[Overview]) -> None:
+    """Fill the screen with each overview in turn, for `status --watch`."""
     console = make_console()
     with console.screen():
         for overview in overviews:
@@ -53,34 +64,38 @@ def keep_showing(overviews: Iterable[Overview]) -> None:
 
 
 def _print_board(console: Console, overview: Overview, room: int | None) -> None:
-    """Each stage, and then the warnings and a line for each."""
+    """Print each stage's jobs, then the warnings, then each stage's totals, in `room` lines."""
     stages = [stage for stage in overview.stages if stage.everything] or [overview]
-    said = (printable(text) for text in (*overview.troubles, *overview.reasons))
-    width = console.width if console.is_terminal else 10**6
-    warnings = (Text(line, "yellow") for text in said for line in textwrap.wrap(text, width))
-    closing = [*warnings, *_left_out(overview), *map(_title, stages)]
-    shown = [stage for stage in stages if stage.chosen] or stages[-1:]
+    closing = [*_warnings(console, overview), *_left_out(overview), *map(_title, stages)]
+    shown = [stage for stage in stages if stage.chosen] or [stages[-1]]
     for stage in shown:
-        heading = [Text(printable(stage.folder.name), "bold underline")] if stages[1:] else []
+        heading = []
+        if len(stages) > 1:
+            heading.append(Text(printable(stage.folder.name), "bold underline"))
         _print_lines(console, heading)
-        own = None if room is None else (room - len(closing)) // len(shown) - len(heading)
-        _print_stage(console, stage, own)
+        stage_room = None
+        if room is not None:
+            stage_room = (room - len(closing)) // len(shown) - len(heading)
+        _print_stage(console, stage, stage_room)
     _print_lines(console, closing)
 
 
 def _print_stage(console: Console, overview: Overview, room: int | None) -> None:
-    """If the rows do not fit in `room` lines, those that most need a look are shown."""
-    shown = chosen = [status for status in _current(overview) if not status.is_reserve]
-    closing = [*_failures(chosen), *_reasons(overview.chosen), *_searches(overview), Text()]
-    if room is not None and len(chosen) > (fitting := room - len(closing) - 1):
-        shown = sorted(chosen, key=lambda status: _URGENCY.index(status.state.name))
-        shown = shown[: max(1, fitting - 2)]
+    """Print one stage. If its rows do not fit in `room` lines, print the most urgent of them."""
+    chosen = [status for status in _current(overview) if not status.is_reserve]
+    closing = [*_failures(chosen), *_slurm_reasons(overview.chosen), *_searches(overview), Text()]
+    shown = chosen
+    if room is not None:
+        fitting_rows = room - len(closing) - 1
+        if len(chosen) > fitting_rows:
+            shown = sorted(chosen, key=lambda status: _STATES_BY_URGENCY.index(status.state.name))
+            shown = shown[: max(1, fitting_rows - 2)]
+    if len(shown) < len(chosen):
         hidden = f"... and {len(chosen) - len(shown):,} more. --all or --where shows them."
-        closing[:0] = [Text(hidden, "dim")] * (len(shown) < len(chosen))
-    keys = varying_keys(
-        status.job.coordinates for status in (*_current(overview, overview.everything), *chosen)
-    )
-    _print_jobs(console, overview, shown, keys)
+        closing.insert(0, Text(hidden, "dim"))
+    compared = [*_current(overview, overview.everything), *chosen]
+    keys = varying_keys(status.job.coordinates for status in compared)
+    print_jobs(console, overview, shown, keys)
     _print_lines(console, closing)
 
 
@@ -91,100 +106,97 @@ def _print_lines(console: Console, lines: Iterable[Text]) -> None:
         console.print(line)
 
 
-def _searches(overview: Overview) -> list[Text]:
-    if not (names := {s.job.role.search for s in _current(overview) if s.job.role}):
-        return []
-    from .searches import status_lines  # which most sweeps have no use for
+def _warnings(console: Console, overview: Overview) -> Iterator[Text]:
+    width = console.width if console.is_terminal else 10**6
+    for warning in (*overview.troubles, *overview.reasons):
+        for line in textwrap.wrap(printable(warning), width):
+            yield Text(line, "yellow")
 
-    return [line for one in overview.searches if one.task in names for line in status_lines(one)]
+
+def _searches(overview: Overview) -> list[Text]:
+    names = {status.job.role.search for status in _current(overview) if status.job.role}
+    if not names:
+        return []
+    from .searches import status_lines  # most sweeps have no use for it
+
+    lines: list[Text] = []
+    for search in overview.searches:
+        if search.task in names:
+            lines += status_lines(search)
+    return lines
 
 
 def _progress(statuses: Sequence[JobStatus]) -> Text:
+    """Return how many jobs are in each state, and the time left if that is known."""
     left = seconds_left(statuses)
-    counts = state_counts(
-        Counter(status.state.name for status in statuses if not status.is_reserve)
-    )
-    if reserve := sum(status.is_reserve and status.is_live for status in statuses):
-        counts += Text(f"{', ' * bool(counts)}{reserve:,} in reserve", "dim")
-    return counts if left is None else counts + f". ETA {duration(left)}"
+    text = state_counts(Counter(status.state.name for status in statuses if not status.is_reserve))
+    reserve = sum(status.is_reserve and status.is_live for status in statuses)
+    if reserve:
+        separator = ", " if text else ""
+        text += Text(f"{separator}{reserve:,} in reserve", "dim")
+    if left is not None:
+        text += f". ETA {duration(left)}"
+    return text
 
 
-def _print_jobs(
-    console: Console, overview: Overview, statuses: Sequence[JobStatus], keys: list[str]
-) -> None:
-    started = [s.last.claim if not s.is_pending else None for s in statuses]
-    progress = ProgressReader(overview.folder, overview.everything)
-    metrics = [claim and progress.of(s) for s, claim in zip(statuses, started, strict=True)]
-    troubled = host_troubles(overview.folder)
-    names = {metric[0] for metric in metrics if metric}
-    one_name = _brief(names.pop()) if len(names) == 1 else None
-    columns = {
-        "time": ["" if (t := seconds_taken(s)) is None else duration(t) for s in statuses],
-        one_name or "metric": [
-            "" if not m else f"{m[1]:.4g}" if one_name else f"{_brief(m[0])} {m[1]:.4g}"
-            for m in metrics
-        ],
-        "progress": [f"{m.progress:.0%}" if m and m.progress is not None else "" for m in metrics],
-        "host": [
-            status.host or (claim.host.partition(".")[0] if claim else "")
-            for status, claim in zip(statuses, started, strict=True)
-        ],
-        "gpu": [((claim and claim.gpu) or "")[:12] for claim in started],
-        "": ["unreachable" if s.host in troubled else _remarks(overview, s) for s in statuses],
-    }
-    columns = {header: cells for header, cells in columns.items() if any(cells)}
-    rows: list[list[Cell]] = [
-        [
-            (short_id(status.job.id), "dim"),
-            (status.state.name, STATE_STYLES[status.state.name]),
-            *parameter_cells(status.params, keys),
-            *((printable(cells[row]), "") for cells in columns.values()),
-        ]
-        for row, status in enumerate(statuses)
-    ]
-    headers = ["id", "state", *keys, *columns]
-    print_table(console, headers, rows, essential=len(headers), whole=2)
-
-
-def _brief(metric: str) -> str:
-    """A training figure keeps its prefix, or it would pass for an evaluation."""
-    return metric if metric.startswith("train/") else metric.rpartition("/")[2]
-
-
-def _reasons(statuses: Sequence[JobStatus]) -> list[Text]:
-    """Slurm's, in full: a row has room for only a word or so."""
+def _slurm_reasons(statuses: Sequence[JobStatus]) -> list[Text]:
+    """Return Slurm's reasons in full, since a row has room for only a word or so."""
     reasons = Counter(
         (status.state.name, status.state.note) for status in statuses if status.state.note
     )
-    lines = [
-        Text.assemble((f"{n:,} {state}", STATE_STYLES[state]), printable(f": Slurm says {note}"))
-        for (state, note), n in reasons.most_common(_MOST_ERRORS)
-    ]
+    if not reasons:
+        return []
+    lines = [Text()]
+    for (state, note), number in reasons.most_common(_MOST_ERRORS):
+        jobs = (f"{number:,} {state}", STATE_STYLES[state])
+        lines.append(Text.assemble(jobs, printable(f": Slurm says {note}")))
     if any(state == "lost" for state, _ in reasons):
         lines.append(Text("Each task's own output is in the run folder, under slurm/.", "dim"))
-    return [Text(), *lines] if lines else []
+    return lines
 
 
 def _failures(statuses: Sequence[JobStatus]) -> list[Text]:
-    """Grouped by their last error line, numbers aside: no two memory errors have the same."""
+    """Return a line for each of the commonest errors, with a job that had it."""
+    groups = _group_failures(statuses)
+    if not groups:
+        return []
+    lines = [Text()]
+    for group in groups[:_MOST_ERRORS]:
+        job_id, error = group[0]
+        example = short_id(job_id)
+        if len(group) > 1:
+            example += ", ..."
+        lines.append(
+            Text.assemble(
+                (f"{len(group):,} failed", "bold red"),
+                (f" ({example})", "dim"),
+                f": {printable(error)}",
+            )
+        )
+    others = sum(len(group) for group in groups[_MOST_ERRORS:])
+    if others:
+        lines.append(Text(f"{others:,} failed in other ways.", "dim"))
+    return lines
+
+
+def _group_failures(statuses: Sequence[JobStatus]) -> list[list[tuple[str, str]]]:
+    """Group each failed job's id and error by its last error line, with the largest group first.
+
+    Numbers in the line are ignored, because no two memory errors have the same ones.
+    """
     groups = defaultdict(list)
     for status in statuses:
-        if status.state.name == "failed" and (outcome := status.last.outcome):
-            error = outcome.error or f"exit code {outcome.exit_code}, with no output"
-            kind = re.sub(r"(0x[0-9a-f]+|[0-9.]+)", "0", outcome.error) if outcome.error else error
-            groups[kind].append((status.job.id, error))
-    ranked = sorted(groups.values(), key=len, reverse=True)
-    lines = [
-        Text.assemble(
-            (f"{len(group):,} failed", "bold red"),
-            (f" ({short_id(group[0][0])}{', ...' if len(group) > 1 else ''})", "dim"),
-            f": {printable(group[0][1])}",
-        )
-        for group in ranked[:_MOST_ERRORS]
-    ]
-    if others := sum(map(len, ranked[_MOST_ERRORS:])):
-        lines.append(Text(f"{others:,} failed in other ways.", "dim"))
-    return [Text(), *lines] if lines else []
+        outcome = status.last.outcome
+        if status.state.name != "failed" or not outcome:
+            continue
+        if outcome.error:
+            error = outcome.error
+            kind = re.sub(r"(0x[0-9a-f]+|[0-9.]+)", "0", error)
+        else:
+            error = f"exit code {outcome.exit_code}, with no output"
+            kind = error
+        groups[kind].append((status.job.id, error))
+    return sorted(groups.values(), key=len, reverse=True)
 
 
 def _current(overview: Overview, statuses: Sequence[JobStatus] | None = None) -> list[JobStatus]:
@@ -193,15 +205,18 @@ def _current(overview: Overview, statuses: Sequence[JobStatus] | None = None) ->
         statuses = overview.chosen
     if overview.names_ids:
         return list(statuses)
-    return [s for s in statuses if overview.in_grid(s) is not False or s.is_live]
+    return [
+        status for status in statuses if overview.in_grid(status) is not False or status.is_live
+    ]
 
 
 def _left_out(overview: Overview) -> Iterator[Text]:
     """Yield a line for each kind of job that the board has no rows for."""
     for stage in overview.stages:
-        former = stage.comparison.former if stage.comparison else ()
+        if not stage.comparison:
+            continue
         shown = {status.job.id for status in _current(stage)}
-        hidden = sum(job_id not in shown for job_id in former)
+        hidden = sum(job_id not in shown for job_id in stage.comparison.former)
         if hidden:
             command = shlex.join(["gen-sweep", "status", near_path(stage.folder.path)])
             yield Text(f"Not in this grid: {count(hidden, 'job')}. See {command}", "dim")
@@ -215,55 +230,3 @@ def _title(overview: Overview) -> Text:
     jobs = count(sum(not status.is_reserve for status in statuses), "job")
     name = Text(printable(overview.folder.name), "bold")
     return Text.assemble(name, f": {jobs}. ", _progress(statuses))
-
-
-def _remarks(overview: Overview, status: JobStatus) -> str:
-    remarks = _pending_remarks(status) if status.is_pending else _attempt_remarks(overview, status)
-    if overview.in_grid(status) is False:
-        remarks.append("not in the grid")
-    return ", ".join(remarks)
-
-
-def _pending_remarks(status: JobStatus) -> list[str]:
-    last = status.last
-    if status.waits:
-        return [_needs_remark(status.waits)]
-    is_at_rung = last.outcome is not None and last.outcome.is_paused and status.search is not None
-    if is_at_rung or status.entry.plan_in_force.pauses(status.job.id):
-        return ["paused"]
-    if status.state.note:
-        return [status.state.note]
-    if last.number:
-        return [f"{last.state} before"]
-    return []
-
-
-def _needs_remark(waits: Sequence[Wait]) -> str:
-    first = min(waits, key=lambda wait: wait.is_coming)
-    words = ["waits for" if first.is_coming else "held back by", first.stage]
-    if not first.id.startswith(SEARCH):
-        words.append(short_id(first.id))
-    if len(waits) > 1:
-        words.append(f"+{len(waits) - 1:,}")
-    return " ".join(words)
-
-
-def _attempt_remarks(overview: Overview, status: JobStatus) -> list[str]:
-    last = status.last
-    remarks = []
-    if status.state.note:
-        remarks.append(status.state.note)
-    if last.outcome and status.state.name == "failed":
-        remarks.append(f"exit {last.outcome.exit_code}")
-    if last.orphans:
-        remarks.append("no worker")
-    if last.is_deleted and not status.is_done:
-        remarks.append("folder deleted")
-    silent = seconds_silent(overview.folder, status)
-    if silent:
-        remarks.append(f"silent {duration(silent)}")
-    if last.heartbeat_age is not None:
-        remarks.append(f"seen {duration(last.heartbeat_age)} ago")
-    if last.number > 1 and not status.search:
-        remarks.append(f"try {last.number}")
-    return remarks

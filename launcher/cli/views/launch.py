@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from rich.console import Console
 from rich.status import Status as Spinner
@@ -30,23 +30,30 @@ _JOBS_IN_SUMMARY = 12
 
 
 class LaunchView:
-    """`typed` is how the commands that it suggests name the sweep."""
+    """Shows a launch's progress events as they come, and then says what to do next.
+
+    `typed` is how the commands that it suggests name the sweep.
+    """
 
     def __init__(self, typed: str, in_tmux: bool, only_plan: bool) -> None:
-        self._typed, self._in_tmux, self._only_plan = typed, in_tmux, only_plan
+        self._typed = typed
+        self._in_tmux = in_tmux
+        self._only_plan = only_plan
         self._console = make_console(stderr=True)
         self._spinner: Spinner | None = None
         self._has_checked = False
-        self._here: list[Started] = []
+        self._local_starts: list[Started] = []
 
     def show(self, event: HostsChecked | Started | Waiting) -> None:
+        """Show one progress event."""
         if isinstance(event, HostsChecked):
             if not self._has_checked or any(host.problems for host in event.hosts):
                 show_checks(event)
             self._has_checked = True
         elif isinstance(event, Started):
             _print_summary(self._console, event)
-            self._here += [event] * (event.backend == LOCAL)
+            if event.backend == LOCAL:
+                self._local_starts.append(event)
             if not self._in_tmux or event.draft.plan.tmux_session:
                 self._console.print()
         else:
@@ -68,9 +75,14 @@ class LaunchView:
             say_next("No longer waiting. The jobs go on.")
 
     def conclude(self, launch: Launch, is_smoke: bool) -> None:
+        """Say how the launch ended, or how to follow it if it goes on."""
         self._advise()
-        status = _status_command(near_path(launch.folder) if is_smoke else self._typed)
-        status += " --stage '*'" * bool(is_smoke and launch.request and launch.request.earlier)
+        if is_smoke:
+            status = _status_command(near_path(launch.folder))
+            if launch.request and launch.request.earlier:
+                status += " --stage '*'"
+        else:
+            status = _status_command(self._typed)
         if launch.counts is None:
             if {started.backend for started in launch.starts} != {LOCAL}:
                 say_next("Follow it with:", status)
@@ -84,15 +96,16 @@ class LaunchView:
             say_next("Every task ran. The scratch folder is removed.")
 
     def _advise(self) -> None:
-        """Once every stage has started."""
-        here, self._here = self._here, []
-        if not (here and self._in_tmux):
+        """Say how to load or follow what was launched here. Call this once all stages started."""
+        starts = self._local_starts
+        self._local_starts = []
+        if not (starts and self._in_tmux):
             return
-        started = max(here, key=lambda one: (bool(one.session), one.new_workers, one.granted))
-        status, taken = (
-            _status_command(self._typed),
-            "The workers that are running will take these jobs.",
+        started = max(
+            starts, key=lambda start: (bool(start.session), start.new_workers, start.granted)
         )
+        status = _status_command(self._typed)
+        taken = "The workers that are running will take these jobs."
         if started.session:
             say_next("Started. Follow it with:", shlex.join(tmux_attach(started.session)), status)
         elif started.new_workers:
@@ -105,23 +118,23 @@ class LaunchView:
 
 
 def show_checks(checked: HostsChecked) -> None:
+    """Print a row for each host, with what its check found."""
     rows: list[list[Cell]] = []
     for host in checked.hosts:
-        disk = {None: "", True: "shared", False: "own"}[host.shares_disk]
-        facts = (
-            printable(str(fact or "")) for fact in (host.slots, disk, host.gpus, host.directory)
-        )
         verdict = ("failed", "bold red") if host.problems else ("ok", "green")
-        rows.append([(host.name, "bold"), verdict, *((fact, "") for fact in facts)])
-    console, headers = (
-        make_console(stderr=True),
-        ["host", "check", "slots", "disk", "GPUs", "directory"],
-    )
+        row = [(host.name, "bold"), verdict]
+        disk = {None: "", True: "shared", False: "own"}[host.shares_disk]
+        for fact in (host.slots, disk, host.gpus, host.directory):
+            row.append((printable(str(fact or "")), ""))
+        rows.append(row)
+    console = make_console(stderr=True)
+    headers = ["host", "check", "slots", "disk", "GPUs", "directory"]
     print_table(console, headers, rows, essential=len(headers), whole=4)
     console.print()
 
 
 def show_dry_run(request: Request) -> None:
+    """Print a table of each stage's jobs, and the part of the command that they share."""
     console = make_console()
     for stage in request.earlier:
         _print_stage(console, stage)
@@ -134,25 +147,32 @@ def show_dry_run(request: Request) -> None:
 def _print_stage(console: Console, request: Request) -> None:
     _print_title(console, request)
     keys = varying_keys(job.params for job in request.jobs)
-    _print_jobs(
-        console, request, request.jobs[: _JOBS_IN_SUMMARY if request.grid.tuning else None], keys
-    )
+    shown = request.jobs
+    if request.grid.tuning:
+        shown = shown[:_JOBS_IN_SUMMARY]
+    _print_jobs(console, request, shown, keys)
     if request.jobs:
         program = shell_words(program_words(request.experiment.sweep))
-        common = "".join(p.shell for p in request.jobs[0].parameters if p.key not in keys)
+        parameters = request.jobs[0].parameters
+        common = "".join(parameter.shell for parameter in parameters if parameter.key not in keys)
         console.print(f"\nEvery job runs:\n {printable(program + common)}")
 
 
 def show_rungs(request: Request) -> None:
-    if rungs := expected_rungs(request):
-        from .searches import print_forecast
+    """Print the rungs that a tuned sweep's searches are expected to go through."""
+    rungs = expected_rungs(request)
+    if not rungs:
+        return
+    from .searches import print_forecast
 
-        console = make_console(stderr=True)
-        console.print()
-        print_forecast(console, rungs, len({job.role and job.role.search for job in request.jobs}))
+    console = make_console(stderr=True)
+    console.print()
+    searches = {job.role and job.role.search for job in request.jobs}
+    print_forecast(console, rungs, len(searches))
 
 
 def say_next(sentence: str, *commands: str) -> None:
+    """Print a sentence, and under it the commands that the user may want to run next."""
     console = make_console(stderr=True)
     console.print(f"\n{printable(sentence)}")
     for command in commands:
@@ -160,70 +180,89 @@ def say_next(sentence: str, *commands: str) -> None:
 
 
 def _print_title(console: Console, request: Request) -> None:
-    share, total = request.share, len(request.grid.jobs)
-    chosen = "" if len(request.jobs) == total else f"{len(request.jobs):,} of "
-    which = "" if share.index == EVERY_SHARE else f" (share {share.index} of {share.total})"
-    name, tuned = (
-        printable(request.experiment.sweep.name),
-        " to choose from" * bool(request.grid.tuning),
-    )
+    total = len(request.grid.jobs)
+    text = count(total, "job")
+    if len(request.jobs) != total:
+        text = f"{len(request.jobs):,} of {text}"
+    if request.grid.tuning:
+        text += " to choose from"
+    if request.share.index != EVERY_SHARE:
+        text += f" (share {request.share.index} of {request.share.total})"
     needs = printable(", ".join(request.experiment.places))
-    which += f", after {needs}" * bool(needs)
-    console.print(Text.assemble((name, "bold"), f": {chosen}{count(total, 'job')}{tuned}{which}"))
+    if needs:
+        text += f", after {needs}"
+    name = printable(request.experiment.sweep.name)
+    console.print(Text.assemble((name, "bold"), f": {text}"))
 
 
 def _print_jobs(console: Console, request: Request, jobs: Sequence[Job], keys: list[str]) -> None:
-    """The grid's axes come first, then what follows from them."""
-    if jobs:
-        axes = request.grid.axis_keys
-        stages = list(request.experiment.places)
-        paths = [
-            key for key, value in jobs[0].params.items() if is_needed_path(value, jobs[0].needs)
+    """Print a row for each job. The grid's axes come first, and then what follows from them."""
+    if not jobs:
+        return
+    axes = request.grid.axis_keys
+    stages = list(request.experiment.places)
+    paths = [key for key, value in jobs[0].params.items() if is_needed_path(value, jobs[0].needs)]
+    others = [key for key in keys if key not in axes and key not in paths]
+    rows = [
+        [
+            (short_id(job.id), "dim"),
+            *parameter_cells(job.params, axes),
+            *(_needs_cell((job.needs or {})[stage]) for stage in stages),
+            *parameter_cells(job.params, others),
         ]
-        others = [key for key in keys if key not in axes and key not in paths]
-        rows = [
-            [
-                (short_id(job.id), "dim"),
-                *parameter_cells(job.params, axes),
-                *(_needs_cell((job.needs or {})[stage]) for stage in stages),
-                *parameter_cells(job.params, others),
-            ]
-            for job in jobs
-        ]
-        headers = ["id", *axes, *(f"needs {stage}" for stage in stages), *others]
-        print_table(console, headers, rows, essential=1 + len(axes))
+        for job in jobs
+    ]
+    headers = ["id", *axes, *(f"needs {stage}" for stage in stages), *others]
+    print_table(console, headers, rows, essential=1 + len(axes))
 
 
 def _needs_cell(ids: Sequence[str]) -> Cell:
-    first = "the winner" if ids[0].startswith(SEARCH) else short_id(ids[0])
-    return first + f" +{len(ids) - 1:,}" * bool(ids[1:]), "dim"
+    if ids[0].startswith(SEARCH):
+        text = "the winner"
+    else:
+        text = short_id(ids[0])
+    if len(ids) > 1:
+        text += f" +{len(ids) - 1:,}"
+    return text, "dim"
 
 
 def _print_summary(console: Console, started: Started) -> None:
-    request, before, facts = started.draft.request, started.before, started.facts
+    request = started.draft.request
+    before = started.before
+    is_tuned = started.draft.plan.tuning is not None
     if request:
         _print_title(console, request)
-    is_tuned = started.draft.plan.tuning is not None
-    if request and is_tuned and started.granted:
-        show_rungs(request)
-    elif request and before is not None and not is_tuned:
-        to_run = [job for job in request.jobs if job.id in before and before[job.id].needs_attempt]
-        shown = to_run[:_JOBS_IN_SUMMARY]
-        _print_jobs(console, request, shown, varying_keys(job.params for job in shown))
-        if len(to_run) > len(shown):
-            console.print(f"... and {len(to_run) - len(shown):,} more", style="dim")
-        console.print()
+        if is_tuned and started.granted:
+            show_rungs(request)
+        elif before is not None and not is_tuned:
+            _print_jobs_to_run(console, request, before)
+    facts = started.facts
     if before is not None:
-        jobs = _job_counts(started.granted, before.values())
-        if is_tuned:
-            jobs = "as the search decides" if started.granted else "the search is over, or queued"
+        if not is_tuned:
+            jobs = _job_counts(started.granted, before.values())
+        elif started.granted:
+            jobs = "as the search decides"
+        else:
+            jobs = "the search is over, or queued"
         facts = {"Jobs": jobs, **facts, "Folder": near_path(started.draft.folder.path)}
-    width = max(map(len, [*facts, *started.failures]), default=0) + 2
-    for lines, style in ((facts, ""), (started.failures, "red")):
-        for name, fact in lines.items():
-            console.print(
-                Text.assemble((name.ljust(max(width, 9)), "bold"), (printable(fact), style))
-            )
+    _print_facts(console, facts, started.failures)
+
+
+def _print_jobs_to_run(console: Console, request: Request, before: Mapping[str, Prior]) -> None:
+    to_run = [job for job in request.jobs if job.id in before and before[job.id].needs_attempt]
+    shown = to_run[:_JOBS_IN_SUMMARY]
+    _print_jobs(console, request, shown, varying_keys(job.params for job in shown))
+    if len(to_run) > len(shown):
+        console.print(f"... and {len(to_run) - len(shown):,} more", style="dim")
+    console.print()
+
+
+def _print_facts(console: Console, facts: Mapping[str, str], failures: Mapping[str, str]) -> None:
+    longest_heading = max(map(len, [*facts, *failures]), default=0)
+    width = max(longest_heading + 2, 9)
+    for lines, style in ((facts, ""), (failures, "red")):
+        for heading, text in lines.items():
+            console.print(Text.assemble((heading.ljust(width), "bold"), (printable(text), style)))
 
 
 def _status_command(name: str) -> str:
@@ -231,17 +270,23 @@ def _status_command(name: str) -> str:
 
 
 def _tmuxp() -> str:
-    """Ours is not on PATH under pipx, or in a virtualenv that has not been activated."""
+    """Return how to run tmuxp. Ours is not on PATH under pipx, or in an inactive virtualenv."""
     beside_python = os.path.join(os.path.dirname(sys.executable), "tmuxp")
-    return beside_python if not shutil.which("tmuxp") and os.path.exists(beside_python) else "tmuxp"
+    if not shutil.which("tmuxp") and os.path.exists(beside_python):
+        return beside_python
+    return "tmuxp"
 
 
 def _job_counts(granted: int, priors: Collection[Prior]) -> str:
+    """Return text such as "5 to run (again: 2 failed), 3 already done"."""
     again = Counter(prior.state for prior in priors if prior.needs_attempt and prior.attempts)
-    left = Counter(prior.state for prior in priors if not prior.needs_attempt)
+    skipped = Counter(prior.state for prior in priors if not prior.needs_attempt)
     text = "nothing to run"
     if granted:
         text = f"{granted:,} to run"
     if again:
-        text += f" (again: {', '.join(f'{n:,} {state}' for state, n in again.items())})"
-    return text + "".join(f", {number:,} already {state}" for state, number in left.items())
+        states = ", ".join(f"{number:,} {state}" for state, number in again.items())
+        text += f" (again: {states})"
+    for state, number in skipped.items():
+        text += f", {number:,} already {state}"
+    return text

@@ -22,37 +22,62 @@ _shell = operator.attrgetter("shell")
 
 
 def show_listing(request: Request, script: str | None) -> None:
+    """Print a dry run: the batch script if there is one, and otherwise the jobs."""
     if script is None and sys.stdout.isatty():
         from .launch import show_dry_run
 
         show_dry_run(request)
+    elif script:
+        sys.stdout.buffer.write(os.fsencode(script))
     else:
-        every = (line for stage in request.stages for line in _shell_lines(stage))
-        lines = (DEFINE_NEWLINE * (NEWLINE in line) + line for line in every)
-        sys.stdout.buffer.writelines(map(os.fsencode, [script] if script else lines))
+        sys.stdout.buffer.writelines(map(os.fsencode, _shell_lines(request)))
 
 
 def _shell_lines(request: Request) -> Iterator[str]:
-    """Each gives the job what a worker would, except a GPU, and a scratch folder for its own."""
-    experiment, program = request.experiment, program_of(request)
-    scratch = _scratch(experiment)
-    if program.own_folder or program.wandb_literals is not None or experiment.needs:
-        for job in request.listed:
-            own, params, words = _on_scratch(experiment, program, job)
-            texts = wandb_files(own, params, job_dir := f"{scratch}/{job.id}").items()
-            before = "".join(f"printf %s {quote(text)} > {quote(path)} && " for path, text in texts)
-            line = _line(own, words, job_dir, before)
-            is_known = not any(ids[0].startswith(SEARCH) for ids in (job.needs or {}).values())
-            yield f"{line}\n" if is_known else f"# Once there is a winner: {line}\n"
-        return
-    # One line serves as the form of all. Braces have put each placeholder inside single quotes.
-    blank = "0" * 32
-    start, inside_quotes = _line(program, [], f"{scratch}/{blank}"), quote(f"{scratch}/{{}}")[1:-3]
+    """Yield a line that runs each job.
+
+    The line gives the job what a worker would, except that it has no GPU, and that a scratch
+    folder stands in for the job's own.
+    """
+    for stage in request.stages:
+        program = program_of(stage)
+        if program.own_folder or program.wandb_literals is not None or stage.experiment.needs:
+            lines = _lines_job_by_job(stage, program)
+        else:
+            lines = _lines_from_template(stage, program)
+        for line in lines:
+            if NEWLINE in line:
+                line = DEFINE_NEWLINE + line
+            yield line
+
+
+def _lines_job_by_job(request: Request, program: Program) -> Iterator[str]:
+    scratch = _scratch(request.experiment)
+    for job in request.listed:
+        job_dir = f"{scratch}/{job.id}"
+        job_program, params, arguments = _on_scratch(request.experiment, program, job)
+        write_files = ""
+        for path, text in wandb_files(job_program, params, job_dir).items():
+            write_files += f"printf %s {quote(text)} > {quote(path)} && "
+        line = _line(job_program, arguments, job_dir, before=write_files)
+        if any(ids[0].startswith(SEARCH) for ids in (job.needs or {}).values()):
+            line = f"# Once there is a winner: {line}"
+        yield f"{line}\n"
+
+
+def _lines_from_template(request: Request, program: Program) -> Iterator[str]:
+    """Build the start of the line once, which is faster when only ids and parameters differ."""
+    scratch = _scratch(request.experiment)
+    blank_id = "0" * 32
+    template = _line(program, [], f"{scratch}/{blank_id}")
+    # Its braces have put each placeholder inside single quotes, so the folder is escaped for those.
+    scratch_in_quotes = quote(f"{scratch}/{{}}").removeprefix("'").removesuffix("{}'")
     for job in request.listed:
         arguments = "".join(map(_shell, job.parameters))
         if "{job_" in arguments:
-            arguments = arguments.replace(JOB_DIR, inside_quotes + job.id).replace(JOB_ID, job.id)
-        yield f"{start.replace(blank, job.id)}{arguments}\n"
+            arguments = arguments.replace(JOB_DIR, scratch_in_quotes + job.id)
+            arguments = arguments.replace(JOB_ID, job.id)
+        yield f"{template.replace(blank_id, job.id)}{arguments}\n"
 
 
 def _scratch(experiment: Experiment) -> str:
@@ -62,17 +87,22 @@ def _scratch(experiment: Experiment) -> str:
 def _on_scratch(
     experiment: Experiment, program: Program, job: Job
 ) -> tuple[Program, dict[str, Any], list[str]]:
-    """With its needs in the scratch folders that their own lines write to."""
+    """Return a job's program, parameters and arguments, with its needs in scratch folders.
+
+    Those are the folders that the lines of the upstream jobs write to.
+    """
     if not job.needs:
         return program, job.params, job.arguments
     scratch = {need.sweep.name: _scratch(need) for need in experiment.needs}
     folders = needed_folders("", scratch, job.needs)
     env = variables_with(folders, program.env, program.env)
     program = replace(program, command=with_folders(program.command, folders), env=env)
-    params, arguments = job.params, job.arguments
+    params = job.params
+    arguments = job.arguments
     for need in experiment.needs:
         move = Mover(str(need.run_folder), scratch[need.sweep.name])
-        params, arguments = move.within(params), move.within(arguments)
+        params = move.within(params)
+        arguments = move.within(arguments)
     return program, params, arguments
 
 
@@ -81,5 +111,7 @@ def _line(program: Program, arguments: list[str], job_dir: str, before: str = ""
     argv, env, directory = invocation(program, words, job_dir, os.environ | program.env)
     ordered = {name: env[name] for name in ("GEN_SWEEP_JOB_DIR", "GEN_SWEEP_JOB_ID")} | env
     variables = " ".join(f"{name}={quote(value)}" for name, value in ordered.items())
-    enter = "" if directory == os.getcwd() else f"cd {quote(directory)} && "
+    enter = ""
+    if directory != os.getcwd():
+        enter = f"cd {quote(directory)} && "
     return f"mkdir -p {quote(job_dir)} && {enter}{before}{variables}{shell_words(argv)}"
