@@ -1,5 +1,6 @@
 """A researcher's machine in a temporary folder, with a home and a tmux server of its own."""
 
+import atexit
 import contextlib
 import json
 import os
@@ -14,19 +15,24 @@ from pathlib import Path
 import psutil
 import pytest
 
+from .fork_server import ForkServer
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 PROBE = "{python} -S probe.py"
 PATIENCE_SECONDS = int(os.environ.get("GEN_SWEEP_TEST_PATIENCE", 90))
 SYSTEM_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
 
+_FORK_SERVER = ForkServer()
+atexit.register(_FORK_SERVER.close)
+
 
 def wait_until(condition, seconds=PATIENCE_SECONDS):
     deadline = (began := time.monotonic()) + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        # One that runs a command would otherwise take a core from what it waits for.
-        time.sleep(min(max(0.05, time.monotonic() - began), 1))
+        # A condition that runs a command would otherwise take a core from what it waits for.
+        time.sleep(min(max(0.05, 3 * (time.monotonic() - began)), 1))
         began = time.monotonic()
     return result
 
@@ -48,6 +54,16 @@ def is_running(pid):
         return False
 
 
+def _leaves_jobs_running(arguments):
+    is_launch = arguments[:1] in (("run",), ("rerun",))
+    return is_launch and {"--no-tmux", "--wait", "--dry-run"}.isdisjoint(arguments)
+
+
+def _expecting(code, result):
+    assert code is None or result.returncode == code, result.stdout + result.stderr
+    return result
+
+
 class Lab:
     def __init__(self, root):
         self.directory = root / "project"
@@ -67,6 +83,7 @@ class Lab:
             "TMUX_TMPDIR": self._private,
             "TMPDIR": self._private,
         }
+        self.forks = not os.environ.get("GEN_SWEEP_TEST_NO_FORKS")
         self.program("nvidia-smi", "echo No devices were found; exit 6")
 
     def program(self, name, script):
@@ -105,11 +122,20 @@ class Lab:
             errors="surrogateescape",
             timeout=4 * PATIENCE_SECONDS,
         )
-        assert code is None or result.returncode == code, result.stdout + result.stderr
-        return result
+        return _expecting(code, result)
 
-    def gen_sweep(self, *arguments, **options):
-        return self.call(BIN / "gen-sweep", *arguments, **options)
+    def gen_sweep(self, *arguments, code=0, env=None):
+        """Run the command, in a fork of the fork server where that makes no difference.
+
+        A launch that leaves jobs running starts the executable, so that it meets earlier launches
+        at a user's pace. So does every command if `forks` is False.
+        """
+        command, variables = [BIN / "gen-sweep", *arguments], self.env | (env or {})
+        if self.forks and not _leaves_jobs_running(arguments):
+            result = _FORK_SERVER.run(command, self.directory, variables, 4 * PATIENCE_SECONDS)
+            if result is not None:
+                return _expecting(code, result)
+        return self.call(*command, code=code, env=env)
 
     def run(self, *arguments, **options):
         return self.gen_sweep("run", "exp.py", "--no-tmux", *arguments, **options)
