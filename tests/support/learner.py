@@ -31,6 +31,21 @@ def asked():
     return max(found)
 
 
+def worker():
+    """Return the pid of this job's worker, or the job's own if its worker has been killed.
+
+    Tests kill that process, and an orphan's parent may be the user's session manager.
+    """
+    parent = os.getppid()
+    try:
+        with open(f"/proc/{parent}/cmdline", "rb") as file:
+            if b"gen_sweep.launcher" in file.read():
+                return parent
+    except OSError:
+        pass
+    return os.getpid()
+
+
 waits = not os.environ.get("NEVER_WAITS")
 done, starts_again = 0, mode != "resume" and os.path.exists(path)
 if mode == "resume" and os.path.exists(path):
@@ -47,7 +62,7 @@ with (
         if fate == "fail" and step == 2:
             sys.exit("RuntimeError: it broke")
         score = float("nan") if fate == "nan" and step > 1 else final * step / 10
-        ran.write(f"{os.environ['GEN_SWEEP_JOB_ID']} {step} {os.getpid()} {os.getppid()}\n")
+        ran.write(f"{os.environ['GEN_SWEEP_JOB_ID']} {step} {os.getpid()} {worker()}\n")
         log.write(json.dumps({"step": 10 * step, "score": score}) + "\n")
         if os.environ.get("PRINTS"):
             print("score", score, flush=True)
