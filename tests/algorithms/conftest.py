@@ -1,5 +1,10 @@
+import os
+
 import pytest
 import torch
+
+# SMAX plays only a few dozen steps here, which would not repay the time that optimising it takes.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 
 
 def pytest_runtest_setup(item):

@@ -14,7 +14,9 @@ from typing import ClassVar
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
+
+from .nested import tensors_in
 
 _READS_BACK = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _POOL = 32
@@ -48,7 +50,7 @@ class Graph(TorchDispatchMode):
         given = dict(zip((parameter.name for parameter in parameters), arguments, strict=False))
         for parameter in parameters:
             if parameter.alias_info and parameter.alias_info.is_write:
-                written = _tensors((given | options).get(parameter.name))
+                written = tensors_in((given | options).get(parameter.name))
                 self._overwritten += [(tensor.data, tensor.clone()) for tensor in written]
         result = operation(*arguments, **options)
         if not (operation.is_view or torch.Tag.inplace_view in operation.tags):
@@ -91,19 +93,15 @@ class Graph(TorchDispatchMode):
         Graph.replays += 1
         for operation, arguments, options, result in self._operations:
             fresh = operation(*arguments, **options)
-            for held, value in zip(_tensors(result), _tensors(fresh), strict=True):
+            for held, value in zip(tensors_in(result), tensors_in(fresh), strict=True):
                 if held.data_ptr() != value.data_ptr():
                     held.copy_(value)
 
 
-def _tensors(tree):
-    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
-
-
 def _in_new_memory(results, arguments):
     """Return the floating-point results that share no memory with an argument."""
-    given = {tensor.untyped_storage().data_ptr() for tensor in _tensors(arguments)}
-    floating = [tensor for tensor in _tensors(results) if tensor.is_floating_point()]
+    given = {tensor.untyped_storage().data_ptr() for tensor in tensors_in(arguments)}
+    floating = [tensor for tensor in tensors_in(results) if tensor.is_floating_point()]
     return [tensor for tensor in floating if tensor.untyped_storage().data_ptr() not in given]
 
 
@@ -111,7 +109,7 @@ def _needs_the_host(operation, arguments):
     if operation is torch.ops.aten.lift_fresh.default:  # a tensor made from Python's numbers
         return arguments[0].dim() > 0
     if operation is torch.ops.aten.index.Tensor:
-        return any(index.dtype == torch.bool for index in _tensors(arguments[1]))
+        return any(index.dtype == torch.bool for index in tensors_in(arguments[1]))
     return not _READS_BACK.isdisjoint(operation.tags)
 
 

@@ -2,8 +2,9 @@
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.weak import WeakIdKeyDictionary
+
+from .nested import leaves, tensors_in
 
 DEVICE = torch.device("cpu", 1)
 
@@ -23,7 +24,7 @@ class SecondDevice(TorchFunctionMode):
         return tensor.untyped_storage() in self._storages
 
     def __torch_function__(self, function, _types, arguments=(), options=None):
-        name, given = function.__name__, tree_leaves((arguments, options))
+        name, given = function.__name__, leaves((arguments, options))
         tensors = [item for item in given if isinstance(item, torch.Tensor)]
         is_there = any(map(self.holds, tensors))
         if name == "__get__" and function.__self__ is torch.Tensor.device and is_there:
@@ -45,8 +46,6 @@ class SecondDevice(TorchFunctionMode):
         if name in _SHARE_MEMORY and goes_there != is_there:
             result = result.clone()
         if goes_there and name not in _MAY_MIX:
-            tree_map_only(torch.Tensor, self._take, result)
+            for tensor in tensors_in(result):
+                self._storages[tensor.untyped_storage()] = True
         return result
-
-    def _take(self, tensor):
-        self._storages[tensor.untyped_storage()] = True

@@ -1,5 +1,7 @@
+import contextlib
 import dataclasses
 import functools
+import signal
 
 import pytest
 import torch
@@ -7,7 +9,7 @@ from support.training import interrupted, read_metrics
 
 from gen_sweep.algorithms.common import memory
 from gen_sweep.algorithms.common.config import TrainerConfig
-from gen_sweep.algorithms.common.exits import BadInput
+from gen_sweep.algorithms.common.exits import BadInput, Stopped
 from gen_sweep.algorithms.dqn.config import DQNConfig, parse_flags
 from gen_sweep.algorithms.dqn.train import Training, train
 
@@ -29,10 +31,21 @@ def run(folder, flags):
 
 
 @pytest.mark.parametrize("switches", ["", "--double --dueling --prioritized"])
-def test_it_learns_cartpole(tmp_path, switches):
+def test_it_learns_cartpole(tmp_path, monkeypatch, switches):
+    """Training is stopped once an evaluation has passed, since later ones could not undo that."""
+    evaluate, least = Training.evaluate, 120
+
+    def stopping_once_passed(training, members):
+        results = evaluate(training, members)
+        if results[0]["eval/return"] > least:
+            signal.raise_signal(signal.SIGTERM)
+        return results
+
+    monkeypatch.setattr(Training, "evaluate", stopping_once_passed)
     flags = "--total_steps 12000 --hidden_dims 64 64 --exploration_steps 3000 --eval_episodes 5"
-    rows = run(tmp_path, f"{flags} --updates 64 --train_steps 128 --target_steps 128 {switches}")
-    assert max(row.get("eval/return", 0) for row in rows) > 120
+    with contextlib.suppress(Stopped):
+        run(tmp_path, f"{flags} --updates 64 --train_steps 128 --target_steps 128 {switches}")
+    assert max(row.get("eval/return", 0) for row in read_metrics(tmp_path)) > least
 
 
 def test_it_learns_from_pixels(tmp_path):
