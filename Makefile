@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+COMPILED := .venv/compiled
 
 DEMO_INSTALLED := .venv/demo-installed
 # With no byte-compiling, since few of the modules that torch brings are ever imported.
@@ -17,7 +18,8 @@ quick: $(INSTALLED)
 	$(BIN)/pytest --quiet -m "not slow" tests/launcher tests/released tests/test_layers.py
 
 # Four at a time even on two cores, since many tests wait on tmux, sshd or Slurm.
-test: lint
+test: $(INSTALLED)
+	@$(MAKE) --no-print-directory --jobs 2 lint $(COMPILED)
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
@@ -34,6 +36,12 @@ $(BIN)/pip:
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
 	touch $@ $(DEMO_INSTALLED)
+
+# Collecting the tests caches the bytecode of all that they import. That is done once, while mypy
+# leaves a core idle, and not by four workers at once. The real run reports any error.
+$(COMPILED): $(INSTALLED)
+	-$(BIN)/pytest --collect-only >/dev/null
+	touch $@
 
 $(DEMO_INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[demo]'

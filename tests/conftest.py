@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import sys
@@ -30,6 +31,17 @@ def pytest_report_header(config):
     if not config.getoption("smaclite"):
         return "Tests on the real SMAClite are left out. Install it, and give --smaclite."
     return None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector away from the modules that collection imports, such as torch."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
