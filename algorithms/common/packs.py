@@ -1,7 +1,9 @@
 """The trainer's side of a pack: which jobs this process serves, and telling how each has ended."""
 
 import dataclasses
+import gc
 import importlib
+from types import ModuleType
 import json
 import os
 import sys
@@ -56,7 +58,17 @@ def run_trainer(package: str) -> None:
         # Before torch is imported, so that --help and typos answer at once.
         jobs: list[Job[TrainerConfig]]
         jobs = read_jobs(importlib.import_module(".config", package).parse_flags)
-        importlib.import_module(".train", package).train_pack(jobs)
+        _import_quickly(f"{package}.train").train_pack(jobs)
+
+
+def _import_quickly(name: str) -> ModuleType:
+    """Import a module that imports torch, whose many objects the collector need never visit."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def read_jobs(parse_flags: Callable[[Sequence[str]], Config]) -> list[Job[Config]]:

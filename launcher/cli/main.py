@@ -1,5 +1,6 @@
 """Parsing the command line, and turning errors into a message and an exit code."""
 
+import gc
 import glob
 import importlib
 import io
@@ -84,9 +85,12 @@ def execute(command: str, arguments: Namespace) -> int:
     module = "launch"  # `plan` is what runs when no command is named, so COMMANDS lacks it
     if command in COMMANDS:
         module = COMMANDS[command].module
-    function = getattr(importlib.import_module(f".commands.{module}", __package__), command)
-    from .views.messages import showing_log  # --help does without logging
+    from ..runtime import gc_paused  # --help does without logging
+    from .views.messages import showing_log
 
+    with gc_paused():
+        function = getattr(importlib.import_module(f".commands.{module}", __package__), command)
+        gc.freeze()  # modules stay to the end, so the collector need never go through them
     with showing_log():
         code: int = function(arguments)
     return code

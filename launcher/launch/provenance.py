@@ -1,5 +1,6 @@
 """Which code an attempt runs: the git commit, and what has changed since."""
 
+import functools
 import hashlib
 import os
 import subprocess
@@ -24,8 +25,7 @@ class Code(NamedTuple):
 
 def git(directory: str, *arguments: str) -> str | None:
     """Run git and return its output. Return None outside a repository, or if git fails or hangs."""
-    folders = [Path(directory), *Path(directory).parents]
-    if not any((folder / ".git").exists() for folder in folders):
+    if not any(os.access(path, os.F_OK) for path in _places_of_a_repository(directory)):
         return None
     command = ["git", "--no-optional-locks", "-C", directory, *arguments]
     try:
@@ -35,6 +35,11 @@ def git(directory: str, *arguments: str) -> str | None:
     except (OSError, subprocess.SubprocessError):
         return None
     return os.fsdecode(result.stdout)
+
+
+@functools.cache
+def _places_of_a_repository(directory: str) -> list[str]:
+    return [f"{folder}/.git" for folder in (Path(directory), *Path(directory).parents)]
 
 
 def record_code(folder: RunFolder, directory: str, environment: Mapping[str, str]) -> Code:

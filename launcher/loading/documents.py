@@ -196,7 +196,8 @@ class _Builder:
             value = self._value(next(self._events), depth)
             if isinstance(key, list | dict):
                 raise DocumentError(line, "a value that starts with { or [ needs quotes.")
-            if value is None and not event.style and ":" in str(key):
+            is_plain = isinstance(event, yaml.ScalarEvent) and not event.style
+            if value is None and is_plain and ":" in str(key):
                 raise DocumentError(line, f"{key} needs a space after its colon.")
             if key == "<<" and not event.style:
                 _merge(entries, as_list(value), line)

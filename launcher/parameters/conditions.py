@@ -172,14 +172,14 @@ def check_keys(conditions: Sequence[Condition], every_params: Iterable[Mapping[s
 
 def varying_keys(rows: Iterable[Mapping[str, Any]]) -> list[str]:
     """Return the keys that do not have one value in every row, in order of first appearance."""
-    first: dict[str, str] | None = None
     order: dict[str, Any] = {}
-    varying: set[str] = set()
+    constant: dict[str, str] | None = None
     for row in rows:
-        spelt = {key: repr(value) for key, value in row.items()}
-        if first is None:
-            first = spelt
-        order.update(spelt)
-        differences = spelt.items() ^ first.items()
-        varying.update(key for key, _ in differences)
-    return [key for key in order if key in varying]
+        order.update(row)
+        if constant is None:
+            constant = {key: repr(value) for key, value in row.items()}
+        elif constant:
+            constant = {
+                k: text for k, text in constant.items() if k in row and repr(row[k]) == text
+            }
+    return [key for key in order if key not in (constant or ())]

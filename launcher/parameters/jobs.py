@@ -20,6 +20,8 @@ SEARCH = "search-"
 """The prefix of a search's id. A job needs a whole search while the winner is not yet known."""
 
 _identity = operator.attrgetter("identity")
+_compact_json = json.JSONEncoder(separators=(",", ":")).encode
+_FLAG_NAME = re.compile(r"[^\s=-][^\s=]*")
 
 
 class Parameter(NamedTuple):
@@ -113,7 +115,7 @@ class Renderer:
         if self.style.is_typed or self.style.form == "assign":
             # In these styles, a key such as --config stands for one of the program's own options.
             name = key.removeprefix("--")
-        if not re.fullmatch(r"[^\s=-][^\s=]*", name):
+        if not _FLAG_NAME.fullmatch(name):
             raise SweepError(
                 f"{source} has the key {key!r}. Write the flag's name alone, "
                 "with no leading dashes, spaces or '='."
@@ -123,14 +125,17 @@ class Renderer:
             passable(f"{source}[{key!r}]", argument)
         identity = b""
         if arguments:
-            identity = self._encode_identity(key, value)
+            identity = self._encode_identity(key, value, arguments)
         return Parameter(key, value, arguments, identity, shell_words(arguments))
 
-    def _encode_identity(self, key: str, value: Value) -> bytes:
+    def _encode_identity(self, key: str, value: Value, arguments: Sequence[str]) -> bytes:
         name = key
         if key in self._positions:
             name = f"{key} {self._positions[key]}"
-        words = json.dumps(self._arguments(key, self._relative(value)), separators=(",", ":"))
+        relative = self._relative(value)
+        if relative is not value:
+            arguments = self._arguments(key, relative)
+        words = _compact_json(arguments)
         return b"%s\0%s\0" % (name.encode(errors="surrogateescape"), words.encode())
 
     def _arguments(self, key: str, value: Value) -> tuple[str, ...]:

@@ -153,25 +153,25 @@ def _count_trials(sweep: Sweep, tuning: Tuning) -> int:
 
 def _check_size(grids: Sequence[_GridValues], trials: int, sample: int | None) -> None:
     lengths_by_grid = [_axis_lengths(grid, trials) for grid in grids]
-    size = sum(math.prod(lengths.values()) for lengths in lengths_by_grid)
+    size = sum(math.prod(length for _, length in lengths) for lengths in lengths_by_grid)
     sampled_size = min(size, sample or size)
     if trials <= MAX_JOBS and sampled_size <= MAX_JOBS:
         return
     products = []
     for lengths in lengths_by_grid:
-        products.append(" x ".join(f"{length:,} {key}" for key, length in lengths.items()))
+        products.append(" x ".join(f"{length:,} {key}" for key, length in lengths))
     raise SweepError(
         f"the grid has {size:,} jobs ({' + '.join(products)}), past the limit of {MAX_JOBS:,}. "
         "Shorten an axis, split the sweep, or take a sample."
     )
 
 
-def _axis_lengths(grid: _GridValues, trials: int) -> dict[str, int]:
-    lengths = {key: len(values) for key, values in grid.exclusive.items()}
+def _axis_lengths(grid: _GridValues, trials: int) -> list[tuple[str, int]]:
+    lengths = [(key, len(values)) for key, values in grid.exclusive.items()]
     if grid.aligned:
-        lengths["aligned"] = len(next(iter(grid.aligned.values())))
+        lengths.append(("aligned", len(next(iter(grid.aligned.values())))))
     if trials:
-        lengths["trials"] = trials
+        lengths.append(("trials", trials))
     return lengths
 
 

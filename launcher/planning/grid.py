@@ -78,7 +78,7 @@ def expand(
             builder.add(point)
     jobs = list(builder.jobs.values())
 
-    warnings = builder.warnings()
+    warnings = builder.warnings(axis_keys)
     if not upstream:
         _refuse_needs_placeholders(sweep, renderer)
     if not jobs:
@@ -145,13 +145,11 @@ class _JobBuilder:
 
         self.jobs: dict[str, Job] = {}
         self.duplicates: list[Job] = []
-        self._last_point: Point = ()
 
     def add(self, point: Point) -> bool:
         """Add the job at a point. Return False if a rule drops it, or if it is a duplicate."""
         # This runs up to a million times, so it calls only the rules that the sweep uses.
         sweep = self._sweep
-        self._last_point = point
         coordinates = {parameter.key: parameter for parameter in point}
         parameters = self._base | coordinates
         task_settings = {}
@@ -186,7 +184,7 @@ class _JobBuilder:
         self.jobs[job_id] = job
         return True
 
-    def warnings(self) -> list[str]:
+    def warnings(self, axis_keys: Collection[str]) -> list[str]:
         """Return warnings about `--set` and the rules. Call this after the last `add`."""
         sweep = self._sweep
         other_keys = self._base.keys() - self._overrides.keys()
@@ -196,11 +194,10 @@ class _JobBuilder:
         warnings += self.good_config.warnings(self._base)
         self._exclusions.check_keys()
         warnings += self._exclusions.warnings()
-        point_keys = {parameter.key for parameter in self._last_point}
         constant_keys = [
             key
             for key, value in sweep.base.items()
-            if key not in point_keys and OPENING not in repr(value)
+            if key not in axis_keys and OPENING not in repr(value)
         ]
         return warnings + self._binder.warnings(constant_keys)
 

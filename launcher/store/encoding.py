@@ -32,8 +32,7 @@ def decode(record_type: type[Record], stored: object) -> Record:
 def read_json(path: str) -> Json | None:
     """Return a file's JSON object, or None if the file is missing or a crash left it cut off."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            stored = json.loads(file.read().decode())
+        stored = json.loads(files.read(path).decode())
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, ValueError):
         return None
     if isinstance(stored, dict):

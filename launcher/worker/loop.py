@@ -136,7 +136,8 @@ class Worker:
         if plan.id != self._plan.id or station.slot_count(plan) != self._slot_count:
             self._adopt(plan)
         if not station.when_there_is_room(lambda: station.join(plan)):
-            station.wait(f"Standing by: {plan.workers} other workers are on these jobs.", False)
+            others = station.slots.count_holders()
+            station.wait(f"Standing by: {others} other workers are on these jobs.", False)
         elif time.monotonic() < self._rested_at:
             station.wait(f"Pausing for {duration(plan.policy.pause)}.")
         elif not self._devices.has_room(assignment):

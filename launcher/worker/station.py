@@ -50,7 +50,8 @@ class Station:
         """
         if self._is_extra:
             return self.slots.join(self.process, 2 * MAX_WORKERS)
-        most = self.slot_count(plan)
+        # `plan.workers` may be fewer, if the launch could not yet see an earlier one's workers.
+        most = max(self.slot_count(plan), plan.resources.parallel or 0)
         if plan.id != self._plan_counted_for:
             others = self.slots.count_holders() - self.slots.is_held
             if others >= most:

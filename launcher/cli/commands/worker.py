@@ -1,7 +1,6 @@
 """`gen-sweep worker FOLDER PLAN`: what each pane, and each array task, runs."""
 
 from argparse import Namespace
-from pathlib import Path
 
 from ...backends.registry import run_worker
 from ...store.folder import RunFolder
@@ -9,6 +8,7 @@ from ...store.plans import read_plan
 
 
 def worker(arguments: Namespace) -> int:
-    folder = RunFolder(Path(arguments.folder))
+    """Work on a plan's jobs, and return 0 if every one that this worker ran is done."""
+    folder = RunFolder(arguments.folder)
     plan = read_plan(folder, arguments.plan)
     return 0 if run_worker(folder, plan, arguments.pane, arguments.shared) else 1

@@ -81,7 +81,8 @@ def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
     def is_needed(column: str) -> bool:
         if column in (query.key, query.step_key) or column in _MONITOR_KEYS:
             return True
-        return column.lower() in AUXILIARY_KEYS or column.rpartition("/")[2] in AUXILIARY_KEYS
+        lower = column.lower()
+        return lower in AUXILIARY_KEYS or lower.rpartition("/")[2] in AUXILIARY_KEYS
 
     # Each copy of an environment has a Monitor file, and their names differ only by a number.
     monitors = defaultdict(list)
