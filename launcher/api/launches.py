@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 
-from ..backends.protocol import Options, Progress
+from ..backends.protocol import Options, ProgressCallback
 from ..backends.registry import LOCAL
 from ..errors import SweepError
 from ..launch.drafts import from_request
@@ -41,7 +41,7 @@ def plan(
     output: str | os.PathLike[str] | None = None,
     smoke: bool = False,
     dry_run: bool = False,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
     echo: bool = False,
 ) -> Launch:
     """Plan what is not done, and write the file for `tmuxp load`. The keywords are `run`'s."""
@@ -83,7 +83,7 @@ def run(
     sync: bool = False,
     skip_bad_hosts: bool = False,
     hand_over: Names = None,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
     echo: bool = False,
 ) -> Launch:
     """Start the jobs that are neither done nor running. `jobs` describes how they are chosen.
@@ -139,7 +139,7 @@ def rerun(
     resume: bool = False,
     wait: bool = False,
     tmux: bool = True,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
     echo: bool = False,
 ) -> Launch:
     """Run jobs again, even done ones, each where it ran. `status` describes how they are chosen.
@@ -195,7 +195,7 @@ def _options(
     parallel: int | None,
     gpus: Gpus,
     output: str | os.PathLike[str] | None,
-    progress: Progress | None,
+    progress: ProgressCallback | None,
     *,
     smoke: bool = False,
     tmux: bool = True,

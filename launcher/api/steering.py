@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
-from ..backends.protocol import Options, Progress
+from ..backends.protocol import Options, ProgressCallback
 from ..errors import SweepError, suggest
 from ..launch.relaunching import as_launched
 from ..launch.steering import Steering, check_released
@@ -43,7 +43,7 @@ def steer(
     pause: bool = False,
     resume: bool = False,
     after: bool = False,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
 ) -> Launch:
     """Change how the chosen jobs will run, wherever they are. Those that have ended are left alone.
 

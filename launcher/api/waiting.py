@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..backends.protocol import Backend, Progress, Waiting
+from ..backends.protocol import Backend, ProgressCallback, Waiting
 from ..backends.registry import fetch, open_study, refresh
 from ..runtime import gc_paused, log
 from ..state.copies import Stages, read_stages
@@ -67,7 +67,7 @@ class Awaited(NamedTuple):
     backends: Collection[Backend]
 
 
-def wait_for(awaited: Mapping[RunFolder, Awaited], progress: Progress) -> Stages:
+def wait_for(awaited: Mapping[RunFolder, Awaited], progress: ProgressCallback) -> Stages:
     """Wait until the jobs have ended, or nothing is left that could end them, and return them."""
     backends = [backend for stage in awaited.values() for backend in stage.backends]
     was_idle = False

@@ -93,7 +93,7 @@ class Leftover:
     remove: Callable[[], object] = field(default=lambda: None, repr=False, compare=False)
 
 
-Progress = Callable[[HostsChecked | Started | Waiting], object]
+ProgressCallback = Callable[[HostsChecked | Started | Waiting], object]
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Options:
     parallel: int | None = None
     gpus: list[str] | None = None
     dry_run: bool = False
-    progress: Progress = field(default=lambda _: None)
+    progress: ProgressCallback = field(default=lambda _: None)
     warn: Callable[[str], None] = log.warning
     """This shows a warning. A launch says each thing once, however many stages meet it."""
 
@@ -192,7 +192,7 @@ class Backend(Protocol):
         """Wait for any process that must not outlive the call, or end it if the call `failed`."""
 
 
-def patience() -> float:
+def ssh_timeout() -> float:
     """Return the seconds within which a host must answer a question."""
     text = os.environ.get("GEN_SWEEP_SSH_TIMEOUT", "20")
     if not (text.isdecimal() and int(text)):
@@ -218,5 +218,5 @@ class Silence:
 
     @property
     def is_too_long(self) -> bool:
-        limit = _TIMEOUTS_UNTIL_GIVEN_UP * patience()
+        limit = _TIMEOUTS_UNTIL_GIVEN_UP * ssh_timeout()
         return self._since is not None and time.monotonic() - self._since > limit

@@ -18,7 +18,7 @@ from ...launch.environment import KNOWN_SAFE, carried
 from ...planning.hosts import Host
 from ...runtime import version
 from ...store.encoding import decode, json_line
-from ..protocol import patience
+from ..protocol import ssh_timeout
 from .messages import HostReply, HostRequest
 
 PROTOCOL = 2
@@ -50,8 +50,8 @@ def ssh_words() -> list[str]:
     """
     options = {
         "BatchMode": "yes",
-        "ConnectTimeout": math.ceil(patience()),
-        "ServerAliveInterval": math.ceil(patience() / 3),
+        "ConnectTimeout": math.ceil(ssh_timeout()),
+        "ServerAliveInterval": math.ceil(ssh_timeout() / 3),
         "ServerAliveCountMax": 3,
         "RemoteCommand": "none",
         "ClearAllForwardings": "yes",
@@ -63,10 +63,10 @@ def ask(host: Host, request: HostRequest, extra_seconds: float = 0) -> HostReply
     """Run the agent on a host, and return its reply, or raise HostFailed."""
     script = _script(host, json_line(request).rstrip())
     command = [*ssh_words(), "--", host.name, "sh"]
-    code, output, errors = run_unattended(command, script, patience() + extra_seconds)
+    code, output, errors = run_unattended(command, script, ssh_timeout() + extra_seconds)
     _, marked, line = output.rpartition(f"\n{REPLY}")
     if not (marked and "\n" in line):
-        said = last_words(errors, code)
+        said = last_error_line(errors, code)
         if code == _SSH_FAILED:
             raise Unreachable(f"unreachable: {said}")
         if "gen_sweep" in said or code in (126, 127):
@@ -120,7 +120,7 @@ def run_unattended(
         return code, os.fsdecode(output.read()), os.fsdecode(errors.read())
 
 
-def last_words(errors: str, code: int) -> str:
+def last_error_line(errors: str, code: int) -> str:
     """Return the last line of a command's stderr, or its exit code if it printed nothing."""
     lines = [line.strip() for line in errors.splitlines() if line.strip()]
     if not lines:

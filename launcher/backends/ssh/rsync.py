@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...errors import ActionFailed
 from ...launch.snapshot import in_environment
 from ...records.hosts import KnownHost
-from ..protocol import patience
-from .connection import HostFailed, Unreachable, last_words, on_each, run_unattended, ssh_words
+from ..protocol import ssh_timeout
+from .connection import HostFailed, Unreachable, last_error_line, on_each, run_unattended, ssh_words
 
 _VANISHED = 24  # a running job has replaced a file meanwhile
 _CONNECTION_FAILURES = (30, 35, 255)
@@ -45,7 +45,7 @@ def _unignored(directory: str) -> Iterator[str]:
                 "-C", directory, f"--git-dir={empty}", "--work-tree=.", *listing
             )
         if code:
-            raise ActionFailed(f"git cannot list {directory}: {last_words(errors, code)}")
+            raise ActionFailed(f"git cannot list {directory}: {last_error_line(errors, code)}")
     for name in dict.fromkeys(filter(None, names.split("\0"))):
         path = f"{directory}/{name.rstrip('/')}"
         if os.path.isdir(path) and not os.path.islink(path):  # a repository within this one
@@ -99,7 +99,7 @@ def rsync(known: KnownHost, there: str, names: Iterable[str], *arguments: str) -
         "--compress",
         "--from0",
         "--files-from=-",
-        f"--timeout={int(15 * patience())}",
+        f"--timeout={int(15 * ssh_timeout())}",
         f"--rsh={' '.join(ssh_words())}",
         f"--rsync-path=sh -c '{enter}' rsync",
         *arguments,
@@ -121,7 +121,7 @@ def _octal(text: str) -> str:
 def _cause(errors: str, code: int) -> str:
     """Return rsync's first complaint. A login banner may come before it."""
     complaints = (line for line in errors.splitlines() if _COMPLAINT.search(line))
-    cause = next(complaints, last_words(errors, code))
+    cause = next(complaints, last_error_line(errors, code))
     if "protocol version mismatch" in cause:
         return "the host's shell prints something as it starts. Keep that to interactive shells."
     return cause

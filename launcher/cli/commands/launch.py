@@ -10,7 +10,7 @@ from typing import Protocol
 from ...api import launches
 from ...api.listing import jobs_of
 from ...api.starting import Launch
-from ...backends.protocol import HostsChecked, Progress
+from ...backends.protocol import HostsChecked, ProgressCallback
 from ...errors import Interrupted, SweepError
 from ...loading.sources import Source, from_command
 from ...runtime import gc_paused
@@ -22,7 +22,7 @@ class _LaunchFunction(Protocol):
     """The arguments of the library's `plan`, `run` and `rerun` that do not come from flags."""
 
     def __call__(
-        self, source: Source, *, progress: Progress | None = None, echo: bool = False
+        self, source: Source, *, progress: ProgressCallback | None = None, echo: bool = False
     ) -> Launch: ...
 
 
