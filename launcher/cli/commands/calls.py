@@ -1,29 +1,44 @@
-"""From parsed flags to a call of the library."""
+"""What the commands share in calling the library.
+
+Each command passes its flags as named keywords, so that mypy checks them against the function.
+A new flag must therefore be added both to its parser and to its command's call.
+"""
 
 import contextlib
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import TypedDict
 
 from ...store.encoding import json_line
 
-Result = TypeVar("Result")
+
+class SelectionFlags(TypedDict):
+    """The keywords that choose among a sweep's launched jobs."""
+
+    ids: list[str] | None
+    set: list[str]
+    where: list[str]
+    state: str | None
+    host: str | None
+    stage: str | None
 
 
-def call(function: Callable[..., Result], arguments: Namespace, *sources: object) -> Result:
-    """Call a function of the library with the sources, and with the parsed flags as keywords.
+def selection_flags(arguments: Namespace) -> SelectionFlags:
+    """Return the flags that choose jobs, as keywords for the library."""
+    return SelectionFlags(
+        ids=arguments.ids,
+        set=arguments.set,
+        where=arguments.where,
+        state=arguments.state,
+        host=arguments.host,
+        stage=arguments.stage,
+    )
 
-    A command first uses `take` to remove the flags that the function does not have. To give a
-    keyword that is not a flag, bind it with `functools.partial`, where mypy checks it.
-    """
-    with contextlib.redirect_stdout(sys.stderr):  # for what an experiment file prints
-        return function(*sources, **vars(arguments))
 
-
-def take(arguments: Namespace, name: str) -> Any:
-    """Remove and return a flag that the command handles itself, such as --json."""
-    return vars(arguments).pop(name)
+def stdout_to_stderr() -> contextlib.AbstractContextManager[object]:
+    """Send what an experiment file prints to stderr, so that stdout has only our own output."""
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 def print_json(records: Iterable[object]) -> None:

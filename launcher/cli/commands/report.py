@@ -3,24 +3,81 @@
 import re
 import sys
 from argparse import Namespace
+from typing import TypedDict
 
 from ...api import reports
 from ...errors import SweepError
 from ...runtime import log
 from ...text import as_utf8
-from .calls import call, print_json, take
+from .calls import print_json, stdout_to_stderr
+
+
+class _ScoringFlags(TypedDict):
+    """The keywords that the library's `report` and `best` share."""
+
+    metric: list[str] | None
+    minimize: bool
+    file: str | None
+    step: str | None
+    regex: str | None
+    last: int | None
+    best: bool
+    auc: bool
+    at: float | None
+    normalize: str | None
+    unfinished: bool
+    all: bool
+    set: list[str]
+    where: list[str]
+    stage: str | None
+    group_by: list[str] | None
+    ignore: list[str] | None
+    ssh: bool
+    digits: int | None
+
+
+def _scoring_flags(arguments: Namespace) -> _ScoringFlags:
+    return _ScoringFlags(
+        metric=arguments.metric,
+        minimize=arguments.minimize,
+        file=arguments.file,
+        step=arguments.step,
+        regex=arguments.regex,
+        last=arguments.last,
+        best=arguments.best,
+        auc=arguments.auc,
+        at=arguments.at,
+        normalize=arguments.normalize,
+        unfinished=arguments.unfinished,
+        all=arguments.all,
+        set=arguments.set,
+        where=arguments.where,
+        stage=arguments.stage,
+        group_by=arguments.group_by,
+        ignore=arguments.ignore,
+        ssh=arguments.ssh,
+        digits=arguments.digits,
+    )
 
 
 def report(arguments: Namespace) -> int:
     """Print the tables, or with --explain where each job's score came from."""
-    as_json = take(arguments, "json")
-    form = take(arguments, "format")
-    explains = take(arguments, "explain")
+    as_json = arguments.json
+    form = arguments.format
+    explains = arguments.explain
     if as_json and form:
         raise SweepError("--json and --format both print the table. Write one to a file with -o.")
     if explains and form:
         raise SweepError("--explain prints jobs, not the table. Write that to a file with -o.")
-    result = call(reports.report, arguments, *take(arguments, "experiments"))
+    with stdout_to_stderr():
+        result = reports.report(
+            *arguments.experiments,
+            **_scoring_flags(arguments),
+            sort=arguments.sort,
+            baseline=arguments.baseline,
+            profile=arguments.profile,
+            output=arguments.output,
+        )
     if explains and as_json:
         print_json(result.explain())
     elif explains:
@@ -49,9 +106,16 @@ def report(arguments: Namespace) -> int:
 
 def best(arguments: Namespace) -> int:
     """Print each task's best settings, in the language that the experiment is written in."""
-    as_json = take(arguments, "json")
-    experiment = take(arguments, "experiment")
-    winners = call(reports.best, arguments, experiment)
+    as_json = arguments.json
+    experiment = arguments.experiment
+    with stdout_to_stderr():
+        winners = reports.best(
+            experiment,
+            **_scoring_flags(arguments),
+            top=arguments.top,
+            across_tasks=arguments.across_tasks,
+            output=arguments.output,
+        )
     if as_json:
         print_json(winners)
     elif re.search(r"\.(ya?ml|json)$", experiment, re.IGNORECASE):

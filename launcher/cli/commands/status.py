@@ -9,19 +9,20 @@ from ...api.logs import logs as read_logs
 from ...errors import SweepError
 from ...runtime import gc_paused, log
 from ...text import short_id
-from .calls import call, print_json, take
+from .calls import print_json, selection_flags, stdout_to_stderr
 
 
 def status(arguments: Namespace) -> int:
     """Show the state of a sweep's jobs, or list the sweeps here if none is named."""
-    experiment = take(arguments, "experiment")
-    as_json = take(arguments, "json")
-    every_row = take(arguments, "all")
-    watches = take(arguments, "watch")
+    experiment = arguments.experiment
+    as_json = arguments.json
+    every_row = arguments.all
+    watches = arguments.watch
+    selection = selection_flags(arguments)
     if watches and (as_json or every_row or not sys.stdout.isatty()):
         raise SweepError("--watch fills a terminal, so it goes with no --json, --all or pipe.")
     if experiment is None:
-        has_filters = any(value for name, value in vars(arguments).items() if name != "ssh")
+        has_filters = any(selection.values())
         if watches or as_json or every_row or has_filters:
             raise SweepError("name a sweep. `gen-sweep status` alone lists those here.")
         from ..views.board import show_sweeps
@@ -30,10 +31,14 @@ def status(arguments: Namespace) -> int:
     elif watches:
         from ..views.board import keep_showing
 
-        keep_showing(call(statuses.watch, arguments, experiment))
+        with stdout_to_stderr():
+            overviews = statuses.watch(experiment, **selection, ssh=arguments.ssh)
+        keep_showing(overviews)
     else:
         with gc_paused():
-            _show(call(statuses.overview, arguments, experiment), as_json, every_row)
+            with stdout_to_stderr():
+                overview = statuses.overview(experiment, **selection, ssh=arguments.ssh)
+            _show(overview, as_json, every_row)
             gc.freeze()  # or the collector would go through the jobs as this process ends
     return 0
 
@@ -53,7 +58,15 @@ def _show(overview: statuses.Overview, as_json: bool, every_row: bool) -> None:
 
 def logs(arguments: Namespace) -> int:
     """Print what jobs have printed. With several jobs, a heading names each, as in `tail`."""
-    output = call(read_logs, arguments, take(arguments, "experiment"))
+    with stdout_to_stderr():
+        output = read_logs(
+            arguments.experiment,
+            **selection_flags(arguments),
+            ssh=arguments.ssh,
+            follow=arguments.follow,
+            lines=arguments.lines,
+            attempt=arguments.attempt,
+        )
     out = sys.stdout.buffer
     current = None
     for chunk in output:

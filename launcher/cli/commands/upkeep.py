@@ -7,12 +7,20 @@ from ...api import cleaning, debugging, upkeep
 from ...runtime import log
 from ...text import count
 from ..views.upkeep import show_findings, show_leftovers
-from .calls import call, take
+from .calls import stdout_to_stderr
 
 
 def debug(arguments: Namespace) -> int:
     """Run one job in this terminal. The exit code is 1 if the job fails."""
-    code = call(debugging.debug, arguments, take(arguments, "experiment"))
+    with stdout_to_stderr():
+        code = debugging.debug(
+            arguments.experiment,
+            id=arguments.id,
+            set=arguments.set,
+            where=arguments.where,
+            stage=arguments.stage,
+            gpus=arguments.gpus,
+        )
     if code:
         log.info("The job exited with code %d.", code)
         return 1
@@ -21,8 +29,9 @@ def debug(arguments: Namespace) -> int:
 
 def clean(arguments: Namespace) -> int:
     """Show what is no longer needed, and remove it if the user agrees."""
-    is_confirmed = take(arguments, "yes")
-    leftovers = call(cleaning.clean, arguments, take(arguments, "experiment"))
+    is_confirmed = arguments.yes
+    with stdout_to_stderr():
+        leftovers = cleaning.clean(arguments.experiment)
     if not leftovers:
         log.info("There is nothing to remove.")
         return 0
@@ -46,7 +55,8 @@ def clean(arguments: Namespace) -> int:
 
 def doctor(arguments: Namespace) -> int:
     """Show what the checks find. The exit code is 1 if anything needs a fix."""
-    findings = call(upkeep.doctor, arguments, take(arguments, "experiment"))
+    with stdout_to_stderr():
+        findings = upkeep.doctor(arguments.experiment, hosts=arguments.hosts)
     show_findings(findings)
     if any(finding.fix for finding in findings):
         return 1
