@@ -22,10 +22,11 @@ def plain_value(value: Any, where: str, nests: bool) -> Value:
     If `nests` is true, lists and dicts may hold each other and None. Otherwise a list must be flat,
     and a dict is refused. Errors name `where` as the value's origin.
     """
+    if value is None or type(value) in (bool, int, float, str):
+        plain: Value = value
+        return plain
     if type(value).__module__ == "numpy" and getattr(value, "ndim", 0) > 0:
         value = list(value)
-    if value is None:
-        return None
     if isinstance(value, list | tuple | range):
         if nests:
             return [plain_value(item, where, nests) for item in value]

@@ -83,7 +83,7 @@ def _print_board(console: Console, overview: Overview, room: int | None) -> None
 def _print_stage(console: Console, overview: Overview, room: int | None) -> None:
     """Print one stage. If its rows do not fit in `room` lines, print the most urgent of them."""
     chosen = [status for status in _current(overview) if not status.is_reserve]
-    closing = [*_failures(chosen), *_slurm_reasons(overview.chosen), *_searches(overview), Text()]
+    closing = [*_failures(chosen), *_scheduler_notes(overview.chosen), *_searches(overview), Text()]
     shown = chosen
     if room is not None:
         fitting_rows = room - len(closing) - 1
@@ -139,7 +139,7 @@ def _progress(statuses: Sequence[JobStatus]) -> Text:
     return text
 
 
-def _slurm_reasons(statuses: Sequence[JobStatus]) -> list[Text]:
+def _scheduler_notes(statuses: Sequence[JobStatus]) -> list[Text]:
     """Return Slurm's reasons in full, since a row has room for only a word or so."""
     reasons = Counter(
         (status.state.name, status.state.note) for status in statuses if status.state.note
