@@ -21,6 +21,8 @@ def blocks(page):
 
 
 def test_the_tutorial_runs_with_fewer_steps_and_seeds(lab):
+    # A job that runs alone would get every core, and its threads would spin beside other tests.
+    lab.env["OMP_NUM_THREADS"] = "1"
     for language, block in blocks("tutorial.md"):
         if language == "python":
             for old, new in SHORTER.items():

@@ -82,6 +82,7 @@ class Lab:
             "LANG": "C.UTF-8",
             "TMUX_TMPDIR": self._private,
             "TMPDIR": self._private,
+            "OPENBLAS_NUM_THREADS": "1",  # or numpy's idle threads spin as it is imported
         }
         self.forks = not os.environ.get("GEN_SWEEP_TEST_NO_FORKS")
         self.program("nvidia-smi", "echo No devices were found; exit 6")
