@@ -9,7 +9,7 @@ DEMO_INSTALLED := .venv/demo-installed
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
 
-.PHONY: demo quick test lint setup
+.PHONY: demo quick test lint ruff mypy pytest setup
 
 demo: $(DEMO_INSTALLED)
 	$(BIN)/python scripts/demo.py
@@ -17,14 +17,21 @@ demo: $(DEMO_INSTALLED)
 quick: $(INSTALLED)
 	$(BIN)/pytest --quiet -m "not slow" tests/launcher tests/released tests/test_layers.py
 
+# mypy uses only one core, so the tests do not wait for it.
+test: ruff
+	@$(MAKE) --no-print-directory --jobs 2 mypy pytest
+
 # Four at a time even on two cores, since many tests wait on tmux, sshd or Slurm.
-test: $(INSTALLED)
-	@$(MAKE) --no-print-directory --jobs 2 lint $(COMPILED)
+pytest: $(COMPILED)
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
-lint: $(INSTALLED)
+lint: ruff mypy
+
+ruff: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+
+mypy: $(INSTALLED)
 	$(BIN)/mypy launcher algorithms scripts
 
 setup: $(INSTALLED)
@@ -37,8 +44,8 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
 	touch $@ $(DEMO_INSTALLED)
 
-# Collecting the tests caches the bytecode of all that they import. That is done once, while mypy
-# leaves a core idle, and not by four workers at once. The real run reports any error.
+# Collecting the tests caches the bytecode of all that they import. That is done once here,
+# and not by four workers at once. The real run reports any error.
 $(COMPILED): $(INSTALLED)
 	-$(BIN)/pytest --collect-only >/dev/null
 	touch $@

@@ -21,6 +21,8 @@ os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, on tiny networks
 MUST_RUN_EVERYTHING = bool(os.environ.get("GEN_SWEEP_TEST_EVERYTHING"))
 REFERENCE_DATA = os.environ.get("GEN_SWEEP_REFERENCE_DATA")
 CANNOT_BE_INSTALLED = re.compile(r"GPU|CUDA|GEN_SWEEP_REFERENCE_DATA is none")
+# These have the longest tests. Left until last, each would keep one core busy while others idle.
+RUN_FIRST = ("test_docs.py", "test_installing.py")
 
 
 def pytest_addoption(parser):
@@ -56,6 +58,7 @@ def pytest_collection_modifyitems(config, items):
         calls_command = "lab" in fixtures and "here" not in fixtures
         if calls_command or fixtures & {"fleet", "cluster"}:
             item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: item.path.name not in RUN_FIRST)
 
 
 @pytest.hookimpl(wrapper=True)
