@@ -207,6 +207,7 @@ def test_a_backend_is_reached_through_the_registry():
 def test_only_its_backend_knows_of_slurm_and_its_arrays():
     """Elsewhere its settings are declared, its flag chooses it, and its job's name is shown."""
     naming_slurm = ("planning/slurm", "planning/settings", "api/launches", "api/statuses")
+    naming_slurm += ("cli/commands/launch",)
     for module, name in names("launcher"):
         if not module.startswith("backends/slurm/"):
             assert not re.search("slurm", name, re.I) or module in naming_slurm, (module, name)

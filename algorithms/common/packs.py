@@ -3,13 +3,13 @@
 import dataclasses
 import gc
 import importlib
-from types import ModuleType
 import json
 import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from .exits import BadInput, TrainingFailed, exit_codes

@@ -22,10 +22,10 @@ def test_each_command_reads_every_flag_that_it_accepts(command):
 
 def flags_read(module, function):
     """Return the flags that a function reads, itself or through functions that it passes them."""
-    source = inspect.getsource(getattr(module, function))
+    source = inspect.getsource(getattr(module, function)).partition("(")[2]
     flags = set(re.findall(r"arguments\.(\w+)", source))
-    for called in set(re.findall(r"(?<![\w.])(\w+)\(", source)) - {function}:
-        helper = getattr(module, called, None)
+    for called in set(re.findall(r"(?<![\w.])(\w+\(|_\w+)", source)):
+        helper = getattr(module, called.rstrip("("), None)
         if inspect.isfunction(helper) and "arguments" in inspect.signature(helper).parameters:
             flags |= flags_read(inspect.getmodule(helper), helper.__name__)
     return flags
