@@ -16,6 +16,9 @@ _LAZY = {
     "api.control": ("Stopped", "attach_command", "pull", "stop"),
     "api.steering": ("steer",),
     "api.cleaning": ("clean",),
+    "api.changes": ("CodeVersion", "changes"),
+    "api.accepting": ("Accepted", "accept"),
+    "api.replays": ("Replay",),
     "api.debugging": ("debug",),
     "api.upkeep": ("doctor",),
     "api.reports": ("best", "curves", "report"),
@@ -27,8 +30,10 @@ _LAZY = {
 }
 
 __all__ = [
+    "Accepted",
     "ActionFailed",
     "Chunk",
+    "CodeVersion",
     "Curves",
     "Explanation",
     "Finding",
@@ -40,6 +45,7 @@ __all__ = [
     "Logs",
     "Overview",
     "Point",
+    "Replay",
     "Report",
     "Search",
     "Started",
@@ -50,8 +56,10 @@ __all__ = [
     "Waiting",
     "Winner",
     "Winners",
+    "accept",
     "attach_command",
     "best",
+    "changes",
     "clean",
     "curves",
     "debug",
@@ -71,6 +79,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from .api.accepting import Accepted, accept
+    from .api.changes import CodeVersion, changes
     from .api.cleaning import clean
     from .api.control import Stopped, attach_command, pull, stop
     from .api.debugging import debug
@@ -78,6 +88,7 @@ if TYPE_CHECKING:
     from .api.listing import Job, jobs
     from .api.logs import Chunk, Logs, logs
     from .api.outcomes import Curves, Point, Report, Winner, Winners
+    from .api.replays import Replay
     from .api.reports import best, curves, report
     from .api.starting import Launch
     from .api.statuses import Overview, Status, status, sweeps, watch

@@ -10,15 +10,15 @@ import pytest
 from support.lab import REPOSITORY
 
 LAUNCHER_LAYERS = [
-    *("errors", "text", "runtime"),
-    *("parameters", "tuning", "planning", "loading", "records", "store", "state", "metrics"),
-    *("gpus", "launch", "worker", "backends"),
+    *("errors", "text", "runtime", "recorder"),
+    *("parameters", "tuning", "planning", "loading", "records", "store", "state", "code"),
+    *("metrics", "gpus", "launch", "worker", "backends"),
     *("results", "api", "cli", "compat"),
 ]
 
 PURE = (
     *("errors", "text", "parameters", "tuning", "planning", "records"),
-    *("state.facts", "state.states", "state.resolve", "state.needs"),
+    *("state.facts", "state.states", "state.resolve", "state.needs", "code.agreement"),
 )
 # Anything that is not listed counts as impure, so a new way to reach a file cannot slip by.
 PURE_LIBRARIES = {

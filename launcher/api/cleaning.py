@@ -21,7 +21,7 @@ from .arguments import public
 from .looking import backends_of, current_stages
 from .statuses import sweeps
 
-_SCRATCH = (".debug", ".dry-run")
+_SCRATCH = (".debug", ".dry-run", ".check")
 
 
 @public

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 import threading
@@ -10,28 +9,23 @@ from collections.abc import Iterator
 
 from ..backends.registry import open_study
 from ..errors import ActionFailed, SweepError
-from ..gpus.devices import usable_devices
 from ..launch.drafts import Batch, plan_of
-from ..launch.environment import job_environment
-from ..launch.invocation import job_invocation
 from ..launch.programs import missing_program
 from ..launch.relaunching import in_this_project
 from ..loading.request import Choice, make_request
 from ..loading.sources import Source
-from ..parameters.checks import gpu_names
 from ..parameters.overrides import Assignments
 from ..records.plans import Plan, PlannedJob, planned
 from ..runtime import log
 from ..state.comparing import not_launched
 from ..state.copies import Stages, read_stages
-from ..state.inputs import inputs_of
 from ..state.selection import Filters, Selection
 from ..store.folder import RunFolder
 from ..store.variables import require_variables
 from ..text import count, near_path, short_id
-from ..worker.packs import write_parameters
 from .arguments import public
 from .launches import Gpus
+from .scratch import prepare_scratch_job
 
 
 @public
@@ -49,18 +43,7 @@ def debug(
     The job has the environment of its launch. If it has had none, it has what a launch would give.
     """
     folder, plan, job = _one_job(source, Filters(id or None, set, where, stage=stage))
-    job = _with_inputs(folder, plan, job)
-    if gpus is not None:
-        plan = plan.with_resources(gpu_names("--gpus", gpus), plan.resources.parallel)
-    environment = job_environment(plan, plan.workers)
-    devices = usable_devices(plan, environment)
-    by_load = sorted(devices.gpus, key=lambda gpu: (bool(gpu.fault), gpu.used_mib))
-    gpu_variables = devices.variables(by_load[: plan.resources.gpus_per_job], environment)
-    job_dir = f"{os.path.dirname(folder.path)}/.debug/{folder.name}/{job.id}"
-    call = job_invocation(folder, plan, job, job_dir, environment, gpu_variables)
-    shutil.rmtree(job_dir, ignore_errors=True)
-    os.makedirs(job_dir)
-    write_parameters(plan, job, job_dir)
+    job_dir, call = prepare_scratch_job(folder, plan, job, ".debug", gpus)
     log.info("Running %s in %s", short_id(job.id), near_path(job_dir))
     try:
         with _leaving_ctrl_c_to_the_job():
@@ -116,16 +99,6 @@ def _todays_jobs(selection: Selection, launched: Stages, filters: Filters) -> St
         known = {status.job.id: status for status in launched.get(folder, ())}
         stages[folder] = [known.get(job.id) or not_launched(job, plan) for job in request.jobs]
     return stages
-
-
-def _with_inputs(folder: RunFolder, plan: Plan, job: PlannedJob) -> PlannedJob:
-    here = open_study().look().at(folder)
-    for wait in here.waits(plan, job.needs):
-        raise SweepError(
-            f"that job needs {short_id(wait.id)} of {wait.stage}, which is not done "
-            "on this disk. Run that first, with --stage."
-        )
-    return inputs_of(here, plan, job).job
 
 
 @contextlib.contextmanager

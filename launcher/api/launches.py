@@ -19,7 +19,7 @@ from ..state.selection import Filters, Names, Selection
 from ..text import split_names
 from ..tuning.sampler import check_sampler
 from .arguments import public
-from .relaunches import launch_again
+from .relaunches import Again, launch_again
 from .starting import Launch, Part, launch
 
 Gpus = str | Sequence[int | str] | None
@@ -137,6 +137,7 @@ def rerun(
     gpus: Gpus = None,
     output: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    outdated: bool = False,
     wait: bool = False,
     tmux: bool = True,
     progress: ProgressCallback | None = None,
@@ -148,13 +149,22 @@ def rerun(
     they run as they were launched. Their output is moved to `earlier/`, unless they are to
     `resume`. The other keywords are as for `run`.
     Only the last stage is meant, unless `ids`, `state` or `stage` are given.
+
+    `outdated` keeps to the jobs whose code has since changed, in every stage, and runs them with
+    today's code.
     """
     options = _options(parallel, gpus, output, progress, tmux=tmux, echo=echo)
     filters = Filters(ids=ids, set=set, where=where, state=state, host=host, stage=stage)
     selection = Selection(source, filters)
-    if ids is None and state is None and stage is None:
+    if outdated and resume:
+        raise SweepError(
+            "--resume would go on from the old code's output, so drop it or --outdated."
+        )
+    if outdated:
+        selection.with_upstream(stage)
+    elif ids is None and state is None and stage is None:
         selection.folders = [selection.folder]
-    return launch_again(selection, options, wait, redo=True, set_aside=not resume)
+    return launch_again(selection, options, wait, Again(True, not resume, outdated))
 
 
 def _choose_backend(has_hosts: bool, slurm: bool) -> str:
@@ -235,7 +245,7 @@ def _launch_source(
     if folder_named(source):
         choice.check_for_folder(options.dry_run)
         selection = Selection(source, Filters(where=choice.where, stage=choice.stage))
-        return launch_again(selection, options, wait)
+        return launch_again(selection, options, wait, Again())
     with gc_paused():
         drafts = [from_request(request) for request in make_request(source, choice).stages]
     if backend != "ssh":  # a host checks for itself

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ..backends.protocol import Backend
 from ..backends.registry import open_study, refresh, remote_backends
+from ..code.study import StudyCode
 from ..runtime import gc_paused, log
 from ..state.copies import Stages, read_stages
 from ..state.selection import Selection
@@ -43,3 +44,9 @@ def launched_jobs(selection: Selection, ssh: bool = True) -> Stages:
 def chosen_jobs(selection: Selection, ssh: bool = True) -> Stages:
     """Return the jobs that a command is to act on, or raise SweepError if there is none."""
     return selection.at_least_one(launched_jobs(selection, ssh))
+
+
+def code_of(selection: Selection, stages: Stages) -> StudyCode:
+    """Return the code of the study's jobs, given the stages that have already been read."""
+    envs = {folder: grids.experiment.env for folder, grids in selection.grids.items()}
+    return StudyCode(open_study().look(), stages, envs)

@@ -3,12 +3,17 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..backends.protocol import Options
 from ..backends.registry import open_study
+from ..code.sentences import codes_that_matter, outdated_line
+from ..code.study import StudyCode
 from ..launch.drafts import Draft
 from ..launch.needs import brought_along
-from ..launch.relaunching import as_in_file, as_launched
+from ..launch.relaunching import as_in_file, as_launched, unsteered
+from ..parameters.paths import Mover
+from ..records.plans import Plan
 from ..runtime import log
 from ..state.copies import Stages, read_stages
 from ..state.grids import Flags
@@ -17,13 +22,19 @@ from ..state.selection import Selection
 from ..state.states import JobStatus
 from ..store.folder import RunFolder
 from ..text import count, near_path
-from .looking import backends_of, current_stages
+from .looking import backends_of, code_of, current_stages
 from .starting import Launch, launch, parts_of
 
 
-def launch_again(
-    selection: Selection, options: Options, wait: bool, redo: bool = False, set_aside: bool = False
-) -> Launch:
+class Again(NamedTuple):
+    """What a rerun asks for, beyond a launch of what is not done."""
+
+    redo: bool = False
+    set_aside: bool = False
+    only_outdated: bool = False
+
+
+def launch_again(selection: Selection, options: Options, wait: bool, again: Again) -> Launch:
     """Launch the chosen jobs, with whatever they need or were holding back.
 
     If the selection is of an experiment, the jobs get its settings and code as they are now.
@@ -31,10 +42,26 @@ def launch_again(
     folders = selection.all_folders
     study = current_stages(folders, backends_of(folders))
     chosen = selection.at_least_one({folder: study[folder] for folder in selection.folders})
+    redo, set_aside, only_outdated = again
+    code = code_of(selection, study)
+    if not redo:
+        codes = (
+            c for folder in chosen for c in codes_that_matter(chosen[folder], code.jobs(folder))
+        )
+        for line in filter(None, [outdated_line(codes, selection.typed)]):
+            log.warning(line)
     flags = {}
     if selection.grids:
         flags = {f: selection.default_flags(f, study[f]) for f in folders if f in selection.grids}
-        chosen = _still_in_file(selection, chosen, flags)
+        if only_outdated:
+            chosen = _given_today(selection, chosen, flags)
+        else:
+            chosen = _still_in_file(selection, chosen, flags)
+    if only_outdated:
+        chosen = _outdated(chosen, code)
+        if not chosen:
+            log.info("There is no outdated job to run again.")
+            return Launch(True, selection.folder.path, [], [])
     along = brought_along(study, chosen, redo)
     if selection.grids:
         along = _given_today(selection, along, flags)
@@ -43,7 +70,7 @@ def launch_again(
         if selection.grids:
             draft = as_in_file(folder, statuses, selection.grids[folder], flags[folder])
         else:
-            draft = as_launched(folder, statuses)
+            draft = _from_folder(folder, statuses, study[folder], again)
         if is_chosen:
             return replace(draft, redo=redo, set_aside=set_aside)
         if draft.experiment:
@@ -61,6 +88,41 @@ def launch_again(
             for reason in why_stale(folder, statuses):
                 log.warning(reason)
     return launched
+
+
+def _from_folder(
+    folder: RunFolder, chosen: Sequence[JobStatus], every: Sequence[JobStatus], again: Again
+) -> Draft:
+    """Return a draft of stored jobs: as they ran, or for outdated ones with the newest code."""
+    if not again.only_outdated:
+        return as_launched(folder, chosen, as_they_ran=again.redo)
+    newest = max((status.plan for status in every), key=lambda plan: plan.created).program
+
+    def with_newest_env(plan: Plan, statuses: Sequence[JobStatus]) -> Plan:
+        env = Mover(newest.directory, plan.program.directory).within(newest.env)
+        return replace(unsteered(plan, statuses), program=replace(plan.program, env=env))
+
+    draft = as_launched(folder, chosen, with_newest_env)
+    return replace(draft, takes_snapshot=any(plan.program.snapshot for plan, *_ in draft.batches))
+
+
+def _outdated(stages: Stages, code: StudyCode) -> Stages:
+    """Return the outdated jobs that can be run again, and warn of those that are still running."""
+    chosen: Stages = {}
+    running = 0
+    for folder, statuses in stages.items():
+        codes = code.jobs(folder)
+        for status in statuses:
+            if status.job.id not in codes or not codes[status.job.id].is_outdated:
+                continue
+            if status.is_running:
+                running += 1
+            else:
+                chosen.setdefault(folder, []).append(status)
+    if running:
+        jobs = count(running, "outdated job")
+        log.warning("Leaving %s running. To run those again too, `stop` them first.", jobs)
+    return chosen
 
 
 def _given_today(selection: Selection, stages: Stages, flags: Mapping[RunFolder, Flags]) -> Stages:

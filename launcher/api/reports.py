@@ -149,6 +149,8 @@ def best(
         ssh=ssh,
         digits=digits,
         top=top,
+        ranks=True,
+        across_tasks=across_tasks,
     )
     if top < 1:
         raise SweepError(f"--top must be 1 or more, not {top}.")

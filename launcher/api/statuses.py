@@ -2,13 +2,15 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..backends.reasons import reasons_everywhere
 from ..backends.registry import open_study
+from ..code.sentences import changed_while_running, codes_that_matter, outdated_line
+from ..code.study import JobCode
 from ..errors import SweepError
 from ..loading.sources import Source
 from ..metrics.progress import ProgressReader
@@ -20,11 +22,12 @@ from ..state.copies import Stages, best_copies
 from ..state.selection import Filters, Names, Selection
 from ..state.states import JobStatus, Latest, StateName
 from ..state.timing import seconds_silent
+from ..store.code import setup_path
 from ..store.folder import MARKER_FILE, RunFolder
 from ..store.hosts import host_troubles
 from ..text import count
 from .arguments import public
-from .looking import backends_of, launched_jobs
+from .looking import backends_of, code_of, launched_jobs
 from .waiting import follow
 
 if TYPE_CHECKING:
@@ -79,6 +82,12 @@ class Status:
     """One of those needs will not be done without another launch."""
     in_grid: bool | None
     """The experiment still gives this job. For a run folder, this is None."""
+    code: str | None
+    """This labels the code that the job ran. Across an edit, it joins two labels with +."""
+    outdated: bool
+    """That code disagrees with the project as it is now."""
+    setup: str | None
+    """This is a file with the job's Python version, packages and GPU models."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +105,10 @@ class Overview:
     troubles: Sequence[str] = ()
     earlier: "Sequence[Overview]" = field(default=(), repr=False)
     """This has one overview for each stage before this one."""
+    codes: Mapping[str, JobCode] = field(default_factory=dict, repr=False)
+    """This has the code of each job that has a record of it."""
+    typed: str = ""
+    """This is how a command that we suggest should name the study."""
 
     @property
     def stages(self) -> "list[Overview]":
@@ -108,14 +121,26 @@ class Overview:
         for stage in self.stages:
             sentences += reasons_everywhere(stage.folder, stage.everything)
             sentences += stage._why_edited()
+            sentences += filter(None, [changed_while_running(stage.everything, stage.codes)])
+        codes = (code for stage in self.stages for code in stage._codes_of_grid())
+        sentences += filter(None, [outdated_line(codes, self.typed)])
         return list(dict.fromkeys(sentences))
+
+    def _codes_of_grid(self) -> Iterable[JobCode | None]:
+        if not any(code.is_outdated for code in set(self.codes.values())):
+            return ()
+        return codes_that_matter(self._of_grid(), self.codes)
+
+    def _of_grid(self) -> list[JobStatus]:
+        return [status for status in self.everything if self.in_grid(status) is not False]
 
     @property
     def searches(self) -> "list[Search]":
         """This has one search for each task that is tuned."""
         from ..results.searches import searches_of
 
-        return searches_of(self.everything)
+        live = (s for s in self.everything if s.is_live and self.in_grid(s) is False)
+        return searches_of([*self._of_grid(), *live])
 
     def in_grid(self, status: JobStatus) -> bool | None:
         if self.comparison is None:
@@ -241,8 +266,17 @@ def _overview(selection: Selection, stages: Stages, troubles: Sequence[str] = ()
         folder: [*statuses, *comparisons.get(folder, Comparison()).new]
         for folder, statuses in stages.items()
     }
+    code = code_of(selection, stages)
     *earlier, last = (
-        Overview(folder, stages[folder], chosen, comparisons.get(folder), selection.names_ids)
+        Overview(
+            folder,
+            stages[folder],
+            chosen,
+            comparisons.get(folder),
+            selection.names_ids,
+            codes=code.jobs(folder),
+            typed=selection.typed,
+        )
         for folder, chosen in selection.among(with_new).items()
     )
     return replace(last, troubles=troubles, earlier=earlier)
@@ -260,6 +294,7 @@ def _status(stage: Overview, status: JobStatus, reachable: bool, latest: Latest 
     allocation = last.allocation
     if status.is_pending or claim is None:
         allocation = status.allocation
+    code = stage.codes.get(job.id)
     return Status(
         id=job.id,
         params=status.params,
@@ -292,4 +327,7 @@ def _status(stage: Overview, status: JobStatus, reachable: bool, latest: Latest 
         waits_for=[wait.id for wait in status.waits],
         held_back=status.is_held_back,
         in_grid=stage.in_grid(status),
+        code=code.label if code else None,
+        outdated=code is not None and code.is_outdated,
+        setup=outcome and outcome.setup and setup_path(folder, outcome.setup),
     )

@@ -1,8 +1,8 @@
 """From sources and flags to scored tables."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..backends.registry import fetch
@@ -22,6 +22,7 @@ from ..parameters.metric import Declared, Metric, checked, read_metrics
 from ..parameters.overrides import Assignments
 from ..planning.stages import EVERY_STAGE
 from ..results.cells import found_metrics, score_groups
+from ..results.code_axis import refuse_to_rank, with_code
 from ..results.groups import FLATTERING, Pooling, SeedGroup, make_groups, winning_groups
 from ..results.normalization import OWN_SCALE, Normalize, normalized, read_bounds
 from ..results.searches import why_no_winner
@@ -32,7 +33,7 @@ from ..state.grids import Flags, TodaysGrids
 from ..state.selection import SET_NEEDS_THE_FILE, Filters, Names, Selection
 from ..state.states import NOT_LAUNCHED, JobStatus
 from ..text import count, split_names
-from .looking import backends_of, current_stages
+from .looking import backends_of, code_of, current_stages
 
 _MOST_DIGITS = 17
 
@@ -63,6 +64,9 @@ class Question:
     sort: str | None = None
     baseline: str | None = None
     top: int = 1
+    ranks: bool = False
+    """The caller is going to choose each task's winner."""
+    across_tasks: bool = False
 
     def __post_init__(self) -> None:
         if self.last is not None and self.last < 1:
@@ -182,19 +186,23 @@ def _groups(
     sweeps: dict[str, ReportSweep], question: Question, every_candidate: bool
 ) -> tuple[list[SeedGroup], list[str]]:
     """Return the chosen jobs in groups that differ only by seed, and notes for the table."""
-    every_job = [job for sweep in sweeps.values() for job in sweep.jobs]
+    every_job = [sweep.with_code_key(job) for sweep in sweeps.values() for job in sweep.jobs]
     conditions = read_conditions(question.where)
-    check_keys(conditions, (job.params for job in every_job))
+    check_keys(conditions, every_job)
     pooling = _read_pooling(question, every_job)
-    wants_only_winners = not every_candidate and not question.all and pooling == Pooling()
     name_counts = Counter(sweep.name for sweep in sweeps.values())
     groups = []
     notes = []
     for label, sweep in sweeps.items():
-        jobs = [job for job in sweep.jobs if matches(job.params, conditions)]
+        jobs = [job for job in sweep.jobs if matches(sweep.with_code_key(job), conditions)]
+        ignores_code = sweep.code_key in pooling.ignore
+        is_pooled = pooling not in (Pooling(), Pooling(ignore=(sweep.code_key,)))
+        wants_only_winners = not (every_candidate or question.all or is_pooled)
         if name_counts[sweep.name] > 1:
             sweep = replace(sweep, name=label)
         has_winners = any(not search.tuning.early_terminate for search in sweep.searches)
+        if not ignores_code and (question.ranks or (has_winners and wants_only_winners)):
+            _check_candidates(sweep, jobs, question)
         if has_winners and wants_only_winners:
             sweep_groups, sweep_notes = winning_groups(sweep, jobs, question.top)
             if jobs and not sweep_groups and len(sweeps) == 1:
@@ -207,21 +215,34 @@ def _groups(
         groups += sweep_groups
         notes += sweep_notes
     if conditions and not groups:
-        advice = nearest_values(conditions, [job.params for job in every_job])
+        advice = nearest_values(conditions, every_job)
         raise SweepError(f"no job meets {conditions_text(conditions)}.{advice}")
     if not groups:
-        raise SweepError(f"nothing has been launched in {' or '.join(sweeps)} yet.")
+        names = " or ".join(sweeps)
+        if any(sweep.outside for sweep in sweeps.values()):
+            raise SweepError(f"no job of today's grid has been launched in {names} yet.")
+        raise SweepError(f"nothing has been launched in {names} yet.")
     return groups, list(dict.fromkeys(notes))
 
 
-def _read_pooling(question: Question, jobs: Sequence[ReportJob]) -> Pooling:
+def _check_candidates(sweep: ReportSweep, jobs: Sequence[ReportJob], question: Question) -> None:
+    """Refuse to choose a winner among jobs whose code disagrees."""
+    is_one_choice = question.across_tasks or any(not search.task for search in sweep.searches)
+    by_task = defaultdict(list)
+    for job in jobs:
+        by_task[is_one_choice or repr(job.params.get(sweep.task_key))].append(job)
+    for candidates in by_task.values():
+        refuse_to_rank(sweep, candidates)
+
+
+def _read_pooling(question: Question, jobs: Sequence[Mapping[str, object]]) -> Pooling:
     """Read --group-by and --ignore, and refuse a key that no job has or that is in both."""
     group_by = None
     if question.group_by is not None:
         group_by = _keys(question.group_by)
     ignore = _keys(question.ignore or ())
     if jobs and (group_by or ignore):
-        known = dict.fromkeys(key for job in jobs for key in job.params)
+        known = dict.fromkeys(key for job in jobs for key in job)
         for flag, keys in (("--group-by", group_by or []), ("--ignore", ignore)):
             for key in keys:
                 if key not in known:
@@ -267,6 +288,15 @@ def _sweep(source: Source, question: Question) -> ReportSweep:
     backends = backends_of([folder], question.ssh)
     statuses = current_stages([folder], backends)[folder]
     fetch(backends, statuses)
+    sweep = replace(_covered(selection, statuses, question), typed=selection.typed)
+    codes = code_of(selection, {folder: statuses}).jobs(folder)
+    return with_code(sweep, codes, question.unfinished)
+
+
+def _covered(
+    selection: Selection, statuses: Sequence[JobStatus], question: Question
+) -> ReportSweep:
+    folder = selection.folder
     grids = selection.grids.get(folder)
     if grids is None:
         return from_folder(folder, statuses)

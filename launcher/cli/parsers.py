@@ -16,6 +16,8 @@ other commands:
   gen-sweep steer EXP    change settings, give a GPU back, reorder or pause
   gen-sweep debug EXP ID run one job in this terminal, with a working pdb
   gen-sweep rerun EXP    run jobs again from the start, even done ones
+  gen-sweep changes EXP  show each version of the code that jobs have run
+  gen-sweep accept EXP   keep the results of jobs whose code has been edited
   gen-sweep pull EXP     bring results back from hosts with their own disks
   gen-sweep report EXP   tabulate and plot a metric
   gen-sweep best EXP     print each task's best settings as a good_config
@@ -232,6 +234,27 @@ def _add_rerun_flags(parser: ArgumentParser) -> None:
     _add_worker_choices(parser)
     _add_start_flags(parser)
     parser.add_argument("--resume", action="store_true", help="leave the old output in place")
+    parser.add_argument(
+        "--outdated", action="store_true", help="only jobs whose code has changed since they ran"
+    )
+
+
+def _add_changes_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("experiment", metavar="EXP", help="an experiment file, or a run folder")
+    _add_stage(parser, "only this stage")
+    _add_no_ssh(parser)
+    add("--json", action="store_true", help="one JSON object a version")
+
+
+def _add_accept_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("experiment", metavar="EXP", help="an experiment file, or a run folder")
+    _add_stage(parser, "only this stage")
+    add("--check", action="store_true", help="first replay the start of one job of each task")
+    add("--seconds", type=float, default=60, metavar="N", help="how long to replay (default: 60)")
+    add("--metric", action="append", metavar="M", help="what to compare (default: the sweep's)")
+    add("--gpus", metavar="0", help="replay on one of these GPUs, or `none`")
 
 
 def _add_scoring_flags(parser: ArgumentParser) -> None:
@@ -359,6 +382,12 @@ COMMANDS = {
     "doctor": Command("upkeep", "Check this machine, and name each fix.", _add_doctor_flags),
     "rerun": Command(
         "launch", "Run jobs again, even done ones. Their output is set aside.", _add_rerun_flags
+    ),
+    "changes": Command(
+        "changes", "List each version of the code, its jobs, and its diff.", _add_changes_flags
+    ),
+    "accept": Command(
+        "changes", "Record that the edits so far do not change results.", _add_accept_flags
     ),
     "pull": Command(
         "control", "Bring state, logs and metrics from hosts with their own disks.", _add_pull_flags

@@ -9,13 +9,11 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ..code.imports import files_of, reachable
 from ..records.plans import Program
 
 _PYTHON = re.compile(r"python[0-9.]*")
 _SEARCH_PATH_FLAGS = re.compile(r"-[ESIs]+")
-_IMPORT = re.compile(r"^[ \t]*import +([\w., ]+)", re.M)
-_FROM_IMPORT = re.compile(r"^[ \t]*from +(\.*)([\w.]*) +import +(\([^)]*|.*)", re.M)
-_MOST_FILES_READ = 200
 
 
 def python_of(program: Program, environment: Mapping[str, str]) -> list[str] | None:
@@ -47,22 +45,7 @@ def python_of(program: Program, environment: Mapping[str, str]) -> list[str] | N
 def imported_modules(program: Program) -> set[str]:
     """Return the modules that the command's script imports, also through the project's files."""
     directory = Path(program.directory)
-    waiting = _scripts(program.command, directory)
-    roots = [directory, *(script.parent for script in waiting)]
-    modules: set[str] = set()
-    seen: set[Path] = set()
-    while waiting and len(seen) < _MOST_FILES_READ:
-        path = waiting.pop(0)
-        if path in seen:
-            continue
-        seen.add(path)
-        for level, name in _imports(path):
-            if level:
-                waiting += _files_of(name, path.parents[level - 1 : level])
-            elif name not in modules:
-                modules.add(name)
-                waiting += _files_of(name, roots)
-    return modules
+    return reachable(_scripts(program.command, directory), directory).modules
 
 
 def _find(name: str, directory: str, environment: Mapping[str, str]) -> str | None:
@@ -90,35 +73,5 @@ def _scripts(command: Sequence[str], directory: Path) -> list[Path]:
         if word.endswith(".py"):
             return [directory / word]
         if command[place - 1] == "-m" and place > 0:
-            return _files_of(f"{word}.__main__", [directory])
+            return files_of(f"{word}.__main__", [directory])
     return []
-
-
-def _imports(path: Path) -> list[tuple[int, str]]:
-    """Return each import's number of leading dots and its name. `from a import b` gives a.b."""
-    try:
-        source = path.read_text(errors="replace")
-    except OSError:
-        return []
-    imports = []
-    for names in _IMPORT.findall(source):
-        imports += [(0, name) for name in _first_words(names)]
-    for dots, package, names in _FROM_IMPORT.findall(source):
-        for name in _first_words(names):
-            imports.append((len(dots), f"{package}.{name}".strip(".")))
-    return imports
-
-
-def _first_words(names: str) -> list[str]:
-    """Return a and c from the text `a as b, c`."""
-    return re.findall(r"(?:^|,)[\s(]*([\w.*]+)", names)
-
-
-def _files_of(module: str, roots: Sequence[Path]) -> list[Path]:
-    """Return the files under these folders that importing the module would run."""
-    paths = []
-    for folder in roots:
-        for part in module.split("."):
-            paths += [folder / f"{part}.py", folder / part / "__init__.py"]
-            folder = folder / part
-    return [path for path in paths if os.path.isfile(path)]

@@ -85,6 +85,9 @@ class GpuPool:
                 self._leases.hold(self._lease)
             yield gpus or None
 
+    def models(self, gpus: Sequence[Gpu]) -> Sequence[str]:
+        return [gpu.name for gpu in gpus]
+
     def release(self) -> None:
         """Give back the GPUs that were leased."""
         if self._lease:

@@ -1,13 +1,14 @@
 """What a worker needs from whatever gives its jobs their GPUs."""
 
 import contextlib
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from ..records.attempts import Outcome
 from ..state.inputs import Assignment
 from .devices import Devices
-from .nvidia_smi import Gpu
+from .nvidia_smi import Gpu, NoAnswer, installed_gpus
 
 
 class DeviceSource(Protocol):
@@ -27,6 +28,9 @@ class DeviceSource(Protocol):
 
     def variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
         """Return the variables that show a job these GPUs."""
+
+    def models(self, gpus: Sequence[Gpu]) -> Sequence[str]:
+        """Return the name of each GPU's model."""
 
     def look(self, assignment: Assignment) -> None:
         """Learn what a running attempt takes of its GPUs."""
@@ -59,6 +63,21 @@ class FixedGpus(DeviceSource):
         if gpus:  # the worker's own variables already show them
             return {}
         return self.devices.variables((), self._env)
+
+    def models(self, gpus: Sequence[Gpu]) -> Sequence[str]:
+        """A scheduler gives only numbers, so nvidia-smi is asked what those are."""
+        if not gpus:
+            return []
+        installed = self._installed
+        named = [card for card in installed if any(card.is_named(gpu.device) for gpu in gpus)]
+        return [card.name for card in named or installed[: len(gpus)] or gpus]
+
+    @functools.cached_property
+    def _installed(self) -> list[Gpu]:
+        try:
+            return installed_gpus(self._env)
+        except NoAnswer:
+            return []
 
     def judged(self, assignment: Assignment, outcome: Outcome, log: str) -> Outcome:
         return outcome

@@ -132,6 +132,7 @@ def plan_of(request: Request) -> Plan:
         good_config=grid.good_config,
         search=request.search or None,
         trials=request.trials,
+        defaults=dict(grid.defaults),
     )
     return Plan(
         id="",
@@ -146,6 +147,7 @@ def plan_of(request: Request) -> Plan:
         tuning=grid.tuning,
         searches=dict(grid.searches),
         needs=experiment.places,
+        follows_search=any(stage.sweep.tune is not None for stage in experiment.stages[:-1]),
     )
 
 
@@ -159,6 +161,7 @@ def program_of(request: Request) -> Program:
         env=experiment.env,
         carried_patterns=patterns,
         carried_env=carried(os.environ, patterns),
+        start_from=str(sweep.start_from or "") or None,
     )
     program = with_aids(program, sweep, request.jobs)
     tuned = [job for stage in request.earlier if stage.grid.tuning for job in stage.jobs]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ..code.named import named_files
 from ..errors import SweepError
 from ..records.plans import Plan, planned
 from ..state.states import NOT_LAUNCHED, LastAttempt, StateName
@@ -90,12 +91,15 @@ def _refuse_what_cannot_start(draft: Draft) -> None:
         raise SweepError(f"these jobs run in {directory}, which is gone.")
     for batch in draft.batches:
         snapshot = batch.plan.program.snapshot
-        if snapshot is None:
+        if snapshot is None or draft.takes_snapshot:
             problem = missing_script(batch.plan)
             if problem and (draft.redo or not batch.plan.id):
                 raise draft.error(problem)
         elif not os.path.isdir(f"{folder.snapshots}/{snapshot.name}"):
-            raise SweepError("these jobs' snapshot is gone. Name the experiment file instead.")
+            raise SweepError(
+                "these jobs' snapshot is gone, as `clean` leaves none for done jobs. To run them "
+                "with today's code, name an experiment file that has them, with --set if need be."
+            )
     if files.lacks_hard_links(_nearest_folder(folder.path)):
         raise SweepError(
             f"the filesystem of {folder.path} has no hard links, which workers need to claim jobs. "
@@ -189,7 +193,11 @@ def _set_aside(draft: Draft, priors: Mapping[str, Prior]) -> list[str]:
 def _with_snapshot(draft: Draft) -> Draft:
     program = draft.plan.program
     environment = {**os.environ, **program.env}
-    snapshot = take_snapshot(draft.folder, program.directory, program.command[0], environment)
+    named = set(named_files(program.command, len(program.command), program.directory))
+    for batch in draft.batches:
+        for job in batch.jobs:
+            named.update(named_files(job.arguments, 0, program.directory))
+    snapshot = take_snapshot(draft.folder, program.directory, named, environment)
     return draft.with_plans(
         lambda plan: replace(plan, program=replace(plan.program, snapshot=snapshot))
     )

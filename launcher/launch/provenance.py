@@ -1,4 +1,4 @@
-"""Which code an attempt runs: the git commit, and what has changed since."""
+"""What git says of the project when an attempt starts: its commit, and what has changed since."""
 
 import functools
 import hashlib
@@ -16,7 +16,7 @@ _GIT_SECONDS = 20
 _SHORTEST_SECRET = 6  # masking a shorter value, such as 1, would mangle the diff
 
 
-class Code(NamedTuple):
+class GitState(NamedTuple):
     """A git commit, and the name of the file in the run folder that holds the changes since."""
 
     commit: str | None = None
@@ -42,17 +42,17 @@ def _places_of_a_repository(directory: str) -> list[str]:
     return [f"{folder}/.git" for folder in (Path(directory), *Path(directory).parents)]
 
 
-def record_code(folder: RunFolder, directory: str, environment: Mapping[str, str]) -> Code:
+def record_git_state(folder: RunFolder, directory: str, environment: Mapping[str, str]) -> GitState:
     """Return the directory's commit, and store its uncommitted changes with secrets masked.
 
     Attempts with the same changes share one file.
     """
     commit = git(directory, "rev-parse", "HEAD")
     if not commit:
-        return Code()
+        return GitState()
     diff = git(directory, "diff", "--no-color", "--no-ext-diff", "HEAD")
     if not diff:
-        return Code(commit.strip())
+        return GitState(commit.strip())
     for name, value in environment.items():
         if looks_secret(name) and len(value) >= _SHORTEST_SECRET:
             diff = diff.replace(value, f"<{name}>")
@@ -60,4 +60,4 @@ def record_code(folder: RunFolder, directory: str, environment: Mapping[str, str
     if not os.path.exists(f"{folder.diffs}/{patch_name}"):
         # The changed files may be ones that only their owner can read.
         files.replace(f"{folder.diffs}/{patch_name}", [diff], private=True)
-    return Code(commit.strip(), patch_name)
+    return GitState(commit.strip(), patch_name)

@@ -6,8 +6,10 @@ from dataclasses import replace
 from ..loading.request import Request
 from ..planning.shares import EVERY_SHARE
 from ..planning.stages import Unit, needed_by
+from ..records.plans import Plan
 from ..state.grids import Flags, TodaysGrids
 from ..state.states import JobStatus
+from ..store.folder import RunFolder
 from ..store.plans import read_jobs, read_plans
 from ..text import count
 from .drafts import Batch, Draft
@@ -18,7 +20,7 @@ def brought_up_to_date(draft: Draft, statuses: Sequence[JobStatus]) -> Draft:
     request = draft.request
     assert request
     notes = _share_warnings(draft)
-    withdrawn = _removed_by_edit(statuses, request)
+    withdrawn = _removed_by_edit(draft.folder, statuses, request)
     if withdrawn:
         notes.append(
             f"Withdrew {count(len(withdrawn), 'pending job')} that the grid no longer has."
@@ -83,7 +85,9 @@ def _needs_of_unsettled(draft: Draft, is_on_this_disk: bool) -> set[Unit]:
     return needed_by(job for job in draft.request.jobs if job.id in unsettled)
 
 
-def _removed_by_edit(statuses: Iterable[JobStatus], request: Request) -> list[str]:
+def _removed_by_edit(
+    folder: RunFolder, statuses: Iterable[JobStatus], request: Request
+) -> list[str]:
     """Return the pending jobs that this file, with the flags of their launch, no longer gives."""
     pending = [status for status in statuses if status.pending_plan]
     if not pending:
@@ -94,7 +98,7 @@ def _removed_by_edit(statuses: Iterable[JobStatus], request: Request) -> list[st
     removed = []
     for status in pending:
         plan = status.entry.granting_plan
-        if plan.origin.experiment != request.experiment.origin or status.job.id in launched:
+        if not _is_of_this_file(plan, grids) or status.job.id in launched:
             continue
         flags = Flags.of(plan)
         ids: set[str] | None = launched
@@ -103,7 +107,28 @@ def _removed_by_edit(statuses: Iterable[JobStatus], request: Request) -> list[st
         # If the file no longer works with those flags we cannot tell, and keeping does less harm.
         if ids is not None and status.job.id not in ids:
             removed.append(status.job.id)
-    return removed
+    if not removed:
+        return []
+    wanted = _wanted_by_other_files(folder, grids)
+    return [job_id for job_id in removed if job_id not in wanted]
+
+
+def _is_of_this_file(plan: Plan, grids: TodaysGrids) -> bool:
+    """Say whether this experiment launched a plan, perhaps under a name that it had before."""
+    origin, experiment = plan.origin.experiment, grids.experiment
+    was_file = origin.endswith((".py", ".yaml", ".yml", ".json"))
+    is_renamed = was_file and experiment.is_file and not grids.is_of_another_file(plan)
+    return origin == experiment.origin or is_renamed
+
+
+def _wanted_by_other_files(folder: RunFolder, grids: TodaysGrids) -> set[str]:
+    """Return the jobs that another file with this name has launched, and has not withdrawn."""
+    by_file: dict[str, set[str]] = {}
+    for plan in filter(grids.is_of_another_file, read_plans(folder)):
+        ids = by_file.setdefault(plan.origin.experiment, set())
+        ids.difference_update(plan.withdrawn)
+        ids.update(job.id for job in read_jobs(folder, plan.id))
+    return set().union(*by_file.values())
 
 
 def _share_warnings(draft: Draft) -> list[str]:

@@ -12,7 +12,7 @@ from ..loading.request import Choice, Request, make_request
 from ..parameters.jobs import Job
 from ..parameters.paths import Mover
 from ..planning.shares import EVERY_SHARE
-from ..records.plans import Origin, Plan, PlannedJob, planned
+from ..records.plans import Origin, Plan, PlannedJob, Program, planned
 from ..state.grids import Flags, TodaysGrids
 from ..state.states import JobStatus
 from ..store.folder import RunFolder
@@ -33,12 +33,25 @@ def unsteered(plan: Plan, _statuses: Sequence[JobStatus]) -> Plan:
 
 
 def as_launched(
-    folder: RunFolder, chosen: Sequence[JobStatus], change: PlanChange = unsteered
+    folder: RunFolder,
+    chosen: Sequence[JobStatus],
+    change: PlanChange = unsteered,
+    as_they_ran: bool = False,
 ) -> Draft:
-    """Return a draft in which each job has the settings that are in force for it."""
+    """Return a draft in which each job has the settings that are in force for it.
+
+    With `as_they_ran`, a done job has the variables and snapshot of the launch that ran it, and
+    not those of a later launch that found it done.
+    """
+
+    def program_of(status: JobStatus) -> Program:
+        if as_they_ran and status.is_done and not status.search:
+            return status.entry.granting_plan.program
+        return status.entry.plan_in_force.program
+
     batches = []
-    for statuses in _by_plan(chosen):
-        stored = statuses[0].entry.plan_in_force
+    for statuses in _by_plan(chosen, lambda status: id(program_of(status))):
+        stored = replace(statuses[0].entry.plan_in_force, program=program_of(statuses[0]))
         require_variables(stored)
         plan = replace(change(stored, statuses), withdrawn=[], tmux_session=None)
         plan = replace(plan, origin=_for_every_share(plan.origin, stored))
@@ -140,10 +153,12 @@ def _is_same(path: str, other: str) -> bool:
     return os.path.exists(other) and os.path.samefile(path, other)
 
 
-def _by_plan(statuses: Iterable[JobStatus]) -> Iterable[list[JobStatus]]:
+def _by_plan(
+    statuses: Iterable[JobStatus], also_by: Callable[[JobStatus], int] = lambda _: 0
+) -> Iterable[list[JobStatus]]:
     groups = defaultdict(list)
     for status in statuses:
-        groups[status.host, status.entry.plan_in_force.id].append(status)
+        groups[status.host, status.entry.plan_in_force.id, also_by(status)].append(status)
     return groups.values()
 
 

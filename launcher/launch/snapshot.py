@@ -10,13 +10,14 @@ import re
 import shutil
 import stat
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import SweepError
+from ..recorder.gen_sweep_recorder import is_data
 from ..records.plans import Snapshot
 from ..store.folder import RunFolder
-from .provenance import git, record_code
+from .provenance import git, record_git_state
 
 _CODE_SUFFIXES = (".py", ".sh", ".so", ".yaml", ".yml", ".toml", ".gin", ".cfg", ".ini")
 _MOST_BYTES = 500 * 10**6
@@ -53,7 +54,13 @@ def redirect(
     program, *arguments = argv
     if "/" in program:  # a bare name is looked up on PATH
         program = frozen(program)
-    words = [program, *map(frozen, arguments)]
+    words = [program]
+    for word in arguments:
+        flag, equals, value = word.partition("=")
+        if equals and frozen(word) == word:  # as in --config=agent.json
+            words.append(f"{flag}={frozen(value)}")
+        else:
+            words.append(frozen(word))
     if re.fullmatch(r"python[0-9.]*", os.path.basename(program)) and "-m" in words:
         position = words.index("-m")
         if all(word.startswith("-") for word in words[1:position]):
@@ -65,13 +72,14 @@ def redirect(
 
 
 def take_snapshot(
-    folder: RunFolder, directory: str, program: str, environment: Mapping[str, str]
+    folder: RunFolder, directory: str, named: Iterable[str], environment: Mapping[str, str]
 ) -> Snapshot:
     """Copy the project's code into the run folder, and link to the project's other files.
 
+    `named` has the files that the jobs' commands name, which are copied whatever their kind.
     A snapshot is named by a hash of its contents, so launches of the same code share it.
     """
-    code = sorted({*_code_files(directory), *_program_in_project(directory, program)})
+    code = sorted({*_code_files(directory), *_in_project(directory, named)})
     size = sum(os.path.getsize(f"{directory}/{path}") for path in code)
     if size > _MOST_BYTES:
         raise SweepError(
@@ -91,7 +99,7 @@ def take_snapshot(
         if not os.path.isdir(f"{folder.snapshots}/{name}"):  # else an earlier launch froze the same
             raise
     import_roots = _import_roots(directory, code, environment)
-    commit, diff = record_code(folder, directory, environment)
+    commit, diff = record_git_state(folder, directory, environment)
     return Snapshot(name, import_roots, commit, diff)
 
 
@@ -141,12 +149,13 @@ def _inside(directory: str, path: str) -> str | None:
     return relative
 
 
-def _program_in_project(directory: str, program: str) -> list[str]:
-    if "/" in program:
-        relative = _inside(directory, program)
-        if relative and not in_environment(directory, relative):
-            return [relative]
-    return []
+def _in_project(directory: str, paths: Iterable[str]) -> Iterator[str]:
+    for path in paths:
+        relative = _inside(directory, path)
+        if relative is None or relative.startswith("runs/") or is_data(relative):
+            continue
+        if not in_environment(directory, relative):
+            yield relative
 
 
 def in_environment(directory: str, relative: str) -> bool:

@@ -120,7 +120,7 @@ def _convert_setting(key: str, value: Any, path: Path) -> Any:
 
     For example, with no quotes `name: 2024` is read as a number, and `pause: 0.50` as text.
     """
-    if key in ("name", "directory", "command"):
+    if key in ("name", "directory", "command", "start_from"):
         return _number_as_text(value)
     if key in _FLOAT_SETTINGS and isinstance(value, AsTyped):
         with contextlib.suppress(ValueError):

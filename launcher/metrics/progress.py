@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 from ..errors import ActionFailed, SweepError
 from ..parameters.metric import Metric, read_metrics
+from ..records.attempts import Claim
 from ..state.states import JobStatus, Latest
+from ..store.attempts import Attempt
 from ..store.folder import RunFolder
 from ..store.output import last_lines
 from .reading import Output, metric_names, read_metric
@@ -50,15 +52,21 @@ _COARSE_STEP_WORDS = ("epoch", "episode", "iter", "update")
 def output_of(folder: RunFolder, status: JobStatus) -> Output:
     """Return what a reader of metrics needs to know of a job's folder and its last attempt."""
     last = status.last
-    began = 0.0
-    if last.claim:
-        began = last.claim.first_file_time
-    return Output(
-        dir=folder.job_dir(status.job.id),
-        is_done=status.is_done,
-        attempts=max(last.number, 1),
-        began=began,
-    )
+    return _output(folder, status.job.id, last.number, last.claim)._replace(is_done=status.is_done)
+
+
+def _output(folder: RunFolder, job_id: str, number: int, claim: Claim | None) -> Output:
+    if claim is None:
+        return Output(folder.job_dir(job_id), attempts=max(number, 1))
+    start = None
+    if claim.started_from:
+        place, upstream_id, upstream_number = claim.started_from
+        upstream = folder.beside(place)
+        attempt = Attempt(upstream, upstream_id, upstream_number)
+        if not attempt.is_void():
+            start = _output(upstream, upstream_id, upstream_number, attempt.read_claim())
+    attempts = number + claim.inherited_attempts
+    return Output(folder.job_dir(job_id), True, attempts, claim.first_file_time, start)
 
 
 class _Reading(NamedTuple):

@@ -1,5 +1,6 @@
 """Reading a job's one curve of a metric from all that its attempts wrote, and noting its source."""
 
+import bisect
 import itertools
 import math
 from collections import defaultdict
@@ -27,6 +28,8 @@ class Output(NamedTuple):
     attempts: int = 1
     began: float = 0.0
     """The time at which the last attempt began."""
+    started_from: "Output | None" = None
+    """The job whose folder this one began as a copy of."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,24 @@ def read_metric(output: Output, metric: Metric) -> Reading | None:
 
     Raise a SweepError if several files have the metric and disagree.
     """
+    reading = _read_own(output, metric)
+    if reading and output.started_from and reading.step_key:
+        return _joined(read_metric(output.started_from, metric), reading)
+    return reading
+
+
+def _joined(start: Reading | None, reading: Reading) -> Reading:
+    """Put back the start of a curve, which a script loses if it writes its copied log anew."""
+    curve = reading.curve
+    if start is None or start.step_key != reading.step_key or not curve.steps:
+        return reading
+    end = bisect.bisect_left(start.curve.steps, curve.steps[0])
+    steps = [*start.curve.steps[:end], *curve.steps]
+    values = [*start.curve.values[:end], *curve.values]
+    return replace(reading, curve=curve._replace(steps=steps, values=values))
+
+
+def _read_own(output: Output, metric: Metric) -> Reading | None:
     if metric.regex is None:
         return _read_from_files(output, metric)
     by_attempt = logs.read(output.dir, metric.regex, metric.name)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import SweepError, suggest
+from ..parameters.conditions import varying_keys
 from ..parameters.jobs import Job, Needs, Parameter, Parameters, Renderer
 from ..parameters.values import Value
 from ..text import describe, value_text
@@ -67,6 +68,12 @@ class Binder:
         self._bindings: dict[str, _Binding] = {}
         self._link_count = 0
         self._inherited_stages: list[str] = []
+        self._start_from = str(sweep.start_from or "")
+        if self._start_from and self._start_from not in upstream:
+            advice = suggest(self._start_from, upstream)
+            raise SweepError(
+                f"start_from names {self._start_from!r}, which is not in needs. {advice}"
+            )
         if upstream:
             _check_command_and_env(sweep, upstream)
             self._inherited_stages = _stages_to_inherit_from(sweep, upstream)
@@ -137,8 +144,20 @@ class Binder:
             filled_parameters[parameter.key] = rendered._replace(identity=parameter.identity)
         needs = {name: match.ids for name, match in matches.items()}
         identity = b"".join(sorted(match.identity for match in matches.values()))
+        if self._start_from:
+            identity += self._start_identity(matches[self._start_from])
         link_count = sum(len(ids) for ids in needs.values())
         return _Binding(needs, identity, filled_parameters, link_count)
+
+    def _start_identity(self, match: _Match) -> bytes:
+        """Return what `start_from` adds to a job's id, or refuse if it has several jobs to copy."""
+        if len(match.ids) > 1:
+            keys = varying_keys(job.coordinates for job in match.jobs)
+            raise SweepError(
+                f"start_from needs one job of {self._start_from} for each job here, and has "
+                f"{len(match.ids):,}. Give this stage the axis {' and '.join(keys)} too."
+            )
+        return b"\0start_from%s" % match.identity
 
     def _look_up(self, text: str, matches: Mapping[str, _Match]) -> Sequence[Value] | None:
         name, key = split_name(text, self._upstream)

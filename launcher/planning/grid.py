@@ -2,12 +2,12 @@
 
 import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from ..errors import SweepError, suggest
 from ..parameters.checks import MAX_JOBS
-from ..parameters.jobs import Job, Renderer, id_function
+from ..parameters.jobs import Job, Parameter, Renderer, id_function
 from ..parameters.metric import read_metrics
 from ..parameters.overrides import Overrides
 from ..parameters.seeds import seed_keys
@@ -18,6 +18,7 @@ from ..tuning.settings import Tuning, read_tune
 from . import grid_warnings
 from .axes import Axes, Point, count_points, make_axes, points, random_points, varying_axes
 from .binding import Binder, Upstream
+from .defaults import Defaults
 from .needs import OPENING
 from .rules import Exclusions, GoodConfig, Refiner, Templates
 from .sampling import loses_seeds, point_identity, sample_jobs
@@ -40,6 +41,7 @@ class Grid:
     tuning: Tuning | None = None
     searches: Mapping[str, str] = field(default_factory=dict)
     """The id of each search, by the `Role.search` of its jobs. It is empty without `tune`."""
+    defaults: Mapping[str, Value] = field(default_factory=dict)
 
     def as_upstream(self, sweep: Sweep, run_folder: PurePath) -> Upstream:
         """Return this grid as a later stage that needs it sees it."""
@@ -99,12 +101,14 @@ def expand(
     warnings += grid_warnings.too_few_draws(axes.searched, sweep.trials)
 
     good_config = builder.good_config.applied()
+    defaults = builder.defaults.values
+    grid = Grid(jobs, axis_keys, warnings, good_config, builder.duplicates, defaults=defaults)
     if sweep.tune is None:
-        return Grid(jobs, axis_keys, warnings, good_config, builder.duplicates)
+        return grid
     keys = Keys(axis_keys, sweep.good_config_key, seeds, list(axes.searched), axes.fresh_seeds)
     jobs, tuning = _assign_roles(sweep, jobs, keys)
     searches = search_ids(jobs, tuning, read_metrics(sweep.metric)[0])
-    return Grid(jobs, axis_keys, warnings, good_config, builder.duplicates, tuning, searches)
+    return replace(grid, jobs=jobs, tuning=tuning, searches=searches)
 
 
 class _JobBuilder:
@@ -137,6 +141,7 @@ class _JobBuilder:
         self._base |= self._single_overrides
 
         self.good_config = GoodConfig(sweep, renderer, {*searched_keys, *winner_settings})
+        self.defaults = Defaults(sweep.defaults, renderer)
         self._exclusions = Exclusions(sweep.exclude)
         self._templates = Templates(sweep.templates, renderer)
         self._refiner = Refiner(sweep.refine, renderer) if sweep.refine else None
@@ -176,7 +181,10 @@ class _JobBuilder:
         if self._upstream:
             needs, needs_identity = self._binder.bind(parameters, point)
         arranged = self._renderer.arrange(parameters, self._needs_with)
-        job_id = self._job_id(arranged, needs_identity)
+        identifying: Sequence[Parameter] = arranged
+        if sweep.defaults:
+            identifying = self.defaults.identifying(arranged)
+        job_id = self._job_id(identifying, needs_identity)
         job = Job(job_id, arranged, point, len(self.jobs), None, needs)
         if job_id in self.jobs:
             self.duplicates.append(job)

@@ -62,6 +62,8 @@ class Space:
     """Parameters for each value of `good_config_key`, or for a glob of them."""
     good_config_key: Annotated[str, checks.kind(str, "a parameter's name")] = "task"
     """The parameter that names a job's task."""
+    defaults: Annotated[Mapping[str, Any], checks.mapping] = field(default_factory=dict)
+    """What a job without a parameter ran with. A job with that value has the same id as it."""
     templates: Annotated[Mapping[str, str], checks.mapping_of(checks.kind(str, "text"))] = field(
         default_factory=dict
     )

@@ -31,10 +31,12 @@ _PARTS = ("base", "exclusive", "aligned")
 
 @dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class Dependencies:
-    """This setting says what has to run before the sweep. See docs/stages.md."""
+    """These settings say what has to run before the sweep. See docs/stages.md."""
 
     needs: "Sequence[Sweep | str | os.PathLike[str]]" = ()
     """Upstream stages: each a `Sweep`, the name of one in the same file, or an experiment file."""
+    start_from: "Sweep | str | None" = None
+    """One of those stages. Each job's folder starts as a copy of its job's in that stage."""
 
 
 # A dataclass takes its bases' fields last to first, and that order is the signature's.
@@ -100,6 +102,15 @@ class Sweep(
                 Sweep | str | os.PathLike,
                 "a Sweep, a stage's name or a file",
             )
+        if isinstance(self.start_from, Sweep):
+            object.__setattr__(self, "start_from", self.start_from.name)
+        if self.start_from is not None:
+            checks.check_type("start_from", self.start_from, str, "the name of a stage in needs")
+            if self.tune is not None:
+                raise SweepError(
+                    "start_from does not go with tune, whose rungs count steps from 0. "
+                    "Pass the checkpoint as a parameter, with {needs.NAME}."
+                )
 
     def _read_search(self) -> None:
         search = dict(self.search)

@@ -2,13 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, final
+from typing import Any, Literal, NamedTuple, final
 
 MadeFrom = Mapping[str, Mapping[str, tuple[int, str]]]
 """This maps each upstream folder and job id to the number and marker of the attempt that was used.
 
 For the id of a search, the number is 0 and the marker is the id of its winner's first job.
 """
+
+
+class StartedFrom(NamedTuple):
+    """The upstream attempt whose folder a job's own began as a copy of."""
+
+    place: str
+    """This is its run folder, as a path from the job's."""
+    job: str
+    attempt: int
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,11 @@ class Claim:
     """These are the parameters that the winner of an upstream search has settled."""
     started_on_disk: float | None = None
     """This is `started` by the disk's clock, if that is known."""
+    started_from: StartedFrom | None = None
+    copy_of: str | None = None
+    """This done job had the same inputs, so its output was copied and nothing was run."""
+    inherited_attempts: int = 0
+    """This many attempts of another job wrote what the job's folder started with."""
 
     @property
     def first_file_time(self) -> float:
@@ -94,3 +108,7 @@ class Outcome:
     demand: Demand | None = None
     is_excused: bool = False
     """The machine may be at fault, so the failure uses up no retry."""
+    code: tuple[str, ...] = ()
+    """These are the ids of the versions of the code that wrote the job's folder, oldest first."""
+    setup: str | None = None
+    """This is the id of the attempt's Python, packages and GPUs."""

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -33,6 +34,7 @@ class Origin:
     search: Any = None
     """This and `trials` are the launch's own `--search` and `--trials`."""
     trials: int | None = None
+    defaults: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ class Program:
     positional: Sequence[str] = ()
     as_typed: Sequence[str] = ()
     """These texts are numbers that must keep their spelling."""
+    start_from: str | None = None
+    replaced_by_host: dict[str, str] = field(default_factory=dict)
+    """For each variable that a host sets, this has the hash of the sweep's own value, or ""."""
     has_variables: bool = True
     """If this is false, `env` and `carried_env` are empty because they could not be read."""
 
@@ -136,6 +141,8 @@ class Plan:
     """A running job saves and starts again if this plan pauses it or takes away its GPU."""
     needs: dict[str, str] = field(default_factory=dict)
     """This has each upstream stage's run folder, as a path from the plan's own."""
+    follows_search: bool = False
+    """Some stage before this one is tuned."""
     tmux_session: str | None = None
     """This is set if one tmux session serves several stages."""
 
@@ -222,3 +229,13 @@ def planned(
         role=job.role,
         needs=job.needs,
     )
+
+
+def command_text(plan: Plan) -> str:
+    """Return the plan's command with any interpreter as `python`, since its path varies by host."""
+    words = []
+    for word in plan.program.command:
+        if os.path.basename(word).startswith("python"):
+            word = "python"
+        words.append(word)
+    return " ".join(words)

@@ -1,5 +1,6 @@
 """Gathering jobs that differ only in seed, and finding the settings that tell groups apart."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 from ..parameters.conditions import varying_keys
 from ..parameters.seeds import SEED, seed_keys, without
 from ..text import printable
+from .code_axis import code_notes, what_differs
 from .searches import Search
 from .seed_axes import SeedAxes, edited_between_launches, find_seed_axes, full_settings, group_by
 from .sweeps import ReportJob, ReportSweep
@@ -35,6 +37,16 @@ class SeedGroup:
     """The search of which this group is the winner or a runner-up, if any."""
     rank: int = 1
     """The group's rank in that search."""
+
+    @property
+    def code(self) -> str | None:
+        """The label of the group's code, if the report keeps several versions of it apart."""
+        label: str | None = self.settings.get(self.sweep.code_key)
+        return label
+
+    def is_comparable(self, other: "SeedGroup") -> bool:
+        """Return whether two groups may be ranked together. Within a sweep, code must agree."""
+        return self.sweep is not other.sweep or self.code == other.code
 
     @property
     def is_confirmed(self) -> bool | None:
@@ -74,6 +86,10 @@ def make_groups(
     averaged = {*seed_axes.seeds, *seed_axes.followers} - {task_key, *(pooling.group_by or ())}
     points = _gather_points(chosen, task_key, seed_axes.seeds, averaged, pooling)
 
+    is_code_apart = sweep.code_key not in pooling.ignore and bool(what_differs(chosen))
+    if is_code_apart:
+        points = [part for point in points for part in _split_by_code(point, sweep.code_key)]
+
     axes = {key: None for point in points for key in point.values if key != task_key}
     # A key that is an axis in one launch may be a fixed value in another.
     for point in points:
@@ -85,6 +101,8 @@ def make_groups(
     by_task = group_by(points, lambda point: repr(point.values[task_key]))
     varying_by_task = [varying_keys(point.values for point in same_task) for same_task in by_task]
     shown_keys = [key for key in axes if any(key in varying for varying in varying_by_task)]
+    if is_code_apart:  # even if each task has only one version, those must not share a column
+        shown_keys = [*(key for key in shown_keys if key != sweep.code_key), sweep.code_key]
     groups = []
     for same_task, varying in zip(by_task, varying_by_task, strict=True):
         for point in same_task:
@@ -102,6 +120,7 @@ def make_groups(
     notes = _seed_notes(sweep, seed_axes, pooling)
     if pooling != Pooling():
         notes += _pooling_notes(groups, averaged)
+    notes += code_notes(sweep, chosen, is_code_apart)
     return groups, [printable(note) for note in notes]
 
 
@@ -130,6 +149,16 @@ def _gather_points(
         for alike in _split_by(same_point, edited):
             points.append(_Point(grid_values(alike[0]) | _values_of(alike[0], edited), alike))
     return points
+
+
+def _split_by_code(point: _Point, code_key: str) -> list[_Point]:
+    """Split a point by its jobs' code, with the code that ran first in front."""
+    in_order = sorted(point.jobs, key=lambda job: job.output.began or math.inf)
+    labels = dict.fromkeys(job.code_label for job in in_order)
+    return [
+        _Point(point.values | {code_key: label}, [j for j in point.jobs if j.code_label == label])
+        for label in labels
+    ]
 
 
 def _split_by(jobs: Sequence[ReportJob], keys: Sequence[str]) -> list[list[ReportJob]]:
@@ -175,6 +204,7 @@ def winning_groups(
         notes += search.notes
     if any(not search.tuning.confirm for search in sweep.searches):
         notes.append(FLATTERING)
+    notes += code_notes(sweep, chosen, is_apart=False)
     return groups, [printable(note) for note in notes]
 
 

@@ -1,26 +1,15 @@
 """What jobs were made from, so that a report keeps apart those whose upstream settings differ."""
 
 import functools
-import os
 from typing import Any
 
 from ..planning.needs import is_needed_path, values_of
-from ..records.plans import Plan, PlannedJob
+from ..records.plans import Plan, PlannedJob, command_text
 from ..store.folder import RunFolder
 from ..store.plans import read_jobs, read_plans
 
 COMMAND = "(command)"
 """A group's settings have this key if its sweep's launches ran different programs."""
-
-
-def command_text(plan: Plan) -> str:
-    """Return the plan's command with any interpreter as `python`, since its path varies by host."""
-    words = []
-    for word in plan.program.command:
-        if os.path.basename(word).startswith("python"):
-            word = "python"
-        words.append(word)
-    return " ".join(words)
 
 
 class UpstreamSettings:

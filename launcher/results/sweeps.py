@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..code.study import JobCode
 from ..loading.experiment import Experiment
 from ..metrics.progress import output_of
 from ..metrics.reading import Output
@@ -11,11 +12,11 @@ from ..parameters.jobs import Job, with_job_dir
 from ..planning.grid import Grid
 from ..planning.settings import Measure
 from ..planning.sweep import program_words
-from ..records.plans import PlannedJob, plan_order
+from ..records.plans import PlannedJob, command_text, plan_order
 from ..state.states import NOT_LAUNCHED, JobStatus
 from ..store.folder import RunFolder
 from ..store.paths import command_of, with_needed
-from .inputs import UpstreamSettings, command_text
+from .inputs import UpstreamSettings
 from .searches import Search, searches_of, searches_of_grid
 
 IN_RESERVE = "in reserve"
@@ -38,6 +39,9 @@ class ReportJob:
     error: str | None = None
     inputs: dict[str, Any] = field(default_factory=dict)
     """This has the upstream settings, but only if jobs of several grids may differ by them."""
+    code: JobCode | None = None
+    code_label: str | None = None
+    """This is the job's value on the report's axis of code."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,14 @@ class ReportSweep:
     outside: int = 0
     """This counts the jobs that were launched, but are not among `jobs`."""
     searches: Sequence[Search] = ()
+    code_key: str = "code"
+    """This names the axis of code. It is in brackets if the sweep has a parameter of that name."""
+    typed: str = ""
+    """This is how a command that we suggest should name the sweep."""
+
+    def with_code_key(self, job: ReportJob) -> dict[str, Any]:
+        """Return a job's parameters and its code, which is all that `--where` can ask about."""
+        return job.params | {self.code_key: job.code_label}
 
 
 def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus]) -> ReportSweep:
@@ -107,6 +119,8 @@ def from_folder(folder: RunFolder, statuses: Sequence[JobStatus]) -> ReportSweep
     jobs = []
     for status in ordered:
         job = _launched(folder, status, status.job, status.plan.origin.grid_digest)
+        if plans[-1].origin.defaults:
+            job = replace(job, params=plans[-1].origin.defaults | job.params)
         if status.job.needs and len(grid_order) > 1:
             job = replace(job, inputs=upstream.of(status.plan, status.job))
         jobs.append(job)

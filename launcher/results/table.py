@@ -4,9 +4,10 @@ Every form of a report is made from this.
 """
 
 import functools
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -98,8 +99,23 @@ class Table:
 
     def winner(self, task: str) -> Cell | None:
         """Return a task's best cell, or None if none has a score."""
-        scored = [cell for cell in self.by_task[task].values() if cell.scored]
-        return min(scored, key=lambda cell: cell.rank, default=None)
+        return _best(self.by_task[task].values())
+
+    def rivals(self, task: str, cell: Cell) -> list[Cell]:
+        """Return the cells of a task that this one may be ranked with, itself among them."""
+        row = self.by_task[task].values()
+        return [other for other in row if cell.group.is_comparable(other.group)]
+
+    def winners(self, task: str) -> dict[str, Cell | None]:
+        """Return the best among the rivals of each of a task's cells, by the cell's column."""
+        best: dict[object, Cell | None] = {}
+        winners = {}
+        for column, cell in self.by_task[task].items():
+            key = id(cell.group.sweep), cell.group.code
+            if key not in best:
+                best[key] = _best(self.rivals(task, cell))
+            winners[column] = best[key]
+        return winners
 
     @functools.cached_property
     def whole_columns(self) -> dict[str, list[list[float]]]:
@@ -146,6 +162,8 @@ class Table:
             rival = baseline_by_task.get(repr(cell.group.task))
             if rival is None or rival is cell or not cell.outcomes or not rival.outcomes:
                 return None
+            if not cell.group.is_comparable(rival.group):
+                return None
             if self.minimize:
                 sides.append((rival.outcomes, cell.outcomes))
             else:
@@ -181,8 +199,14 @@ class Table:
             if winner:
                 mean, std = winner.summary
                 scale = max(abs(mean), std or 0)
-            best = winner if len(row) > 1 else None  # a cell with no rival is not marked
-            yield task, [self._cell_entry(row.get(column), best, scale) for column in self.columns]
+            best = self.winners(task)
+            for column, cell in row.items():
+                if not any(
+                    other is not cell and cell.group.is_comparable(other.group)
+                    for other in row.values()
+                ):
+                    best[column] = None  # a cell with no rival is not marked
+            yield task, [self._cell_entry(row.get(c), best.get(c), scale) for c in self.columns]
 
     def footer(self) -> list[tuple[str, list[Entry]]]:
         """Return the rows that summarise all tasks, in the same form as `rows`."""
@@ -251,12 +275,16 @@ class Table:
 
     def _iqm_entries(self) -> list[Entry]:
         estimates = self.across_tasks
-        best = estimates[min(estimates, key=self.overall_rank)]
+        ranked = sorted(estimates, key=self.overall_rank)
+        scale = estimates[ranked[0]].iqm
         entries = []
         for column in self.columns:
             iqm = estimates.get(column)
-            is_best = len(estimates) > 1 and intervals_overlap(iqm, best)
-            entries.append(Entry(self._estimate_text(iqm, scale=best.iqm), is_best=is_best))
+            group = self.by_column[column][0].group
+            rivals = (c for c in ranked if group.is_comparable(self.by_column[c][0].group))
+            leaders = list(itertools.islice(rivals, 2))
+            is_best = len(leaders) > 1 and intervals_overlap(iqm, estimates[leaders[0]])
+            entries.append(Entry(self._estimate_text(iqm, scale), is_best=is_best))
         return entries
 
     def _baseline_entries(self) -> list[Entry]:
@@ -354,6 +382,10 @@ class Table:
             else:
                 ordered = sorted(row.items(), key=lambda item: position[item[0]])
             self.by_task[task] = dict(ordered)
+
+
+def _best(cells: Iterable[Cell]) -> Cell | None:
+    return min((cell for cell in cells if cell.scored), key=lambda cell: cell.rank, default=None)
 
 
 Tables = Sequence[Table]

@@ -140,7 +140,8 @@ def _make_verdict(
 ) -> Verdict:
     group = cell.group
     old_config = group.sweep.good_config.get(value_text(group.task), {})
-    settings = {key: value for key, value in group.settings.items() if key != COMMAND}
+    not_parameters = COMMAND, group.sweep.code_key
+    settings = {key: value for key, value in group.settings.items() if key not in not_parameters}
     if rank > 1:
         remark = f"{rank}. {_settings_text(cell)} ({remark})"
     return Verdict(

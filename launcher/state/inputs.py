@@ -9,7 +9,7 @@ from ..parameters.jobs import SEARCH, Renderer
 from ..parameters.styles import read_style
 from ..parameters.values import AsTyped, Value
 from ..planning.needs import OPENING, comparable, filled, split_name, values_of
-from ..records.attempts import MadeFrom
+from ..records.attempts import MadeFrom, StartedFrom
 from ..records.plans import Plan, PlannedJob, plan_order
 from ..store.attempts import Attempt
 from ..store.folder import RunFolder
@@ -24,6 +24,8 @@ class Inputs(NamedTuple):
     made_from: MadeFrom | None = None
     given: dict[str, Any] | None = None
     """These are the parameters that a winner has settled."""
+    started_from: StartedFrom | None = None
+    inherited_attempts: int = 0
 
 
 class Assignment(NamedTuple):
@@ -63,11 +65,26 @@ def inputs_of(here: FolderLook, plan: Plan, job: PlannedJob) -> Inputs:
                 sources[need] = _source(upstream, need)
         for winner in winners.get(name, ()):
             sources[winner.id] = _source(upstream, winner.id)
-    if not winners:
-        return Inputs(job, made_from)
-    settled = _with_winners(here.folder, plan, job, winners)
-    given = {key: value for key, value in settled.params.items() if value != job.params[key]}
-    return Inputs(settled, made_from, given)
+    inputs = Inputs(job, made_from)
+    if winners:
+        settled = _with_winners(here.folder, plan, job, winners)
+        given = {key: value for key, value in settled.params.items() if value != job.params[key]}
+        inputs = Inputs(settled, made_from, given)
+    if plan.program.start_from:
+        return _with_start(here, inputs, plan.needs, plan.program.start_from)
+    return inputs
+
+
+def _with_start(here: FolderLook, inputs: Inputs, places: Mapping[str, str], stage: str) -> Inputs:
+    """Add the attempt that the job starts from. Of several jobs of a winner, that is the first."""
+    assert inputs.job.needs
+    job_id = inputs.job.needs[stage][0]
+    last = here.upstream(places[stage]).last_attempt(job_id)
+    attempts = last.number
+    if last.claim:
+        attempts += last.claim.inherited_attempts
+    started_from = StartedFrom(places[stage], job_id, last.number)
+    return inputs._replace(started_from=started_from, inherited_attempts=attempts)
 
 
 def _count_failures(attempt: Attempt, grant: Grant) -> int:

@@ -1,5 +1,6 @@
 """The one way in which commands find a study's folders and choose among its jobs."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from ..planning.stages import EVERY_STAGE
 from ..records.plans import Plan, plan_order
 from ..store.folder import RunFolder
 from ..store.plans import read_plans
-from ..text import short_id
+from ..text import near_path, short_id
 from .comparing import Comparison, compare
 from .copies import Stages, stage_folders
 from .grids import Flags, TodaysGrids
@@ -73,6 +74,20 @@ class Selection:
         """These are the stages that are meant, with all launched before and after them."""
         stages = (stage for last in (*self.folders, self._last) for stage in stage_folders(last))
         return list(dict.fromkeys(stages))
+
+    def with_upstream(self, stage: str | None) -> list[RunFolder]:
+        """Make the selection cover the stages that were needed too, unless `stage` names one."""
+        if stage is None:
+            self.folders = self.all_folders
+        return self.folders
+
+    @property
+    def typed(self) -> str:
+        """This is how a command that we suggest should name the study."""
+        grids = self.grids.get(self._last)
+        if grids and grids.experiment.is_file:
+            return near_path(os.path.abspath(grids.experiment.path))
+        return near_path(self._last.path)
 
     @property
     def names_jobs(self) -> bool:

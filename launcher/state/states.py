@@ -112,6 +112,8 @@ class HostReport(msgspec.Struct, frozen=True):
     times_set_aside: int = 0
     last_void: int | None = None
     has_checkpoints: bool = True
+    code: tuple[str, ...] = ()
+    """These are the ids of the versions of the code that the job has used so far."""
 
 
 class JobStatus(NamedTuple):

@@ -34,6 +34,11 @@ class Attempt:
     def result_path(self) -> str:
         return f"{self._stem}.told"
 
+    @property
+    def usage_path(self) -> str:
+        """This lists the code that the attempt has used, until it has an outcome."""
+        return f"{self._stem}.used"
+
     def earlier(self) -> "Iterator[Attempt]":
         """Yield the job's attempts before this one, newest first."""
         for number in range(self.number - 1, 0, -1):
@@ -66,6 +71,9 @@ class Attempt:
 
     def write_outcome(self, outcome: Outcome, durable: bool) -> None:
         write_record(f"{self._stem}.outcome", outcome, durable)
+        if outcome.code:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(self.usage_path)
 
     def read_outcome(self) -> Outcome | None:
         return read_record(f"{self._stem}.outcome", Outcome, migrations.outcome)

@@ -11,6 +11,7 @@ from .folder import RunFolder
 from .plans import plan_ids
 
 PACK_VARIABLE = "GEN_SWEEP_PACK"
+NO_METRIC = "There is no metric to tune by: no more jobs start."
 TAKES_NO_PACKS = (
     f"The program has not read {PACK_VARIABLE}, so each job runs as a process of its own. "
     "If it does not take packs, remove pack from the sweep."
@@ -22,15 +23,16 @@ def note_failure(folder: RunFolder, plan_id: str, job_id: str) -> None:
     files.replace(f"{folder.events}/{plan_id}.{job_id}.failed", [])
 
 
-def note_missing_metric(folder: RunFolder, plan_id: str) -> None:
-    """Halt a tuned plan whose script does not log the metric."""
-    files.replace(f"{folder.events}/{plan_id}.halted", [])
+def halt_tuning(folder: RunFolder, plan_id: str, why: str) -> None:
+    """Have a tuned plan start no more jobs."""
+    files.replace(f"{folder.events}/{plan_id}.halted", [why])
 
 
 def why_halted(folder: RunFolder, plan: Plan) -> str | None:
     """Return a sentence that says why the plan starts no more jobs, or None if it goes on."""
-    if plan.tuning and os.path.exists(f"{folder.events}/{plan.id}.halted"):
-        return "There is no metric to tune by: no more jobs start."
+    halted = f"{folder.events}/{plan.id}.halted"
+    if plan.tuning and os.path.exists(halted):
+        return os.fsdecode(files.read(halted)) or NO_METRIC
     if plan.policy.max_failures is None:
         return None
     names = files.names(folder.events)

@@ -28,6 +28,7 @@ class RunFolder:
         self.durations = f"{self.path}/durations"
         self.peaks = f"{self.path}/peaks"
         self.cards = f"{self.path}/cards"
+        self.code = f"{self.path}/code"
         self.diffs = f"{self.path}/diffs"
         self.snapshots = f"{self.path}/snapshots"
         self.earlier = f"{self.path}/earlier"

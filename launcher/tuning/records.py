@@ -43,6 +43,8 @@ class Result:
     """Whether the job began again from nothing, after an earlier attempt."""
     time: float
     seconds: float = 0
+    code: tuple[str, ...] = ()
+    """The ids of the versions of the code that gave these scores."""
 
     @property
     def launch(self) -> int:
@@ -68,6 +70,13 @@ class Trial:
     """The step that the job has been asked to reach. It is 0 until the job is asked for."""
     results: dict[int, Result] = field(default_factory=dict)
     """The latest result of each attempt, by the attempt's number."""
+
+    @property
+    def scored_code(self) -> list[str]:
+        """The ids of the versions of the code behind each score that counts."""
+        results = self.results.values()
+        counted = (each for each in results if each.state not in ("failed", "retrying"))
+        return [version for result in counted if result.scores for version in result.code]
 
 
 def step_of(stored: float | None) -> float:

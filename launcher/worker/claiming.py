@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..gpus.nvidia_smi import Gpu
 from ..gpus.source import DeviceSource
 from ..launch.invocation import job_invocation
-from ..launch.provenance import Code, record_code
+from ..launch.provenance import GitState, record_git_state
 from ..records.attempts import Claim
 from ..records.plans import Plan
 from ..state.facts import Allocation
@@ -47,7 +47,7 @@ def claim_pack(
 ) -> Claimed | None:
     """Return the claimed pack, or None if another worker has taken the attempt or its GPUs."""
     folder = station.folder
-    code = _code_of(folder, assignment.plan, environment)  # git may be slow, so no lock is held
+    git = _git_state(folder, assignment.plan, environment)  # git may be slow, so no lock is held
     with devices.leasing(assignment) as gpus:
         if gpus is None:
             return None
@@ -55,10 +55,10 @@ def claim_pack(
         if not gpus and devices.devices.trouble:
             station.pane.waiting(f"GPUs: {devices.devices}.")
         command = _make_command(folder, assignment, environment, devices.variables(gpus))
-        claim = _make_claim(station, assignment, command, gpus, code)
+        claim = _make_claim(station, assignment, command, gpus, git)
         if allocation:
             claim = replace(claim, allocation=allocation.number, restarts=allocation.restarts)
-        companions = _companions(folder, jobs, assignment)  # first, so no worker comes between
+        companions = _companions(station, jobs, assignment)  # first, so no worker comes between
         if not assignment.attempt.try_claim(claim):
             devices.release()  # before another worker can count the lease
             return None
@@ -70,11 +70,11 @@ def claim_pack(
         return Claimed(Pack(folder, claimed), claim, command, gpus)
 
 
-def _code_of(folder: RunFolder, plan: Plan, environment: Mapping[str, str]) -> Code:
+def _git_state(folder: RunFolder, plan: Plan, environment: Mapping[str, str]) -> GitState:
     snapshot = plan.program.snapshot
     if snapshot:
-        return Code(snapshot.commit, snapshot.diff)
-    return record_code(folder, plan.program.directory, environment)
+        return GitState(snapshot.commit, snapshot.diff)
+    return record_git_state(folder, plan.program.directory, environment)
 
 
 def _make_command(
@@ -98,7 +98,7 @@ def _make_command(
 
 
 def _make_claim(
-    station: Station, assignment: Assignment, command: Command, gpus: Sequence[Gpu], code: Code
+    station: Station, assignment: Assignment, command: Command, gpus: Sequence[Gpu], git: GitState
 ) -> Claim:
     worker = station.process
     return Claim(
@@ -111,24 +111,34 @@ def _make_claim(
         started=time.time(),
         marker=command.env[MARKER_VARIABLE],
         argv=list(command.argv),
-        commit=code.commit,
-        diff=code.diff,
+        commit=git.commit,
+        diff=git.diff,
         pane=os.environ.get("TMUX_PANE"),
         made_from=assignment.inputs.made_from,
         given=assignment.inputs.given,
         started_on_disk=disk_time(station.folder.path),
+        started_from=assignment.inputs.started_from,
+        inherited_attempts=assignment.inputs.inherited_attempts,
     )
 
 
-def _companions(folder: RunFolder, jobs: JobSource, assignment: Assignment) -> list[Assignment]:
+def _companions(station: Station, jobs: JobSource, assignment: Assignment) -> list[Assignment]:
     plan = assignment.plan
-    if plan.resources.pack == 1 or ignores_packs(folder, plan):
+    if plan.resources.pack == 1 or ignores_packs(station.folder, plan):
         return []
-    return list(itertools.islice(jobs.companions(assignment), plan.resources.pack - 1))
+    to_run = itertools.filterfalse(station.done_work.twin_of, jobs.companions(assignment))
+    return list(itertools.islice(to_run, plan.resources.pack - 1))
 
 
 def _as_companion(folder: RunFolder, claim: Claim, other: Assignment) -> Claim:
     """Return the claim of an attempt that runs in the process of another."""
     inputs = other.inputs
     argv = command_of(folder, other.plan, inputs.job)
-    return replace(claim, argv=argv, made_from=inputs.made_from, given=inputs.given)
+    return replace(
+        claim,
+        argv=argv,
+        made_from=inputs.made_from,
+        given=inputs.given,
+        started_from=inputs.started_from,
+        inherited_attempts=inputs.inherited_attempts,
+    )

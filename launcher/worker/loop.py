@@ -6,16 +6,18 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from ..code.recording import Recording
 from ..gpus.source import DeviceSource
 from ..records.attempts import Outcome
 from ..records.plans import Plan
 from ..state.facts import Allocation
 from ..state.inputs import Assignment
+from ..state.states import JobStatus
 from ..store.events import why_halted
 from ..store.folder import RunFolder
 from ..store.variables import require_variables
 from ..store.workers import register_worker
-from ..text import duration
+from ..text import duration, short_id
 from .claiming import claim_pack
 from .finishing import finish_if_last
 from .handle import FolderGone
@@ -129,13 +131,17 @@ class Worker:
         self._slot_count = self._station.slot_count(plan)
         self._env = self._sources.environment(plan, self._slot_count)
         self._devices = self._sources.devices(plan, self._env)
+        self._recording = Recording(self._station.folder, plan)
 
     def _try(self, assignment: Assignment) -> None:
         """Run the attempt if there is a slot and a GPU for it, and otherwise wait a moment."""
         station, plan = self._station, assignment.plan
         if plan.id != self._plan.id or station.slot_count(plan) != self._slot_count:
             self._adopt(plan)
-        if not station.when_there_is_room(lambda: station.join(plan)):
+        twin = station.done_work.twin_of(assignment)
+        if twin:
+            self._reuse(assignment, twin)
+        elif not station.when_there_is_room(lambda: station.join(plan)):
             others = station.slots.count_holders()
             station.wait(f"Standing by: {others} other workers are on these jobs.", False)
         elif time.monotonic() < self._rested_at:
@@ -151,6 +157,22 @@ class Worker:
             station.signals.pause(SECOND_CTRL_C_SECONDS)
             station.signals.stop_job = False
 
+    def _reuse(self, assignment: Assignment, twin: JobStatus) -> None:
+        """Finish an attempt with the output of a done job that had the same inputs."""
+        station = self._station
+        outcome = station.when_there_is_room(
+            lambda: station.done_work.take_over(assignment, twin, station.process)
+        )
+        if outcome is None:
+            return
+        assert twin.last.claim
+        concluded = self._sources.jobs.conclude(assignment, twin.last.claim, outcome)
+        station.when_there_is_room(lambda: assignment.attempt.write_outcome(concluded, True))
+        if outcome.state == "done":
+            new, old = short_id(assignment.job.id), short_id(twin.job.id)
+            station.pane.waiting(f"kept  {new}, as a copy of {old}, which had the same inputs")
+        self._note_outcome(concluded, is_pack_running=False)
+
     def _claim_and_run(self, assignment: Assignment) -> None:
         station, sources = self._station, self._sources
         claimed = station.when_there_is_room(
@@ -161,7 +183,8 @@ class Worker:
         if claimed is None:
             return
         with contextlib.closing(claimed.pack):
-            PackRun(station, sources.jobs, self._devices, claimed, self._note_outcome).run()
+            parts = sources.jobs, self._devices, self._recording
+            PackRun(station, *parts, claimed, self._note_outcome).run()
         self._rested_at = time.monotonic() + assignment.plan.policy.pause
 
     def _note_outcome(self, outcome: Outcome, is_pack_running: bool) -> None:

@@ -6,16 +6,18 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..errors import ActionFailed
 from ..launch.scripts import wandb_files
 from ..parameters.jobs import with_job_dir
 from ..records.attempts import Process
 from ..records.plans import Plan, PlannedJob
-from ..state.inputs import Assignment
+from ..state.inputs import Assignment, Inputs
 from ..state.study import FolderLook
 from ..store import files
 from ..store.encoding import json_line, read_json
 from ..store.events import PACK_VARIABLE
 from ..store.folder import RunFolder
+from ..store.job_folders import copy_output
 from ..store.pulled import take_back_from_host
 
 if TYPE_CHECKING:
@@ -27,6 +29,10 @@ PACK_FORMAT = 1
 _LONGEST_START_SECONDS = 120
 _LONGEST_START_WITH_OUTPUT_SECONDS = 15
 _OPENING_SECONDS = 0.25
+
+
+class CannotCopy(ActionFailed):
+    """The folder that a job is to start from could not be copied."""
 
 
 class PackResult(NamedTuple):
@@ -43,7 +49,7 @@ class Pack:
     def __init__(self, folder: RunFolder, assignments: Sequence[Assignment]) -> None:
         self._folder, self.assignments = folder, assignments
         self.open = list(assignments)
-        """Those with no outcome yet."""
+        """These attempts have no outcome yet."""
         self.uses_files = assignments[0].plan.resources.pack > 1
         self._watch: OpenWatch | None = None
         self._names_at_start: set[str] = set()
@@ -51,9 +57,11 @@ class Pack:
         self._started = time.monotonic()
 
     def prepare(self, here: FolderLook) -> dict[str, str]:
-        """Returns the variables that the process needs. Every job's log is the same file."""
+        """Set up the jobs' folders, whose logs are one file. Return the process's variables."""
         for assignment in self.assignments:
             set_aside_if_unusable(here, assignment)
+            job_dir = self._folder.job_dir(assignment.job.id)
+            start_from_upstream(self._folder, assignment.inputs, job_dir)
         logs = [self.log(assignment) for assignment in self.assignments]
         for log in logs:
             with contextlib.suppress(FileExistsError):  # but never the run folder itself
@@ -80,7 +88,7 @@ class Pack:
         return self._child is not None
 
     def is_unread(self) -> bool:
-        """Whether there are jobs besides the first, and no sign that the program knows of them."""
+        """Say whether there are jobs besides the first, and no sign that the program knows it."""
         if self._watch is None or len(self.assignments) == 1 or self._watch.was_opened():
             return False
         return not any(
@@ -88,7 +96,7 @@ class Pack:
         )
 
     def is_overdue(self) -> bool:
-        """Whether the program has run too long without opening the pack's file to be using it."""
+        """Say whether the program has run too long without opening its pack to be using it."""
         if not (self._watch and self._child) or self._watch.is_blind or not self.is_unread():
             return False
         seconds = time.monotonic() - self._started
@@ -129,7 +137,7 @@ class Pack:
         return self._folder.log(assignment.job.id, assignment.attempt.number)
 
     def result(self, assignment: Assignment, has_exited: bool = False) -> PackResult | None:
-        """The job's result, if any. Until the process exits, the file may be half written."""
+        """Return the job's result, if any. Until the process exits, it may be half written."""
         with contextlib.suppress(OSError):  # a file server's hiccup must not end the jobs
             path = assignment.attempt.result_path
             match self.uses_files and read_json(path):
@@ -167,16 +175,29 @@ class Pack:
         return path
 
 
+def start_from_upstream(folder: RunFolder, inputs: Inputs, job_dir: str) -> None:
+    """Copy the folder that a job starts from, unless the job has a folder of its own to resume."""
+    if inputs.started_from is None or os.path.exists(job_dir):
+        return
+    place, job_id, _ = inputs.started_from
+    source = folder.beside(place).job_dir(job_id)
+    try:
+        copy_output(source, job_dir, with_logs=False)
+    except OSError as error:
+        raise CannotCopy(f"start_from cannot copy {source}: {error}"[:300]) from None
+
+
 def write_parameters(plan: Plan, job: PlannedJob, job_dir: str) -> None:
     # One that is there already is from an earlier attempt, or else is the script's own.
-    if not os.access(path := f"{job_dir}/params.json", os.F_OK):
+    path = f"{job_dir}/params.json"
+    if not os.access(path, os.F_OK):
         files.replace(path, [json_line(job.params)])
     for path, text in wandb_files(plan.program, job.params, job_dir).items():
         files.replace(path, [text])
 
 
 def _processor_seconds(pid: int) -> float:
-    """Of a process and its descendants."""
+    """Return the processor time of a process and its descendants."""
     import psutil
 
     seconds = 0.0

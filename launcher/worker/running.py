@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ..code.recording import Recording
 from ..gpus.source import DeviceSource
 from ..records.attempts import Outcome
 from ..state.inputs import Assignment
@@ -13,15 +14,17 @@ from ..store.events import TAKES_NO_PACKS, note_failure, note_packing, takes_pac
 from ..store.hints import note_seconds
 from ..store.stops import request_stop
 from ..text import describe, short_id
-from .child import Cause, Exit, Hooks, run_child
+from .child import Cause, Command, Exit, Hooks, run_child
 from .claiming import Claimed
 from .handle import FolderGone
 from .outcomes import outcome_of_process, outcome_of_result
+from .packs import CannotCopy
 from .source import JobSource
 from .station import Station
 
 # An outcome is forced to disk only where losing it in a power cut would cost more than that does.
 _WORTH_AN_FSYNC_SECONDS = 1.0
+_CANNOT_START = 126  # as a shell reports it
 
 
 class PackRun:
@@ -35,12 +38,14 @@ class PackRun:
         station: Station,
         jobs: JobSource,
         devices: DeviceSource,
+        recording: Recording,
         claimed: Claimed,
         on_outcome: Callable[[Outcome, bool], None],
     ) -> None:
         self._station = station
         self._jobs = jobs
         self._devices = devices
+        self._recording = recording
         self._pack, self._claim, self._command, self._gpus = claimed
         self._on_outcome = on_outcome
         self._first = claimed.pack.assignments[0]
@@ -51,10 +56,14 @@ class PackRun:
         station.note_waiting("")
         for assignment in pack.assignments:
             station.pane.starting(_label(assignment), self._claim.gpu, assignment.attempt.number)
-        variables = station.when_there_is_room(lambda: pack.prepare(station.view.here))
-        command = self._command
-        if variables:
-            command = replace(command, env={**command.env, **variables})
+        try:
+            command = station.when_there_is_room(self._prepare)
+        except CannotCopy as error:
+            for assignment in list(pack.open):
+                self._record(
+                    assignment, Outcome("failed", _CANNOT_START, time.time(), error=str(error))
+                )
+            return
         watch = self._jobs.watch(self._first, self._claim)
         hooks = Hooks(self._look, self._give_notice, station.added.running, watch)
         ending = run_child(command, pack, signals, station.pane, hooks)
@@ -76,6 +85,20 @@ class PackRun:
             if watch and assignment is self._first:
                 outcome = replace(outcome, first_step=watch.first_step)
             self._record(assignment, self._devices.judged(assignment, outcome, command.log))
+
+    def _prepare(self) -> Command:
+        """Set up the jobs' folders and the record of their code, and return the final command."""
+        command = self._command
+        env = {**command.env, **self._pack.prepare(self._station.view.here)}
+        env |= self._recording.begin(self._pack.assignments, command.argv, env)
+        return replace(command, env=env)
+
+    def _with_code(self, assignment: Assignment, outcome: Outcome) -> Outcome:
+        if not self._pack.has_started:
+            return outcome
+        return self._station.when_there_is_room(
+            lambda: self._recording.with_code(assignment, outcome, self._devices.models(self._gpus))
+        )
 
     def _outcome_after_exit(self, assignment: Assignment, ending: Exit) -> Outcome:
         station, pack = self._station, self._pack
@@ -142,6 +165,8 @@ class PackRun:
         for assignment in self._pack.open:
             outcome = outcome_of_process(assignment, ending, self._command.log, is_alone=True)
             attempt = Attempt(folder, assignment.job.id, assignment.attempt.number)
+            moved = assignment._replace(attempt=attempt)
+            outcome = Recording(folder, self._plan).with_code(moved, outcome, ())
             attempt.write_outcome(outcome, durable=True)
 
     def _hand_back(self, others: Sequence[Assignment], ignores_packs: bool) -> None:
@@ -164,6 +189,7 @@ class PackRun:
     ) -> None:
         station, plan, job = self._station, assignment.plan, assignment.job
         outcome = self._jobs.conclude(assignment, self._claim, outcome)
+        outcome = self._with_code(assignment, outcome)
         seconds = outcome.ended - self._claim.started
         durable = seconds > _WORTH_AN_FSYNC_SECONDS
         station.when_there_is_room(lambda: assignment.attempt.write_outcome(outcome, durable))

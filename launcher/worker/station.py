@@ -13,6 +13,7 @@ from ..store.workers import Slots, note_waiting
 from .added import AddedWorkers
 from .handle import FolderHandle
 from .pane import Pane
+from .reusing import DoneWork
 from .signals import Signals
 from .view import View
 
@@ -33,6 +34,7 @@ class Station:
         self.handle = FolderHandle(view.folder)
         self.slots = Slots(view.folder, view.group)
         self.added = AddedWorkers(view.folder)
+        self.done_work = DoneWork(view.study, view.folder)
         self._is_extra = is_extra
         self._plan_counted_for = ""
         self._waiting_for = ""

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from ...code.study import versions_of
+from ...code.usage import Versions
 from ...errors import ActionFailed, SweepError
 from ...launch.drafts import Batch, Draft
 from ...launch.environment import carried
@@ -28,6 +30,7 @@ from ...state.study import FolderLook
 from ...state.timing import seconds_silent
 from ...store import files
 from ...store.attempts import Attempt
+from ...store.code import write_acceptance
 from ...store.encoding import decode, json_line
 from ...store.folder import RunFolder
 from ...store.processes import is_local, this_host
@@ -112,10 +115,16 @@ def _add_state(folder: RunFolder, reply: HostReply) -> None:
             reply.attended = True
     reply.reasons = reasons_here(folder, here.statuses)
     if not reply.shared:
-        reply.listing = to_listing(_with_reports(here))
+        versions = Versions(folder)
+        statuses = list(_with_reports(here, versions))
+        reply.listing = to_listing(statuses)
+        for version_id in {each for s in statuses if s.report for each in s.report.code}:
+            version = versions.get(version_id)
+            if version:
+                reply.versions[version_id] = version
 
 
-def _with_reports(here: FolderLook) -> Iterator[JobStatus]:
+def _with_reports(here: FolderLook, versions: Versions) -> Iterator[JobStatus]:
     """Yield each status with what the hub cannot see of the job's folder."""
     folder = here.folder
     times_set_aside = Counter(name.partition(".")[0] for name in files.names(folder.earlier))
@@ -128,6 +137,7 @@ def _with_reports(here: FolderLook) -> Iterator[JobStatus]:
             times_set_aside=times_set_aside[job_id],
             last_void=here.list_attempts().last_void.get(job_id, 0),
             has_checkpoints=not status.is_done or has_checkpoints(folder.job_dir(job_id)),
+            code=versions_of(folder, status, versions),
         )
         yield status._replace(report=report)
 
@@ -136,6 +146,9 @@ def _launch(folder: RunFolder, action: AskLaunch) -> HostLaunch:
     batches = [Batch(_for_this_host(sent.plan), sent.jobs) for sent in action.batches]
     if action.taken_over and folder.exists():
         take_over(folder, action.taken_over)
+    if folder.exists():
+        for acceptance in action.accepted:
+            write_acceptance(folder, acceptance)
     statuses = []
     if action.chosen:
         chosen = set(action.chosen)

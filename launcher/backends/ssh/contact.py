@@ -8,6 +8,7 @@ from ...planning.hosts import Host
 from ...records.hosts import Contact, KnownHost
 from ...state.listings import from_listing, listed_statuses, to_listing
 from ...state.states import JobStatus
+from ...store.code import write_version
 from ...store.folder import RunFolder
 from ...store.hosts import HostFiles, StoredListing, known_hosts, longest_grace
 from ...store.processes import this_host
@@ -76,6 +77,9 @@ def keep(folder: RunFolder, name: str, answer: Answer) -> None:
     """Store a host's answer, and forget the orders that it has obeyed."""
     host_files = HostFiles(folder, name)
     reply = answer.reply
+    for version_id, version in reply.versions.items():
+        if version_id.isalnum():
+            write_version(folder, version_id, version)
     if reply.listing is not None:
         # A done job stays done, even after the host's scratch disk has been wiped.
         void = host_files.jobs_ordered("void")

@@ -6,6 +6,7 @@ has `error`, so that every release can tell another of the mismatch.
 
 import msgspec
 
+from ...records.code import Acceptance, Version
 from ...records.hosts import Order
 from ...records.plans import Plan, PlannedJob
 from ...store.hosts import StoredListing
@@ -44,6 +45,8 @@ class AskLaunch(_Action):
     """Another host had these jobs, and may share this disk."""
     chosen: list[str] = []
     """These jobs were launched here before, and are launched again."""
+    accepted: list[Acceptance] = []
+    """The host's searches must know which edits the user has accepted."""
     redo: bool = False
     set_aside: bool = False
     parallel: int | None = None
@@ -104,6 +107,8 @@ class HostReply(msgspec.Struct):
     attended: bool = False
     reasons: list[str] = []
     listing: StoredListing | None = None
+    versions: dict[str, Version] = {}
+    """These are the versions of the code that the listing names, by their ids."""
     findings: HostFindings = msgspec.field(default_factory=HostFindings)
     launch: HostLaunch = msgspec.field(default_factory=HostLaunch)
     command: list[str] = []

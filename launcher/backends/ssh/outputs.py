@@ -109,7 +109,7 @@ def _copy(
     options += ["--backup", f"--backup-dir={os.path.relpath(backups, folder.path)}"]
     options += [f"--exclude={pattern}" for pattern in left_out]
     there = f"{known.host.directory}/runs/{folder.name}"
-    names = [*job_ids, "diffs"]
+    names = [*job_ids, "diffs", "code/files", "code/setups"]
     rsync(known, there, names, *options, "--", f"{known.name}:.", f"{folder.path}/")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ...code.variables import hashed_variables
 from ...launch.drafts import Batch, Draft
 from ...launch.environment import KNOWN_SAFE, carried
 from ...launch.relaunching import with_directory, with_paths_moved
@@ -22,6 +23,7 @@ from ...state.facts import Entry, Grant, JobFacts, SearchFacts
 from ...state.listings import listed_statuses
 from ...state.resolve import resolve
 from ...state.states import JobStatus
+from ...store.code import read_acceptances
 from ...store.folder import RunFolder
 from ...store.hosts import HostFiles, host_troubles, known_hosts, longest_grace
 from ...text import count
@@ -113,6 +115,7 @@ def send_again(draft: Draft, options: Options) -> Launches:
             [_batch_again(draft, batch, known) for batch in draft.batches if batch.host == name],
             takes_snapshot=draft.takes_snapshot,
             chosen=[status.job.id for status in chosen],
+            accepted=read_acceptances(folder),
             redo=draft.redo,
             set_aside=draft.set_aside,
             parallel=options.parallel,
@@ -197,6 +200,7 @@ def _send_share(
         takes_snapshot=draft.takes_snapshot,
         attempts_elsewhere={s.job.id: s.last.number for s in earlier if s.last.number},
         taken_over=taken_over,
+        accepted=read_acceptances(draft.folder),
     )
     return contact(draft.folder, known, action, STARTING_SECONDS + plan.policy.grace).launch
 
@@ -218,8 +222,10 @@ def _batch_for(known: KnownHost, batch: Batch, experiment: Experiment) -> SentBa
     ours, its_own = plan.program, known.host.env
     # The host has its own search paths. Only what the sweep asks for by name goes from here.
     asked_for = carried(ours.carried_env, ours.carried_patterns[len(KNOWN_SAFE) :] or [""])
+    hashes = hashed_variables(ours.env, ours.directory)
     program = replace(
         ours,
+        replaced_by_host={name: hashes.get(name, "") for name in its_own},
         env={name: value for name, value in ours.env.items() if name not in its_own},
         carried_patterns=[*ours.carried_patterns, *its_own],
         carried_env={name: value for name, value in asked_for.items() if name not in its_own},

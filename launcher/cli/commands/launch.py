@@ -108,6 +108,7 @@ def _call_rerun(
         gpus=arguments.gpus,
         output=arguments.output,
         resume=arguments.resume,
+        outdated=arguments.outdated,
         wait=arguments.wait,
         tmux=arguments.tmux,
         progress=progress,

@@ -42,7 +42,11 @@ def _columns(overview: Overview, statuses: Sequence[JobStatus]) -> dict[str, lis
     if len(names) == 1:
         shared_name = _brief(names.pop())
     unreachable = host_troubles(overview.folder)
+    labels = [""] * len(statuses)
+    if len({code.label for code in set(overview.codes.values())}) > 1:
+        labels = [_code_label(overview, status) for status in statuses]
     columns = {
+        "code": labels,
         "time": [_time(status) for status in statuses],
         shared_name or "metric": [_value(metric, with_name=not shared_name) for metric in metrics],
         "progress": [_percent_done(metric) for metric in metrics],
@@ -51,6 +55,13 @@ def _columns(overview: Overview, statuses: Sequence[JobStatus]) -> dict[str, lis
         "": [_remarks(overview, status, status.host in unreachable) for status in statuses],
     }
     return {header: cells for header, cells in columns.items() if any(cells)}
+
+
+def _code_label(overview: Overview, status: JobStatus) -> str:
+    code = overview.codes.get(status.job.id)
+    if code is None:
+        return ""
+    return code.label
 
 
 def _latest_metric(reader: ProgressReader, status: JobStatus) -> Latest | None:
@@ -108,6 +119,11 @@ def _remarks(overview: Overview, status: JobStatus, is_unreachable: bool) -> str
         remarks = _pending_remarks(status)
     else:
         remarks = _attempt_remarks(overview, status)
+    code = overview.codes.get(status.job.id)
+    if code and code.is_mixed:
+        remarks.append("ran both versions")
+    elif code and code.is_outdated and status.last.state != "failed":
+        remarks.append("outdated")
     if overview.in_grid(status) is False:
         remarks.append("not in the grid")
     return ", ".join(remarks)
@@ -122,6 +138,8 @@ def _pending_remarks(status: JobStatus) -> list[str]:
         return ["paused"]
     if status.state.note:
         return [status.state.note]
+    if last.is_void:
+        return ["to run again"]
     if last.number:
         return [f"{last.state} before"]
     return []

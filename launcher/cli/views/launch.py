@@ -84,7 +84,9 @@ class LaunchView:
         else:
             status = _status_command(self._typed)
         if launch.counts is None:
-            if {started.backend for started in launch.starts} != {LOCAL}:
+            if any(started.backend != LOCAL for started in launch.starts) or (
+                launch.ids and not launch.starts
+            ):
                 say_next("Follow it with:", status)
             return
         self._console.print(

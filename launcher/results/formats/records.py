@@ -69,19 +69,24 @@ class Group:
     improvement_across_tasks: Chance | None
     confirmed: bool | None
     """For a search's winner, whether these are fresh seeds. If not, they chose it, and flatter."""
+    code: str | None
+    """The label of the code that the jobs ran. Several are joined by commas if they were pooled."""
+    outdated: bool
+    """Whether any of the jobs ran code that disagrees with the project as it is now."""
 
 
 def as_groups(table: Table) -> list[Group]:
     """Return a record for each cell of a table, task by task."""
     groups = []
     for task, row in table.by_task.items():
-        winner = table.winner(task)
+        winners = table.winners(task)
         for column, cell in row.items():
-            groups.append(_as_group(table, column, cell, winner))
+            groups.append(_as_group(table, column, cell, winners[column]))
     return groups
 
 
 def _as_group(table: Table, column: str, cell: Cell, winner: Cell | None) -> Group:
+    jobs = cell.group.jobs
     mean = std = iqm = ci_low = ci_high = None
     if cell.scored:
         mean, std = cell.summary
@@ -107,6 +112,8 @@ def _as_group(table: Table, column: str, cell: Cell, winner: Cell | None) -> Gro
         improvement=_as_chance(table.over_baseline([cell])),
         improvement_across_tasks=_as_chance(table.improvements.get(column)),
         confirmed=cell.group.is_confirmed,
+        code=",".join(dict.fromkeys(job.code_label or "" for job in jobs if job.code)) or None,
+        outdated=any(job.code.is_outdated for job in jobs if job.code),
     )
 
 
@@ -183,6 +190,7 @@ def _csv_figures(group: Group) -> dict[str, Any]:
             "improvement_across_tasks", "probability", group.improvement_across_tasks
         ),
         "confirmed": group.confirmed,
+        "outdated": group.outdated,
     }
 
 

@@ -146,6 +146,9 @@ class Measurer:
         if state == "done" and not scores:
             state = "failed"
             plan = self._plan
+        versions = self._searches.code.versions
+        code = versions.of_attempt(attempt_files, job_id)
+        versions.store(code)
         return Result(
             job=job_id,
             attempt=attempt,
@@ -160,6 +163,7 @@ class Measurer:
             restarted=has_restarted,
             time=time.time(),
             seconds=_seconds(claim, attempt_files.read_outcome()),
+            code=code,
         )
 
     def _scores(

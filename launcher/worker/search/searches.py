@@ -14,6 +14,7 @@ from ...tuning.rules.base import Rule, in_order
 from ...tuning.sampler import Sampler
 from ...tuning.standings import Standings
 from ..view import View
+from .code import SearchCode
 
 
 class Searches:
@@ -39,6 +40,9 @@ class Searches:
         self._rules = {job_id: rule for rule in self.open.values() for job_id in rule.search.jobs}
         self._undecidable: set[Rule] = set()
         """These rules had nothing to say, and have learnt nothing since."""
+        self.code = SearchCode(view.folder, plan)
+        self._scored_by: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        """For each search, this has the versions of the code behind each job's scores."""
         self._changes_seen = 0
         self.records_seen = 0
         self.refresh()
@@ -48,6 +52,14 @@ class Searches:
 
     def trial(self, job_id: str) -> Trial:
         return self._reader.trial(job_id)
+
+    def versions_of(self, name: str) -> set[str]:
+        """Return the ids of the versions of the code behind a search's scores."""
+        return set().union(*self._scored_by[name].values())
+
+    def can_rank(self, name: str) -> bool:
+        """Say whether all of a search's scores come from code that agrees."""
+        return self.code.agree(self.versions_of(name))
 
     def refresh(self) -> None:
         """Bring the standings up to date, and drop the searches that are over."""
@@ -62,6 +74,8 @@ class Searches:
         for rule, trials in changed.items():
             rule.search.update(trials, trials)
             self._undecidable.discard(rule)
+            for job_id, trial in trials.items():
+                self._scored_by[rule.search.roles[job_id].search][job_id] = trial.scored_code
         for name in list(self.open):
             if Close(name, self.plan.id) in decisions.closed:
                 del self.open[name]
@@ -76,7 +90,7 @@ class Searches:
     def decide(self, name: str) -> bool:
         """Ask a search's rule what is next, and return whether the records have changed."""
         rule = self.open[name]
-        if rule in self._undecidable:
+        if rule in self._undecidable or not self.can_rank(name):
             return False
         record: Ask | Close | None = rule.next()
         if record is None and not rule.search.open:
@@ -90,7 +104,7 @@ class Searches:
     def send_on(self, job_id: str) -> bool:
         """Send a job that has reached its rung further at once, if its rule is sure of that."""
         rule = self._rules[job_id]
-        while rule in self.open.values():
+        while rule in self.open.values() and self.can_rank(rule.search.roles[job_id].search):
             ask = rule.going_on(job_id)
             if ask is None:
                 break

@@ -10,7 +10,7 @@ from ...state.facts import Entry
 from ...state.inputs import Assignment, assignment_of
 from ...state.reasons import PAUSED
 from ...state.states import JobStatus, Ready, Waiting
-from ...store.events import note_missing_metric
+from ...store.events import NO_METRIC, halt_tuning
 from ...store.plans import read_jobs
 from ...tuning.rules.base import Rule
 from ...tuning.settings import END
@@ -18,6 +18,7 @@ from ...tuning.standings import Standings
 from ..source import Idle, JobSource, Watch
 from ..view import View
 from ..waitlist import Waitlist
+from .code import CODE_HAS_CHANGED
 from .measuring import Measurer
 from .searches import Searches
 from .watch import RungWatch
@@ -36,6 +37,7 @@ class SearchJobs(JobSource):
         self._waitlist = Waitlist(view)
         self._waiting_for_needs: set[str] = set()
         self._idle: Idle | None = None
+        self._has_outdated_search = False
 
     def next(self) -> Assignment | None:
         searches = self._searches
@@ -48,9 +50,13 @@ class SearchJobs(JobSource):
             self._idle = None
             records_seen = searches.records_seen
             rules = self._rules_that_may_run()
-            for rule in rules.values():
-                for assignment in self._ready(rule.search):
-                    return assignment
+            self._has_outdated_search = False
+            for name, rule in rules.items():
+                ready = list(self._ready(rule.search))  # which measures every job that has ended
+                if ready and searches.code.are_current(searches.versions_of(name)):
+                    return ready[0]
+                if ready or not searches.can_rank(name):
+                    self._has_outdated_search = True
             if searches.records_seen == records_seen:
                 least_spent_first = sorted(rules, key=lambda name: rules[name].search.spent)
                 if not any(map(searches.decide, least_spent_first)):
@@ -59,7 +65,10 @@ class SearchJobs(JobSource):
     def idle(self) -> Idle | None:
         if not self._searches.open:
             return None
-        return self._idle or self._waitlist.idle()
+        idle = self._idle or self._waitlist.idle()
+        if idle is None and self._has_outdated_search:
+            halt_tuning(self._view.folder, self._plan.id, CODE_HAS_CHANGED)
+        return idle
 
     def companions(self, assignment: Assignment) -> Iterator[Assignment]:
         """Yield the other seeds that run from the start to the end, if this job does."""
@@ -93,7 +102,7 @@ class SearchJobs(JobSource):
             return outcome
         self._searches.refresh()
         if not any(self._searches.rule_of(job_id).search.scored):
-            note_missing_metric(self._view.folder, self._plan.id)
+            halt_tuning(self._view.folder, self._plan.id, NO_METRIC)
         return replace(outcome, state="failed", error=error)
 
     def _reconsider(self) -> None:

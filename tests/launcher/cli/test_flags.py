@@ -26,6 +26,8 @@ def flags_read(module, function):
     flags = set(re.findall(r"arguments\.(\w+)", source))
     for called in set(re.findall(r"(?<![\w.])(\w+\(|_\w+)", source)):
         helper = getattr(module, called.rstrip("("), None)
+        if helper is getattr(module, function):
+            continue
         if inspect.isfunction(helper) and "arguments" in inspect.signature(helper).parameters:
             flags |= flags_read(inspect.getmodule(helper), helper.__name__)
     return flags

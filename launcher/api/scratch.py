@@ -1,0 +1,55 @@
+"""Setting up one job in a scratch folder, for `debug` and for `accept --check`."""
+
+import os
+import shutil
+from typing import NamedTuple
+
+from ..backends.registry import open_study
+from ..errors import SweepError
+from ..gpus.devices import usable_devices
+from ..launch.environment import job_environment
+from ..launch.invocation import job_invocation
+from ..launch.scripts import Invocation
+from ..parameters.checks import gpu_names
+from ..records.plans import Plan, PlannedJob
+from ..state.inputs import Inputs, inputs_of
+from ..store.folder import RunFolder
+from ..text import short_id
+from ..worker.packs import start_from_upstream, write_parameters
+from .launches import Gpus
+
+
+class ScratchJob(NamedTuple):
+    dir: str
+    call: Invocation
+
+
+def prepare_scratch_job(
+    folder: RunFolder, plan: Plan, job: PlannedJob, scratch: str, gpus: Gpus
+) -> ScratchJob:
+    """Make the job a new folder under `runs/<scratch>/`, and return how to start it there."""
+    inputs = _inputs(folder, plan, job)
+    if gpus is not None:
+        plan = plan.with_resources(gpu_names("--gpus", gpus), plan.resources.parallel)
+    environment = job_environment(plan, plan.workers)
+    devices = usable_devices(plan, environment)
+    by_load = sorted(devices.gpus, key=lambda gpu: (bool(gpu.fault), gpu.used_mib))
+    gpu_variables = devices.variables(by_load[: plan.resources.gpus_per_job], environment)
+    job_dir = f"{os.path.dirname(folder.path)}/{scratch}/{folder.name}/{job.id}"
+    call = job_invocation(folder, plan, inputs.job, job_dir, environment, gpu_variables)
+    shutil.rmtree(job_dir, ignore_errors=True)
+    os.makedirs(os.path.dirname(job_dir), exist_ok=True)
+    start_from_upstream(folder, inputs, job_dir)
+    os.makedirs(job_dir, exist_ok=True)
+    write_parameters(plan, inputs.job, job_dir)
+    return ScratchJob(job_dir, call)
+
+
+def _inputs(folder: RunFolder, plan: Plan, job: PlannedJob) -> Inputs:
+    here = open_study().look().at(folder)
+    for wait in here.waits(plan, job.needs):
+        raise SweepError(
+            f"that job needs {short_id(wait.id)} of {wait.stage}, which is not done "
+            "on this disk. Run that first, with --stage."
+        )
+    return inputs_of(here, plan, job)

@@ -1,0 +1,148 @@
+"""`defaults`, `start_from` and a larger budget: changes of a study that repeat no finished work."""
+
+from pathlib import Path
+
+import pytest
+from support.project import edit, means, run, starts, write_project, write_stages, write_sweep
+
+import gen_sweep.launcher as gs
+
+SEEDS = {"seed": [1, 2]}
+
+
+def ids(**settings):
+    return [job.id for job in gs.jobs(gs.Sweep("s", "true", shuffle_seed=None, **settings))]
+
+
+@pytest.mark.parametrize("style", [None, "hydra", "negate", "sacred"])
+@pytest.mark.parametrize("value", [0.01, 3, "adam", [64, 64], True, False])
+def test_a_parameter_at_its_default_has_the_id_of_the_job_without_it(here, style, value):
+    plain = ids(exclusive=SEEDS, style=style)
+    assert ids(exclusive=SEEDS, style=style, base={"new": value}, defaults={"new": value}) == plain
+    other = ids(exclusive=SEEDS, style=style, base={"new": "other"}, defaults={"new": value})
+    assert other == ids(exclusive=SEEDS, style=style, base={"new": "other"}) != plain
+
+
+def test_numbers_are_compared_as_numbers_but_true_is_not_one(here):
+    assert ids(base={"a": 1.0}, defaults={"a": 1}) == ids()
+    assert ids(base={"a": True}, defaults={"a": 1}) != ids()
+
+
+def test_a_false_that_would_run_as_its_default_of_true_is_refused(here):
+    with pytest.raises(gs.SweepError, match="negate"):
+        ids(exclusive={"norm": [True, False]}, defaults={"norm": True})
+
+
+def test_a_launch_gives_the_defaults_line_and_with_it_finished_runs_are_a_column(here, caplog):
+    write_project(exclusive=SEEDS)
+    run()
+    write_sweep(exclusive={"x": [0, 10], **SEEDS})
+    gs.run("exp.py", dry_run=True)
+    assert "4 jobs to run, differing from finished ones only in x" in caplog.text
+    assert 'defaults={"x": 0}' in caplog.text
+    write_sweep(exclusive={"x": [0, 10], **SEEDS}, defaults={"x": 0})
+    assert run().granted == 2
+    for source in ("exp.py", "runs/study"):
+        columns = {group.settings["x"]: group.mean for group in gs.report(source).groups}
+        assert columns == {0: 101.5, 10: 111.5}
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"base": {"steps": 3, "x": 1}}, "only in steps and x."),
+        ({"base": {"steps": 2, "x": 1}}, 'keep them: defaults={"x": 1}'),
+        ({"base": {"steps": 2}, "defaults": {"steps": 2}}, "take that out of defaults"),
+        ({"base": {"steps": 2}, "exclusive": {"seed": [1, 2]}}, None),
+        ({"base": {"steps": 2}, "exclusive": {"seed": [3]}}, None),
+        ({"base": {"a": 1, "b": 1, "c": 1}}, None),
+    ],
+)
+def test_a_launch_names_the_keys_that_set_its_jobs_apart(here, caplog, settings, said):
+    write_project(base={"steps": 2})
+    run()
+    write_sweep(**settings)
+    gs.plan("exp.py")
+    assert said in caplog.text if said else "finished ones" not in caplog.text
+
+
+def write_longer(**settings):
+    short = {"name": "short", "base": {"steps": 2}, "exclusive": SEEDS}
+    long = {"needs": "short", "start_from": "short", "base": {"steps": 4}, "exclusive": SEEDS}
+    write_stages(short, long | settings)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        '"/log.jsonl", "a"',
+        '"/log.jsonl", "w" if step == done + 1 else "a"',
+        'f"/{done}.jsonl", "a"',
+    ],
+)
+def test_start_from_goes_on_from_a_copy_and_joins_the_curves(here, log):
+    write_project()
+    edit("train.py", '"/log.jsonl", "a"', log)
+    edit("model.py", "100", "step")
+    write_longer()
+    run()
+    curve = gs.curves("exp.py", where={"seed": 1})
+    assert [(point.step, point.value) for point in curve] == [(1, 2), (2, 3), (3, 4), (4, 5)]
+    assert {path.read_text() for path in Path("runs/short").glob("*/state")} == {"2"}
+    assert gs.report("exp.py").notes == []
+
+
+def test_start_from_copies_anew_once_its_start_has_been_run_again(here):
+    write_project()
+    write_longer()
+    run()
+    edit("model.py", "100", "200")
+    gs.rerun("exp.py", outdated=True, tmux=False)
+    assert {point.value for point in gs.curves("exp.py", where={"seed": 1})} == {201}
+
+
+def test_a_link_in_the_copy_does_not_lead_back_to_the_original(here):
+    write_project()
+    link = 'os.path.lexists(folder + "/last") or os.symlink(folder + "/state", folder + "/last")'
+    edit("train.py", 'state = folder + "/state"', f'{link}\nstate = folder + "/last"')
+    write_longer()
+    run()
+    assert {path.read_text() for path in Path("runs/short").glob("*/state")} == {"2"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "problem"),
+    [({"start_from": "shrot"}, "Did you mean 'short'"), ({"exclusive": {}}, "axis seed")],
+)
+def test_start_from_must_name_one_job(here, settings, problem):
+    write_longer(**settings)
+    with pytest.raises(gs.SweepError, match=problem):
+        gs.jobs("exp.py")
+
+
+def write_tuned(xs, **tune):
+    tuned = {"name": "tuned", "exclusive": {"x": xs, "seed": [0]}, "shuffle_seed": None}
+    tuned["tune"] = {"steps": 4, "rungs": [[1, 1]], **tune}
+    final = {"name": "final", "needs": "tuned", "exclusive": {"seed": [11, 12]}}
+    last = {"needs": "final", "base": {"from": "{needs.final}"}, "exclusive": {"seed": [11, 12]}}
+    write_stages(tuned, final, last)
+
+
+def downstream_starts():
+    return sum("/tuned/" not in line for line in Path("starts.txt").read_text().splitlines())
+
+
+def test_a_larger_budget_keeps_downstream_jobs_unless_the_winner_changes(here):
+    write_project()
+    write_tuned([1, 2], budget=3, confirm=1)
+    run()
+    write_tuned([1, 2, 0], budget=6, confirm=2)
+    run()
+    assert downstream_starts() == 4
+    assert means(stage="final") == [(113.5, 2)] and means() == [(111.5, 2)]
+    before = starts()
+    gs.rerun("exp.py", tmux=False)
+    assert starts() == before + 2
+    write_tuned([1, 2, 0, 5], budget=9, confirm=2)
+    run()
+    assert downstream_starts() == 10 and means(stage="final") == [(116.5, 2)]
