@@ -1,6 +1,7 @@
 """`changes`: the versions of the code that a study's jobs ran, and their diffs from today's."""
 
 import difflib
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from ..backends.registry import fetch
 from ..code.stage import Difference, StageCode
 from ..code.study import JobCode, StudyCode
 from ..loading.sources import Source
-from ..records.code import MISSING, Setup
+from ..records.code import MISSING, Acceptance, Setup
 from ..state.selection import Filters, Selection
 from ..state.states import JobStatus, StateName
 from ..store.code import read_copy, read_setup
@@ -37,6 +38,8 @@ class CodeVersion:
     files: list[str]
     """These are all the files that the jobs used."""
     setups: list[Setup]
+    accepted: list[str]
+    """This describes each accepted edit by which some of the jobs agree with later code."""
 
 
 @public
@@ -88,7 +91,16 @@ def _version(
         diff="".join(_diffs(stage, version_ids, label)),
         files=sorted({file.part for version in versions for file in version.files}),
         setups=list(filter(None, (read_setup(folder, setup_id) for setup_id in setup_ids))),
+        accepted=list(
+            {_accepted(each): None for v in version_ids for each in stage.acceptances_of(v)}
+        ),
     )
+
+
+def _accepted(acceptance: Acceptance) -> str:
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(acceptance.time))
+    checks = " ".join(acceptance.checks) or "There was no check."
+    return f"{', '.join(acceptance.edits)}, on {when}. {checks}"
 
 
 def _diffs(stage: StageCode, version_ids: Sequence[str], label: str) -> Iterator[str]:

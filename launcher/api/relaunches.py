@@ -60,7 +60,7 @@ def launch_again(selection: Selection, options: Options, wait: bool, again: Agai
     if only_outdated:
         chosen = _outdated(chosen, code)
         if not chosen:
-            log.info("There is no outdated job to run again.")
+            log.info("Nothing was started: no job is outdated, unless it is running.")
             return Launch(True, selection.folder.path, [], [])
     along = brought_along(study, chosen, redo)
     if selection.grids:
@@ -85,6 +85,8 @@ def launch_again(selection: Selection, options: Options, wait: bool, again: Agai
     launched = launch(parts, options, wait)
     if redo and len(folders) > 1:
         for folder, statuses in read_stages(open_study().look(), folders).items():
+            if selection.grids:
+                statuses = _given_today(selection, {folder: statuses}, flags).get(folder, [])
             for reason in why_stale(folder, statuses):
                 log.warning(reason)
     return launched

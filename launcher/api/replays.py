@@ -11,20 +11,17 @@ from dataclasses import dataclass, replace
 
 from ..errors import ActionFailed, SweepError
 from ..launch.drafts import Batch
-from ..launch.relaunching import as_in_file, in_this_project
 from ..metrics.comparing import Comparison, compare_starts
 from ..metrics.progress import output_of
 from ..metrics.reading import Output, metric_names, read_metric
 from ..parameters.metric import Declared, Metric, read_metrics
 from ..records.plans import planned
-from ..state.selection import Selection
-from ..state.states import JobStatus
 from ..state.timing import seconds_taken
 from ..store.folder import RunFolder
 from ..store.output import last_error
 from ..store.processes import MARKER_VARIABLE, ProcessTable, end_processes, identify
-from ..store.variables import require_variables
 from ..text import describe, near_path, number_text, short_id
+from .checks import Check
 from .launches import Gpus
 from .scratch import ScratchJob, prepare_scratch_job
 
@@ -54,6 +51,7 @@ class Replay:
     """The job's stored curve ends at this step."""
     problem: str | None
     """This says why the curves do not match."""
+    has_crashed: bool
 
     def __str__(self) -> str:
         name = f"{short_id(self.id)} {self.label}".strip()
@@ -63,32 +61,13 @@ class Replay:
         return f"{name}: the curves match {reach}. Values compared: {self.values:,}."
 
 
-def todays_batches(
-    selection: Selection, folder: RunFolder, every: Sequence[JobStatus], chosen: Sequence[JobStatus]
-) -> dict[str, Batch]:
-    """Return each job as it would run now, with no snapshot. Leave out any that the file lacks."""
-    grids = selection.grids.get(folder)
-    if grids:
-        flags = selection.default_flags(folder, every)
-        given = [status for status in chosen if grids.flags_for(status, flags)]
-        batches = as_in_file(folder, given, grids, flags).batches
-        return {job.id: Batch(batch.plan, [job]) for batch in batches for job in batch.jobs}
-    newest = max((status.plan for status in every), key=lambda plan: plan.created)
-    require_variables(newest)
-    found = {}
-    for status in chosen:
-        program = replace(status.plan.program, snapshot=None, env=newest.program.env)
-        batch = Batch(replace(status.plan, program=program), [status.job])
-        found[status.job.id] = in_this_project(folder, batch)
-    return found
-
-
-def replay(
-    folder: RunFolder, status: JobStatus, batch: Batch, metric: Declared, seconds: float, gpus: Gpus
-) -> Replay:
+def replay(folder: RunFolder, check: Check, metric: Declared, seconds: float, gpus: Gpus) -> Replay:
     """Run a job for about `seconds`, or until it has logged enough to compare, and then end it."""
+    status, batch, is_whole = check
     stored = output_of(folder, status)
     metrics = _metrics(folder, stored, batch, metric)
+    if not metric:
+        metrics += _losses(stored, metrics)
     plan = replace(batch.plan, workers=status.plan.workers)  # so that it has as many threads
     scratch = prepare_scratch_job(folder, plan, planned(batch.jobs[0], None), ".check", gpus)
     log_path = f"{scratch.dir}/attempt-1.log"
@@ -104,6 +83,9 @@ def replay(
         comparison = comparison._replace(problem=problem)
     elif not (comparison.values or comparison.problem):
         comparison = comparison._replace(problem="today's code logged nothing to compare")
+    elif is_whole and exit_code is None and not comparison.problem:
+        problem = "it ran other code after it was resumed, which more --seconds would reach"
+        comparison = comparison._replace(problem=problem)
     problem_text = None
     if comparison.problem:
         problem_text = f"{comparison.problem}. Its output is in {near_path(scratch.dir)}"
@@ -118,6 +100,7 @@ def replay(
         step=comparison.step,
         last_step=comparison.last_step,
         problem=problem_text,
+        has_crashed=bool(exit_code),
     )
 
 
@@ -135,6 +118,18 @@ def _metrics(folder: RunFolder, stored: Output, batch: Batch, asked: Declared) -
             f"--metric, or accept this stage with no check: --stage {folder.name}"
         )
     return logged
+
+
+def _losses(stored: Output, metrics: Sequence[Metric]) -> list[Metric]:
+    """Return the job's losses. They show an edit long before its returns do."""
+    known = {metric.name for metric in metrics}
+    losses = []
+    for name in sorted(metric_names(stored.dir) - known):
+        if "loss" in name.lower() and not _CLOCK_WORDS.search(name):
+            with contextlib.suppress(SweepError):  # several files have it
+                read_metric(stored, Metric(name))
+                losses.append(Metric(name))
+    return losses
 
 
 def _follow(

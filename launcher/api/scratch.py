@@ -13,9 +13,10 @@ from ..launch.scripts import Invocation
 from ..parameters.checks import gpu_names
 from ..records.plans import Plan, PlannedJob
 from ..state.inputs import Inputs, inputs_of
+from ..store.events import PACK_VARIABLE
 from ..store.folder import RunFolder
 from ..text import short_id
-from ..worker.packs import start_from_upstream, write_parameters
+from ..worker.packs import pack_entry, start_from_upstream, write_pack_file, write_parameters
 from .launches import Gpus
 
 
@@ -42,6 +43,11 @@ def prepare_scratch_job(
     start_from_upstream(folder, inputs, job_dir)
     os.makedirs(job_dir, exist_ok=True)
     write_parameters(plan, inputs.job, job_dir)
+    if plan.resources.pack > 1:  # such a program is promised a pack, even of one
+        call.env[PACK_VARIABLE] = f"{job_dir}.pack"
+        write_pack_file(
+            f"{job_dir}.pack", [pack_entry(plan, inputs.job, job_dir, f"{job_dir}.told")]
+        )
     return ScratchJob(job_dir, call)
 
 

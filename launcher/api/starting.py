@@ -19,11 +19,8 @@ from ..backends.registry import (
     refresh,
     remote_backends,
 )
-from ..code.sentences import codes_that_matter, outdated_line
-from ..code.study import JobCode, StudyCode
 from ..errors import SweepError
 from ..launch.drafts import Draft, plan_of
-from ..launch.near_misses import near_miss_note
 from ..launch.reconciling import brought_up_to_date, only_as_needed
 from ..launch.relaunching import on_this_machine
 from ..launch.stops import void_other_copies, withdraw_on_hosts
@@ -32,12 +29,11 @@ from ..loading.request import Request
 from ..records.plans import Plan, planned
 from ..runtime import gc_paused, log
 from ..state.copies import Stages, best_copies, read_stages
-from ..state.reasons import why_held_back
+from ..state.reasons import why_unfinished
 from ..state.states import FINISHED, JobStatus, StateName
-from ..store.events import on_finish_failure
 from ..store.folder import RunFolder
 from ..store.plans import read_plans, session_name
-from ..text import near_path
+from .advice import advice
 from .waiting import Awaited, wait_for
 
 if TYPE_CHECKING:
@@ -142,7 +138,9 @@ def launch(parts: Sequence[Part], options: Options, wait: bool = False) -> Launc
         backend.check(part.draft)
     if options.dry_run:
         if last.folder.exists():
-            _advise(parts, read_stages(open_study().look(), [part.draft.folder for part in parts]))
+            stages = read_stages(open_study().look(), [part.draft.folder for part in parts])
+            for warning in advice([part.draft for part in parts], stages):
+                log.warning(warning)
         script = functools.partial(_scripts, backends, parts)
         return Launch(True, last.folder.path, _ids(parts), [], None, last.request, script)
 
@@ -243,35 +241,14 @@ def _reconciled(parts: Sequence[Part]) -> Sequence[Part]:
         stages = read_stages(study.look(), folders)
         whole = [brought_up_to_date(part.draft, stages[part.draft.folder]) for part in parts]
         needed = only_as_needed(whole, is_on_this_disk=name != SSH)
-    _advise(parts, stages)
+    for warning in advice([part.draft for part in parts], stages):
+        log.warning(warning)
     reconciled = []
     for part, before, draft in zip(parts, whole, needed, strict=True):
         withdraw_on_hosts(draft.folder, draft.plan, draft.statuses)
         dropped = set(before.job_ids).difference(draft.job_ids)
         reconciled.append(Part(name, draft, [job for job in part.ids if job not in dropped]))
     return reconciled
-
-
-def _advise(parts: Sequence[Part], stages: Stages) -> None:
-    """Warn of finished work that an edit has outdated, or is about to have repeated."""
-    requests = {part.draft.folder: part.draft.request for part in parts if part.draft.request}
-    if not requests or not any(stages.values()):
-        return
-    envs = {folder: request.experiment.env for folder, request in requests.items()}
-    code = StudyCode(open_study().look(), stages, envs)
-    codes: list[JobCode | None] = []
-    for part in parts:
-        folder, request = part.draft.folder, requests[part.draft.folder]
-        note = near_miss_note(request, stages[folder], part.draft.plan.seed_keys)
-        if note:
-            log.warning("%s: %s", folder.name, note)
-        in_grid = {job.id for job in request.grid.jobs}
-        statuses = (status for status in stages[folder] if status.job.id in in_grid)
-        codes += codes_that_matter(statuses, code.jobs(folder))
-    experiment = request.experiment
-    typed = near_path(os.path.abspath(experiment.path) if experiment.is_file else folder.path)
-    for line in filter(None, [outdated_line(codes, typed)]):
-        log.warning(line)
 
 
 def _in_one_session(parts: Sequence[Part]) -> Sequence[Part]:
@@ -309,12 +286,8 @@ def _count_endings(parts: Sequence[Part], stages: Stages) -> Counter[StateName]:
     """Count the launch's jobs by their state, and warn of what has kept some from ending."""
     counts: Counter[StateName] = Counter()
     for folder, statuses in stages.items():
-        for reason in filter(None, [on_finish_failure(folder), *why_held_back(folder, statuses)]):
+        for reason in why_unfinished(folder, statuses):
             log.warning(reason)
-        if not folder.exists():
-            log.warning("%s was moved or deleted, so its jobs were stopped.", folder.path)
-        if any(status.last.orphans for status in statuses):
-            log.warning("A worker has died, and has left its job running with nobody to record it.")
         counts.update(status.state.name for status in statuses if not status.is_reserve)
         missing = _never_listed([part for part in parts if part.draft.folder == folder], statuses)
         if missing:

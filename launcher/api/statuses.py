@@ -119,7 +119,7 @@ class Overview:
         """This says why jobs are waiting, which GPUs are set aside, and if `on_finish` failed."""
         sentences = []
         for stage in self.stages:
-            sentences += reasons_everywhere(stage.folder, stage.everything)
+            sentences += reasons_everywhere(stage.folder, stage._of_grid_or_live())
             sentences += stage._why_edited()
             sentences += filter(None, [changed_while_running(stage.everything, stage.codes)])
         codes = (code for stage in self.stages for code in stage._codes_of_grid())
@@ -129,18 +129,19 @@ class Overview:
     def _codes_of_grid(self) -> Iterable[JobCode | None]:
         if not any(code.is_outdated for code in set(self.codes.values())):
             return ()
-        return codes_that_matter(self._of_grid(), self.codes)
+        return codes_that_matter(self._of_grid_or_live(), self.codes)
 
-    def _of_grid(self) -> list[JobStatus]:
-        return [status for status in self.everything if self.in_grid(status) is not False]
+    def _of_grid_or_live(self) -> Sequence[JobStatus]:
+        if not (self.comparison and self.comparison.former):
+            return self.everything
+        return [status for status in self.everything if self.in_grid(status) or status.is_live]
 
     @property
     def searches(self) -> "list[Search]":
         """This has one search for each task that is tuned."""
         from ..results.searches import searches_of
 
-        live = (s for s in self.everything if s.is_live and self.in_grid(s) is False)
-        return searches_of([*self._of_grid(), *live])
+        return searches_of(self._of_grid_or_live())
 
     def in_grid(self, status: JobStatus) -> bool | None:
         if self.comparison is None:

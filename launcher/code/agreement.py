@@ -48,7 +48,8 @@ def labels(codes: Sequence[Code], first_used: Sequence[float]) -> list[str]:
 
     Agreement is not transitive, since a job that never used a file agrees with both of its
     versions. Such a job joins the first that it can, so the caller puts today's code first. A
-    group is named after its oldest member, so that its label stays as it grows.
+    group is named after its oldest member, so that its label stays as it grows. A member that could
+    join another group is passed over, so that no label comes to mean other code.
     """
     groups: list[tuple[dict[Part, frozenset[str]], list[int]]] = []
     for number, code in enumerate(codes):
@@ -59,8 +60,9 @@ def labels(codes: Sequence[Code], first_used: Sequence[float]) -> list[str]:
         group[0].update(code)
         group[1].append(number)
     names: dict[int, str] = {}
+    contested = set(differing_parts(codes))
     for _, members in groups:
-        oldest = min(members, key=first_used.__getitem__)
+        oldest = min(members, key=lambda n: (contested.isdisjoint(codes[n]), first_used[n]))
         names |= dict.fromkeys(members, _label(codes[oldest]))
     return [names[number] for number in range(len(codes))]
 

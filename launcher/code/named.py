@@ -1,11 +1,12 @@
 """The files of code that a command names, and those that they lead to. Nothing is run."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..recorder.gen_sweep_recorder import CONFIG_ENDINGS, SCRIPT_ENDINGS, words_of
+from ..recorder.gen_sweep_recorder import CONFIG_ENDINGS, SCRIPT_ENDINGS, is_among_configs, words_of
 from .imports import files_of, reachable
 
 _OUTPUT_WORDS = {"o", "out", "output", "outfile", "save", "log", "result", "results", "dump", "tee"}
@@ -15,7 +16,10 @@ _DATA_ENDINGS = (
 )
 _SHELL_WORD = re.compile(r"""[<>]|[^\s"'`;&|()<>]+""")
 _SHELL_ENDINGS = (".sh", ".bash")
+_STRING = re.compile(r"""["']([\w./-]{1,200})["']""")
+_TARGET = re.compile(r"""_target_\W+([\w.]+)""")  # Hydra imports this
 _MOST_SCRIPTS = 50
+_MOST_CONFIGS = 500
 
 
 def named_files(words: Sequence[str], command_length: int, directory: str) -> Iterator[str]:
@@ -62,12 +66,8 @@ def _named_in_script(script: str, directory: str, may_be_any_kind: bool = True) 
         before = word
 
 
-def likely_files(named: Sequence[str], directory: str) -> list[str]:
-    """Return what these files may lead to, as far as reading them shows.
-
-    That is what a shell script names, and what a Python file imports. It stands in for the
-    recorder where that cannot run, as under `python -I` or a script that replaces PYTHONPATH.
-    """
+def named_by_scripts(named: Sequence[str], directory: str) -> list[str]:
+    """Return the files that the shell scripts among these name, directly or through others."""
     found = dict.fromkeys(named)
     scripts = [path for path in named if path.endswith(_SHELL_ENDINGS)]
     for script in scripts:
@@ -76,6 +76,32 @@ def likely_files(named: Sequence[str], directory: str) -> list[str]:
             if path not in found and path.endswith(_SHELL_ENDINGS) and len(scripts) < _MOST_SCRIPTS:
                 scripts.append(path)
             found[path] = None
-    sources = [Path(path) for path in found if path.endswith(".py")]
-    found |= dict.fromkeys(map(str, reachable(sources, Path(directory)).files))
     return [path for path in found if path not in named]
+
+
+def likely_files(scripts: Sequence[str], directory: str) -> list[str]:
+    """Return the modules and configs that Python scripts may use, as far as reading them shows.
+
+    This stands in for the recorder where that cannot run, as under `python -I` or a shell script
+    that replaces PYTHONPATH. It would rather name too many files than too few.
+    """
+    project = Path(directory)
+    sources = reachable(list(map(Path, scripts)), project).files
+    configs = dict.fromkeys(config for path in sources for config in _configs_of(path, project))
+    roots = [project, *(Path(script).parent for script in scripts)]
+    targets = []
+    for config in itertools.islice(configs, _MOST_CONFIGS):
+        for target in _TARGET.findall(config.read_text(errors="replace")):
+            targets += files_of(target, roots)
+    sources = reachable([*sources, *targets], project).files
+    return list(map(str, [*sources, *itertools.islice(configs, _MOST_CONFIGS)]))
+
+
+def _configs_of(source: Path, project: Path) -> Iterator[Path]:
+    """Yield the config files that a module's strings name, and all in a folder that they name."""
+    for text in set(_STRING.findall(source.read_text(errors="replace"))):
+        # A JSON file that is not named as a config may be an output.
+        if is_among_configs(text) or text.endswith((".yaml", ".yml", ".toml", ".gin", ".ini")):
+            for base in dict.fromkeys([source.parent, project]):
+                paths = [base / text, *itertools.islice((base / text).rglob("*"), _MOST_CONFIGS)]
+                yield from (p for p in paths if p.name.endswith(CONFIG_ENDINGS) and p.is_file())

@@ -16,7 +16,7 @@ from ..store.code import write_setup
 from ..store.folder import RunFolder
 from ..store.job_folders import is_ours, modified_files
 from ..store.processes import this_host
-from .named import likely_files, named_files
+from .named import likely_files, named_by_scripts, named_files
 from .usage import Entry, Usage, Versions
 from .variables import variables_of
 
@@ -39,6 +39,8 @@ class Recording:
         self._versions = Versions(folder)
         self._lines: dict[tuple[str, str], tuple[object, bytes]] = {}
         self._setups: dict[object, str] = {}
+        self._is_watched = False
+        """The last job's Python recorded its own files, so there is no need to guess at them."""
 
     def begin(
         self, assignments: Sequence[Assignment], argv: Sequence[str], env: Mapping[str, str]
@@ -69,6 +71,7 @@ class Recording:
         usage = Usage(assignment.attempt)
         code = self._versions.of_usage(usage, assignment.job.id)
         self._versions.store(code)
+        self._is_watched = usage.python is not None
         key = usage.python, *gpus
         if key not in self._setups:
             self._setups[key] = write_setup(self._folder, _setup(usage.python, gpus))
@@ -83,12 +86,16 @@ class Recording:
             return []
         lines = [self._line("named", path) for path in named]
         with contextlib.suppress(OSError):
-            likely = likely_files(named, self._snapshot or directory)
-            lines += [self._line("likely", path) for path in likely]
+            root = self._snapshot or directory
+            further = named_by_scripts(named, root)
+            scripts = [path for path in (*named, *further) if path.endswith(".py")]
+            lines += [self._line("named", path) for path in further if path not in scripts]
+            if scripts and not self._is_watched:
+                lines += [self._line("likely", path) for path in likely_files(scripts, root)]
         return lines
 
     def _line(self, kind: str, path: str) -> bytes:
-        """Return a file's line. The file is read again only if it has been touched."""
+        """Return a file's line. A large program is read again only if it has been touched."""
         try:
             status = os.stat(path)
             stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

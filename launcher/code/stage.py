@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..records.code import ENV, CodeFile, Version
+from ..records.code import ENV, Acceptance, CodeFile, Version
 from ..store.code import read_acceptances
 from ..store.folder import RunFolder
 from .agreement import Accepted, Code, Part
@@ -60,6 +60,19 @@ class StageCode:
                 if canonical(each.name, each.then) != canonical(each.name, each.now)
             ]
         return self._differences[version_id]
+
+    def acceptances_of(self, version_id: str) -> list[Acceptance]:
+        """Return the acceptances that have covered an edit to one of a version's parts."""
+        version = self.versions.get(version_id)
+        if version is None:
+            return []
+        parts = {file.part: file.fingerprint for file in version.files}
+        parts[ENV] = variables_fingerprint(version.variables)
+        return [
+            acceptance
+            for acceptance in self._acceptances
+            if any(parts.get(name) in edit.earlier for name, edit in acceptance.edits.items())
+        ]
 
     def changed_variables(self, version_id: str) -> list[str]:
         """Return the variables that have been added, removed or changed since a version."""

@@ -25,9 +25,13 @@ class Today:
         """Return where a file is now, or None if this machine cannot tell."""
         if not file.place:
             return self.directory and f"{self.directory}/{file.name}"
-        path = f"{file.place}/{file.name}"
-        if os.path.exists(path):
-            return path
+        places = [file.place]
+        if self.directory and file.name.startswith("../"):  # it may have moved with the project
+            places.insert(0, self.directory)
+        for place in places:
+            path = os.path.normpath(f"{place}/{file.name}")
+            if os.path.exists(path):
+                return path
         if file.name.startswith(f"{BUNDLED}/"):
             return BUNDLED_FOLDER + file.name.removeprefix(BUNDLED)
         return None  # it may be on another host, or have been made for one run

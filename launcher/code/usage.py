@@ -55,10 +55,9 @@ class Usage:
     def files(self) -> list[Entry]:
         """Return the files that count. One that was read twice, across an edit, is there twice."""
         used = self._entries["used"]
-        assumed = self._entries["named"] + self._entries["likely"]
-        if self.python:  # then we know which Python files have really run
-            likely = (entry for entry in self._entries["likely"] if not entry.name.endswith(".py"))
-            assumed = [*self._entries["named"], *likely]
+        assumed = list(self._entries["named"])
+        if not self.python:  # or else we know which files it has really used
+            assumed += self._entries["likely"]
         known = {entry[2:] for entry in used}
         outputs = {entry[2:] for entry in self._entries["wrote"]}
         entries = [*used, *(entry for entry in assumed if entry[2:] not in known)]

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..loading.request import Request
@@ -87,16 +87,17 @@ def _defaults_line(
 ) -> str:
     """Return the end of the note, with the setting in the experiment's own language."""
     is_swept = any(params.get(key) != values[key] for params in jobs for key in values)
-    if is_swept:  # the first in the grid's own order is the likeliest default
-        first = min(request.grid.jobs, key=lambda job: job.position).params
-        values = {key: first.get(key, value) for key, value in values.items()}
-    defaults = {**request.grid.defaults, **values}
-    if request.experiment.path.suffix in (".yaml", ".yml", ".json"):
-        entries = (f"{key}: {json.dumps(value)}" for key, value in defaults.items())
-        setting = f"defaults: {{{', '.join(entries)}}}"
+    is_yaml = request.experiment.path.suffix in (".yaml", ".yml", ".json")
+    spell: Callable[[Any], str] = json.dumps if is_yaml else repr
+    texts = {key: spell(value) for key, value in {**request.grid.defaults, **values}.items()}
+    if is_swept:  # a guess could be pasted, and would put the finished jobs in the wrong column
+        texts |= dict.fromkeys(values, "<the value that they ran with>")
+    if is_yaml:
+        entries = ", ".join(f"{key}: {text}" for key, text in texts.items())
+        setting = f"defaults: {{{entries}}}"
     else:
-        entries = (f"{json.dumps(key)}: {value!r}" for key, value in defaults.items())
-        setting = f"defaults={{{', '.join(entries)}}}"
+        entries = ", ".join(f"{json.dumps(key)}: {text}" for key, text in texts.items())
+        setting = f"defaults={{{entries}}}"
     if is_swept:
-        return f"one of the new values, name that one in the sweep to keep them, as in {setting}"
+        return f"one of the new values, add this to the sweep to keep them: {setting}"
     return f"that value, add this to the sweep to keep them: {setting}"

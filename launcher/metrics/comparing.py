@@ -27,7 +27,8 @@ def compare_starts(stored: Output, replayed: Output, metrics: Sequence[Metric]) 
     total = Comparison()
     for metric in metrics:
         old, new = read_metric(stored, metric), read_metric(replayed, metric)
-        if old is None or (new is None and not replayed.is_done):
+        # An edit may well drop or rename a metric, as long as that is not the first.
+        if old is None or (new is None and not (replayed.is_done and metric is metrics[0])):
             continue
         if new is None:
             return total._replace(problem=f"today's code does not log {metric.name}")
@@ -36,10 +37,8 @@ def compare_starts(stored: Output, replayed: Output, metrics: Sequence[Metric]) 
             start = read_metric(stored.started_from, metric)
             first_new = len(start.curve.values) if start else 0
         one = _compare(metric.name, old.curve, new.curve, stored.is_done, replayed.is_done)
-        values = total.values + max(0, one.values - first_new)
-        if one.problem or total.step is None:
-            total = one
-        total = total._replace(values=values)
+        if one.problem or metric is metrics[0]:  # the first says how far the comparison went
+            total = one._replace(values=max(0, one.values - first_new))
         if total.problem:
             break
     return total
@@ -56,8 +55,8 @@ def _compare(
         step, then, now = old.steps[index], old.values[index], new.values[index]
         problem = None
         if new.steps[index] != step:
-            steps = number_text(new.steps[index]), number_text(step)
-            problem = f"{name} is logged at step {steps[0]}, where it was at step {steps[1]}"
+            parting = number_text(min(step, new.steps[index]))
+            problem = f"the curves of {name} part at step {parting}, which only one of them has"
         elif not math.isclose(then, now, rel_tol=_TOLERANCE):
             problem = f"{name} at step {number_text(step)} is {now:.7g}, and was {then:.7g}"
         if problem:

@@ -55,7 +55,9 @@ def is_secret(path: str) -> bool:
         return stem.lower() in _SECRET_WORDS
     words = words_of(stem)
     is_only_keys = bool(words & _SECRET_CONFIG_WORDS) and words <= {*_SECRET_CONFIG_WORDS, "api"}
-    return is_only_keys or bool(words & _SECRET_WORDS)
+    # `secret_room.yaml` is a config, and `db_secret.yaml` and `secrets.prod.yaml` are not.
+    is_named_so = bool(words & _SECRET_WORDS - {"secret"}) or stem.lower().endswith("secret")
+    return is_only_keys or is_named_so
 
 
 def is_data(path: str) -> bool:
@@ -63,8 +65,11 @@ def is_data(path: str) -> bool:
     if not path.endswith(".json"):
         return False
     names = path[: -len(".json")].lower().split("/")
-    is_config = any("conf" in name or "cfg" in name for name in names)
-    return not is_config and any(name in _DATA_WORDS for name in names)
+    return not is_among_configs(path) and any(name in _DATA_WORDS for name in names)
+
+
+def is_among_configs(path: str) -> bool:
+    return "conf" in path.lower() or "cfg" in path.lower()
 
 
 def _below(path: str, folders: list[str]) -> str | None:
@@ -89,15 +94,15 @@ class Recorder:
         self._project = _spellings(project)
         self._snapshot = _spellings(snapshot)
         self._foreign = _spellings(f"{project}/runs") + _spellings(os.path.dirname(run_folder))
-        self._foreign += [_LAUNCHER, os.path.dirname(os.__file__)]
-        for prefix in {sys.prefix, sys.base_prefix}:
+        self._foreign += [_LAUNCHER, os.path.dirname(os.__file__), "/etc", "/proc", "/sys"]
+        for prefix in {sys.prefix, sys.base_prefix, "/usr", "/usr/local"}:
             self._foreign += [f"{prefix}/{name}" for name in ("bin", "lib", "share", "etc")]
 
     def name(self, path: str) -> tuple[str, str] | None:
         """Return a file's name and place, or None if it is a library's, an output or a secret.
 
-        A file of the project is named by its path there, and has no place. Any other is named as
-        it is imported, which is the same on every host, and its place is the folder above that.
+        A file of the project is named by its path there, and has no place. A module elsewhere is
+        named as it is imported, which is the same on every host. Its place is the folder above.
         """
         path = os.path.abspath(path)
         if is_secret(path):
@@ -113,6 +118,8 @@ class Recorder:
             if _below(path, self._foreign) or _NOT_THE_USERS.intersection(path.split("/")):
                 return None
             name = _below(path, self._project)
+        if name is None and path.endswith(CONFIG_ENDINGS):
+            return _name_config_outside(path, self._project[0])
         if name is None:
             return _name_outside(path)
         if "/." in f"/{name}" or is_data(name):
@@ -149,6 +156,15 @@ class Recorder:
             os.replace(temporary, path)
 
 
+def _name_config_outside(path: str, project: str) -> tuple[str, str] | None:
+    """Name a config file outside the project by its path from there, as in ../conf/a.yaml."""
+    name = os.path.relpath(path, project)
+    is_hidden = any(part.startswith(".") and part != ".." for part in name.split("/"))
+    if is_hidden or is_data(name):
+        return None
+    return name, project
+
+
 def _name_outside(path: str) -> tuple[str, str] | None:
     """Name a file outside the project, such as one of an editable install or a bundled trainer."""
     if "/.cache/" in path or "/torchinductor_" in path:  # these are generated
@@ -160,10 +176,7 @@ def _name_outside(path: str) -> tuple[str, str] | None:
     while os.path.isfile(f"{os.path.dirname(top)}/__init__.py") and top != "/":
         top = os.path.dirname(top)
     place = os.path.dirname(top)
-    name = os.path.relpath(path, place)
-    if is_data(name):
-        return None
-    return name, place
+    return os.path.relpath(path, place), place
 
 
 def make_line(kind: str, digest: str = "", name: str = "", place: str = "") -> bytes:
@@ -189,8 +202,6 @@ class _Listener:
         self._list_path = list_path
         self._recorder = Recorder(run_folder, project, snapshot)
         self._seen: set[str] = set()
-        self._outside_folders: list[str] = []
-        """Outside the project, a config file counts only if it lies beside code that has run."""
         self._being_copied = ""
         self._last_source = ""
         self._has_told_python = False
@@ -247,7 +258,9 @@ class _Listener:
             self._last_source = path
         else:
             name = self._recorder.name(path)
-            if name and (not name[1] or _below(os.path.abspath(path), self._outside_folders)):
+            # Outside the project, most JSON and XML files describe a dataset.
+            may_be_data = path.endswith((".json", ".xml")) and not is_among_configs(path)
+            if name and not (name[1] and may_be_data):
                 self._use(path)
 
     def _on_rename(self, _source: Any, target: Any, *_: Any) -> None:
@@ -275,13 +288,8 @@ class _Listener:
             return False
         self._seen.add(path)
         line = self._recorder.line("used", path)
-        if not line:
-            return False
         append(self._list_path, line)
-        name, place = self._recorder.name(path) or ("", "")
-        if place:
-            self._outside_folders.append(f"{place}/{name.partition('/')[0]}")
-        return True
+        return bool(line)
 
     def _note_output(self, path: str) -> None:
         name = self._recorder.name(path)

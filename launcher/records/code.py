@@ -23,7 +23,7 @@ class CodeFile:
     @property
     def part(self) -> str:
         """Files with the same value here are compared, whichever host they were on."""
-        if self.place:
+        if self.place and not self.name.startswith("../"):
             return f".../{self.name}"
         if self.name == ENV:
             return f"./{ENV}"
@@ -56,6 +56,8 @@ class Acceptance:
 
     time: float
     edits: dict[str, AcceptedEdit]
+    checks: list[str] = field(default_factory=list)
+    """If it was checked, this says how far each replay was compared."""
 
 
 @dataclass(frozen=True)

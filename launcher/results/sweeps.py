@@ -116,11 +116,16 @@ def from_folder(folder: RunFolder, statuses: Sequence[JobStatus]) -> ReportSweep
         key=lambda status: (grid_order[status.plan.origin.grid_digest], status.job.position),
     )
     upstream = UpstreamSettings(folder)
+    defaults = plans[-1].origin.defaults
+    axes = [key for key in defaults if any(key in status.job.coordinates for status in statuses)]
     jobs = []
     for status in ordered:
         job = _launched(folder, status, status.job, status.plan.origin.grid_digest)
-        if plans[-1].origin.defaults:
-            job = replace(job, params=plans[-1].origin.defaults | job.params)
+        if defaults:
+            params = defaults | job.params
+            job = replace(
+                job, params=params, coordinates={k: params[k] for k in axes} | job.coordinates
+            )
         if status.job.needs and len(grid_order) > 1:
             job = replace(job, inputs=upstream.of(status.plan, status.job))
         jobs.append(job)

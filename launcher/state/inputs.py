@@ -44,7 +44,7 @@ def assignment_of(here: FolderLook, entry: Entry, number: int) -> Assignment:
     assert entry.grant
     plan = entry.granting_plan
     attempt = Attempt(here.folder, entry.job.id, number)
-    failures = _count_failures(attempt, entry.grant)
+    failures = count_failures(attempt, entry.grant)
     return Assignment(plan, entry.job, attempt, inputs_of(here, plan, entry.job), failures)
 
 
@@ -87,7 +87,8 @@ def _with_start(here: FolderLook, inputs: Inputs, places: Mapping[str, str], sta
     return inputs._replace(started_from=started_from, inherited_attempts=attempts)
 
 
-def _count_failures(attempt: Attempt, grant: Grant) -> int:
+def count_failures(attempt: Attempt, grant: Grant) -> int:
+    """Return how many retries the job has used up under this grant, before this attempt."""
     failures = 0
     for earlier in attempt.earlier():
         if _is_before(earlier, grant):

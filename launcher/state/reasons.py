@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ..parameters.jobs import SEARCH
-from ..store.events import why_halted
+from ..store.events import on_finish_failure, why_halted
 from ..store.folder import RunFolder
 from ..store.workers import why_workers_wait
 from ..text import count, short_id
@@ -37,6 +37,19 @@ def why_stale(folder: RunFolder, statuses: Sequence[JobStatus]) -> Iterator[str]
             f"{count(stale, 'job')} of {folder.name} stale: made from what has since been run "
             "again. Launch again."
         )
+
+
+def why_unfinished(folder: RunFolder, statuses: Sequence[JobStatus]) -> Iterator[str]:
+    """Yield what has gone wrong outside the jobs of a launch that has been waited for."""
+    yield from filter(None, [on_finish_failure(folder)])
+    yield from why_held_back(folder, statuses)
+    waiting = (status for status in statuses if isinstance(status.state, Waiting))
+    plans = {status.entry.granting_plan.id: status.entry.granting_plan for status in waiting}
+    yield from filter(None, {why_halted(folder, plan) for plan in plans.values()})
+    if not folder.exists():
+        yield f"{folder.path} was moved or deleted, so its jobs were stopped."
+    if any(status.last.orphans for status in statuses):
+        yield "A worker has died, and has left its job running with nobody to record it."
 
 
 def why_idle(folder: RunFolder, statuses: Sequence[JobStatus]) -> Iterator[str]:

@@ -160,19 +160,28 @@ class Pack:
             assignment.attempt.beat()
 
     def _write_file(self, assignments: Sequence[Assignment]) -> str:
-        jobs = [
-            {
-                "id": assignment.job.id,
-                "seed": assignment.job.params.get(next(iter(assignment.plan.seed_keys), "seed")),
-                "dir": (job_dir := self._folder.job_dir(assignment.job.id)),
-                "arguments": with_job_dir(assignment.inputs.job.arguments, job_dir),
-                "outcome": assignment.attempt.result_path,
-            }
-            for assignment in assignments
-        ]
+        jobs = []
+        for plan, job, attempt, inputs, _ in assignments:
+            job_dir = self._folder.job_dir(job.id)
+            jobs.append(pack_entry(plan, inputs.job, job_dir, attempt.result_path))
         path = assignments[0].attempt.pack_path
-        files.replace(path, [json_line({"format": PACK_FORMAT, "jobs": jobs})])
+        write_pack_file(path, jobs)
         return path
+
+
+def pack_entry(plan: Plan, job: PlannedJob, job_dir: str, result_path: str) -> dict[str, object]:
+    """Return what a pack's file says of one job. docs/packs.md describes it."""
+    return {
+        "id": job.id,
+        "seed": job.params.get(next(iter(plan.seed_keys), "seed")),
+        "dir": job_dir,
+        "arguments": with_job_dir(job.arguments, job_dir),
+        "outcome": result_path,
+    }
+
+
+def write_pack_file(path: str, jobs: Sequence[dict[str, object]]) -> None:
+    files.replace(path, [json_line({"format": PACK_FORMAT, "jobs": jobs})])
 
 
 def start_from_upstream(folder: RunFolder, inputs: Inputs, job_dir: str) -> None:

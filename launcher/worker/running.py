@@ -102,6 +102,9 @@ class PackRun:
 
     def _outcome_after_exit(self, assignment: Assignment, ending: Exit) -> Outcome:
         station, pack = self._station, self._pack
+        if ending.exit_code or pack.uses_files:
+            with contextlib.suppress(OSError):  # a file server's hiccup must not lose the outcome
+                assignment = station.view.with_newest_retries(assignment)
         if ending.cause is None:
             result = pack.result(assignment, has_exited=True)
             if result:

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..gpus.nvidia_smi import Gpu
 from ..records.plans import Plan
 from ..state.facts import Entry
-from ..state.inputs import Assignment
+from ..state.inputs import Assignment, count_failures
 from ..state.reading import FolderReader
 from ..state.states import JobStatus
 from ..state.study import FolderLook, ReadAllocations, Study
@@ -49,6 +50,18 @@ class View:
     def latest(self, entry: Entry) -> Entry:
         """Return the entry as the launches since have left it."""
         return self.reader.entries().after(entry)
+
+    def with_newest_retries(self, assignment: Assignment) -> Assignment:
+        """Return a running attempt with the retries of any launch that has since taken it over."""
+        self.refresh()
+        entry = self.reader.entries().by_job.get(assignment.job.id)
+        grant = entry and entry.grant
+        if grant is None or grant.attempt != assignment.attempt.number:
+            return assignment
+        newest, plan = grant.plan.policy, assignment.plan
+        policy = replace(plan.policy, retries=newest.retries, retry_backoff=newest.retry_backoff)
+        failures = count_failures(assignment.attempt, grant)
+        return assignment._replace(plan=replace(plan, policy=policy), failures=failures)
 
     def is_ours(self, plan: Plan) -> bool:
         """Say whether a plan is for this worker and its fellows."""

@@ -8,8 +8,10 @@ import contextlib
 import os
 import re
 import subprocess
+import sys
 import threading
 import time
+import traceback
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -66,9 +68,13 @@ class SimulatedWorker(threading.Thread):
         self.order = order
         with mock.patch.dict(os.environ, GEN_SWEEP_HOST=self.process.host):
             self._may_run.release()
-            assert self._has_paused.acquire(timeout=60), "a worker neither waits nor leaves"
+            assert self._has_paused.acquire(timeout=20), self._where()
         if self.error:
             raise self.error
+
+    def _where(self):
+        stack = traceback.format_stack(sys._current_frames()[self.ident])
+        return f"A worker neither waits nor leaves:\n{''.join(stack)}"
 
     def pause(self):
         self._has_paused.release()
@@ -84,7 +90,7 @@ class Simulation:
         self.workers, self._all = [], {}
         self._on_start, self._on_end = on_start, on_end
         self._now = 0.0
-        self._one_request_at_a_time = threading.Lock()
+        self._one_request_at_a_time, self._one_thread_at_a_time = threading.Lock(), threading.Lock()
         self._read_real_stat = processes.read_stat
         clock = SimpleNamespace(monotonic=lambda: self._now, time=time.time)
         for name, stand_in in {
@@ -115,15 +121,18 @@ class Simulation:
 
     def settle(self):
         """Let every worker notice what has happened, and take a job if it can."""
-        for _ in range(TURNS_TO_SETTLE):
-            for worker in list(self.workers):
-                self.give_turn(worker)
+        with self._one_thread_at_a_time:  # `stop` waits for each stage in a thread of its own
+            for _ in range(TURNS_TO_SETTLE):
+                for worker in list(self.workers):
+                    self.give_turn(worker)
 
     def give_turn(self, worker, order=None):
         self._now += 2
-        worker.turn(order)
-        if worker.is_gone:
-            self.workers.remove(worker)
+        try:
+            worker.turn(order)
+        finally:
+            if worker.is_gone:
+                self.workers.remove(worker)
 
     def kill(self, worker):
         if worker.command:
@@ -181,6 +190,8 @@ class Simulation:
             rows.append(f"{step},{command.argv[command.argv.index('--x') + 1]}")
             log.write_text("\n".join(rows) + "\n")
             (folder / "model.pt").write_text(str(step))
+            with open(folder / "notes", "a") as notes:  # the env under which it has trained
+                print(command.env.get("NOTE"), file=notes)
             if hooks.watch:
                 hooks.watch.due = 0
                 if hooks.watch.should_pause():

@@ -38,20 +38,23 @@ def accept(arguments: Namespace) -> int:
         )
     for replay in result.replays:
         print(printable(str(replay)))
+    if any(replay.has_crashed for replay in result.replays):
+        log.info("Nothing was accepted. Mend today's code, and check again.")
+        return 1
     if not result.ok:
         log.info(
-            "Nothing was accepted. Either the edit changes results, or the script is not "
-            "deterministic. `rerun --outdated` runs the jobs again, and `accept` alone keeps them."
+            "Nothing was accepted. Either an edit or `defaults` changes results, or the script is "
+            "not deterministic. `rerun --outdated` runs the jobs again, and `accept` alone keeps "
+            "them."
         )
         return 1
     if not result.jobs:
         log.info("No job is outdated, so there is nothing to accept.")
-        return 0
-    jobs = count(len(result.jobs), "job")
-    log.info("Accepted the edits to %s, for %s.", name_some(result.changed), jobs)
+    else:
+        jobs = count(len(result.jobs), "job")
+        log.info("Accepted the edits to %s, for %s.", name_some(result.changed), jobs)
     if result.replays:
-        log.info(
-            "The check cannot show an edit that acts only after the steps that it compared, "
-            "or only under other settings."
-        )
+        log.info("The check cannot show an edit that acts only after the steps that it compared.")
+    if result.untried:
+        log.info("It did not try every value of %s.", name_some(result.untried))
     return 0

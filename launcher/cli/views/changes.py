@@ -28,6 +28,11 @@ def show_versions(versions: Sequence[CodeVersion], typed: str) -> None:
         for setup in version.setups:
             console.print(f"  {printable(_setup_text(setup, earlier_setup))}", style="dim")
             earlier_setup = setup
+        is_python = any(name.endswith(".py") for name in version.files)
+        if is_python and not all(setup.python for setup in version.setups):
+            console.print("  Its Python could not be watched, so its files are a guess.")
+        for accepted in version.accepted:
+            console.print(f"  Accepted since: {printable(accepted)}")
         if version.outdated:
             console.print(f"  Changed since: {name_some(version.changed)}")
         _print_diff(console, version.diff)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from support import project
 from support.lab import wait_until
 from support.results import SCORER
 from support.stages import is_made_from_its_needs, study
@@ -169,3 +170,17 @@ def test_it_pauses_and_goes_on_with_other_settings(lab, place):
     assert in_thread(gs.steer, "exp.py", resume=True, env={"NOTE": "new"}).ok
     wait_until(lambda: states() == [("done", 2), ("done", 1)])
     assert sorted(start["env"].get("NOTE", "") for start in starts()) == ["", "new", "new"]
+
+
+def test_its_jobs_record_their_code(place):
+    env = {"BONUS": 1, "DATA": str(Path.cwd() / "data")}
+    project.write_project(exclusive={"seed": [1, 2]}, env=env)
+    assert place.run(where={"seed": 1}, wait=True).ok
+    assert project.outdated() == [False]
+    project.edit("model.py", "100", "200")
+    assert place.run(wait=True).ok
+    assert project.outdated() == [True, False] and project.means() == [(102, 1), (203, 1)]
+    old, new = gs.changes("exp.py")
+    assert "-    return 100" in old.diff and not new.diff and old.setups[0].python
+    assert in_thread(gs.rerun, "exp.py", outdated=True, wait=True).granted == 1
+    assert project.means() == [(202.5, 2)]

@@ -274,3 +274,53 @@ def test_check_ends_a_long_replay_and_says_how_far_it_compared(here):
     edit("model.py", "100", "100 + (step > 7)")
     [replay] = gs.accept("exp.py", check=True, seconds=0.5).replays
     assert (replay.matches, replay.last_step) == (True, 9) and replay.step <= 4
+
+
+@pytest.mark.parametrize("choices", [["a", "b"], [None, "b"]])
+def test_check_replays_each_choice_that_may_select_a_branch(here, choices):
+    write_project(exclusive={"loss": choices, "x": [1, 2], "seed": [1, 2]})
+    run()
+    edit("model.py", "100", "100 + ('b' in __import__('sys').argv)")
+    assert not gs.accept("exp.py", check=True).ok
+    edit("model.py", "'b'", "'c'")
+    result = gs.accept("exp.py", check=True)
+    assert (result.ok, len(result.replays), result.untried) == (True, 2, ["x"])
+    assert "match up to step 4" in gs.changes("exp.py")[0].accepted[0]
+
+
+def test_check_compares_losses_too_and_gives_a_pack_its_file(here):
+    write_project(pack=2)
+    edit(
+        "train.py",
+        '"score": score',
+        '"score": score, "td_loss": 1, "pack": os.environ["GEN_SWEEP_PACK"]',
+    )
+    run()
+    edit("train.py", '"td_loss": 1', '"td_loss": 2')
+    assert "td_loss at step 1" in gs.accept("exp.py", check=True).replays[0].problem
+
+
+def test_check_must_reach_the_end_of_a_job_whose_later_steps_ran_other_code(here):
+    write_project(base={"wait_at": 7, "steps": 8})
+    launch = here.start("run", "exp.py", "--no-tmux")
+    wait_until(lambda: [path for path in Path("runs").glob("*/*/state") if path.read_text() == "6"])
+    gs.stop("exp.py")
+    launch.wait()
+    here.touch("go")
+    edit("model.py", "100", "200")
+    run()
+    Path("go").unlink()
+    edit("model.py", "200", "100")
+    assert "more --seconds" in gs.accept("exp.py", check=True, seconds=0.3).replays[0].problem
+
+
+def test_a_label_never_comes_to_mean_other_code(here):
+    write_project(exclusive={"x": [0, 1], "seed": [1, 2]}, shuffle_seed=None)
+    write("extra.py", "bonus = 1")
+    edit("train.py", "folder = ", "if arguments.x: import extra\nfolder = ")
+    run(where={"seed": 1})
+    [before] = {job.code for job in gs.status("exp.py")}
+    edit("extra.py", "1", "2")
+    run()
+    jobs = {(job.params["x"], job.params["seed"]): job for job in gs.status("exp.py")}
+    assert before != jobs[1, 2].code != jobs[1, 1].code

@@ -39,7 +39,7 @@ def test_a_launch_gives_the_defaults_line_and_with_it_finished_runs_are_a_column
     write_sweep(exclusive={"x": [0, 10], **SEEDS})
     gs.run("exp.py", dry_run=True)
     assert "4 jobs to run, differing from finished ones only in x" in caplog.text
-    assert 'defaults={"x": 0}' in caplog.text
+    assert 'defaults={"x": <the value that they ran with>}' in caplog.text
     write_sweep(exclusive={"x": [0, 10], **SEEDS}, defaults={"x": 0})
     assert run().granted == 2
     for source in ("exp.py", "runs/study"):
@@ -64,6 +64,23 @@ def test_a_launch_names_the_keys_that_set_its_jobs_apart(here, caplog, settings,
     write_sweep(**settings)
     gs.plan("exp.py")
     assert said in caplog.text if said else "finished ones" not in caplog.text
+
+
+def test_a_finished_seed_that_the_grid_has_lost_stays_in_its_group(here):
+    write_project(exclusive={"seed": [1, 2, 3]})
+    run()
+    write_sweep(exclusive={"x": [0, 10], **SEEDS}, defaults={"x": 0})
+    run()
+    assert sorted(means(all=True)) == [(102, 3), (111.5, 2)]
+
+
+@pytest.mark.parametrize(("default", "is_right"), [(0, True), (10, False)])
+def test_check_tests_defaults_even_if_no_file_has_changed(here, default, is_right):
+    write_project()
+    run()
+    write_sweep(base={"x": default}, defaults={"x": default})
+    result = gs.accept("exp.py", check=True)
+    assert (result.ok, len(result.replays)) == (is_right, 1)
 
 
 def write_longer(**settings):

@@ -150,14 +150,22 @@ def test_a_bundled_trainer_counts_and_each_job_of_a_pack_has_the_record(here):
     assert not any("dqn" in name or "torch/" in name for name in version.files)
 
 
-def test_hydra_counts_the_configs_that_it_composed(here):
-    write("conf/config.yaml", "defaults: [{data: a}, _self_]\nseed: 0")
-    write("conf/data/a.yaml", "size: 1")
-    write("conf/data/b.yaml", "size: 2")
-    body = "import hydra\nhydra.main('conf', 'config', version_base=None)(lambda _: None)()"
-    write_script(body, style="hydra")
+@pytest.mark.parametrize(
+    ("conf", "flag", "more"),
+    [("conf", "", []), ("../conf", "", []), ("conf", "-E", ["agent.py", "conf/data/b.yaml"])],
+)
+def test_hydra_counts_the_configs_that_it_composed(here, conf, flag, more):
+    write(f"{conf}/config.yaml", "defaults: [{data: secret_room}, _self_]\nseed: 0")
+    write(f"{conf}/data/secret_room.yaml", "size: 1")
+    write(f"{conf}/data/b.yaml", "_target_: agent.Agent")
+    write("agent.py", "")
+    body = f"import hydra\nhydra.main({conf!r}, 'config', version_base=None)(lambda _: None)()"
+    write_script(body, style="hydra", command=f"{{python}} {flag} train.py")
     run()
-    assert files_used() == ["conf/config.yaml", "conf/data/a.yaml", "train.py"]
+    used = [f"{conf}/config.yaml", f"{conf}/data/secret_room.yaml", "train.py"]
+    assert files_used() == sorted(used + more)
+    edit(f"{conf}/data/secret_room.yaml", "1", "2")
+    assert outdated() == [True]
 
 
 def test_moving_the_project_outdates_nothing(here, monkeypatch):

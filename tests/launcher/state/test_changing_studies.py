@@ -103,6 +103,7 @@ def test_rerun_of_a_file_takes_todays_code_and_of_a_folder_the_frozen(here, sour
     write_script("old ", snapshot=True, env={"NOTE": 1})
     gs.run("exp.py", tmux=False)
     write_script("new ", snapshot=True, env={"NOTE": 2})
+    assert gs.run("exp.py", tmux=False).granted == 0
     assert gs.rerun(source, tmux=False).ok
     assert said() == [expected]
 
@@ -136,6 +137,36 @@ def test_two_files_with_one_name_each_mean_their_own_jobs(workers):
     assert states("a.py") == {1: "done", 2: "done"}
     gs.rerun("b.py")
     assert workers.finish_all() == [2, 3]
+
+
+def test_an_edit_withdraws_no_job_that_another_file_has_launched_too(workers):
+    write_experiment("a.py", exclusive={"x": [1, 2]})
+    write_experiment("b.py", exclusive={"x": [2, 3, 4]})
+    gs.plan("a.py")
+    gs.plan("b.py")
+    write_experiment("b.py", exclusive={"x": [3]})
+    gs.plan("b.py")
+    assert states("runs/study") == {1: "pending", 2: "pending", 3: "pending"}
+
+
+def test_a_renamed_file_withdraws_the_jobs_that_it_no_longer_has(workers):
+    write_experiment(exclusive={"x": [1, 2]})
+    gs.plan("exp.py")
+    os.remove("exp.py")
+    write_experiment("new.py", exclusive={"x": [2]})
+    gs.plan("new.py")
+    assert states("runs/study") == {2: "pending"}
+
+
+def test_after_an_edit_is_undone_status_shows_that_grids_search(workers):
+    tune = {"budget": 2, "steps": STEPS, "rungs": [[1, 1]]}
+    for xs in ([1, 2], [3, 4]):
+        write_experiment(exclusive={"x": xs, "seed": [1]}, metric="score", tune=tune)
+        gs.run("exp.py")
+        workers.finish_all()
+    write_experiment(exclusive={"x": [1, 2], "seed": [1]}, metric="score", tune=tune)
+    [search] = next(gs.watch("exp.py")).searches
+    assert search.candidates[0].settings == gs.best("exp.py")[0].params == {"x": 2}
 
 
 @pytest.mark.parametrize("paused", [1, 2, 3])

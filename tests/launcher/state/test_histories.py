@@ -33,6 +33,8 @@ OPERATIONS = {
     "copy": 0.7,
     "move": 0.7,
     "pull": 1.5,
+    "accept": 1.5,
+    "rerun_outdated": 1.5,
 }
 
 
@@ -50,17 +52,19 @@ class ModelJob:
     is_paused: bool | None = False
     """In this field and the next, None means that either answer is right."""
     note: str | None = None
+    started_with: str | None = None
+    """Its last attempt had this note in its `env`, which stands for its code."""
     retries: int = 0
     generation: int = 0
     made_from: int = 0
 
     @property
-    def is_outdated(self):
+    def has_old_input(self):
         return bool(self.last and self.need) and self.made_from != self.need.generation
 
     @property
     def state(self):
-        if self.last == "done" and self.is_outdated:
+        if self.last == "done" and self.has_old_input:
             return "stale"
         if self.is_granted and not self.is_stopped:
             return "pending"
@@ -80,7 +84,7 @@ class ModelJob:
             return False
         if self.last == "done":
             self.generation += 1
-        if self.last == "done" or self.is_outdated:
+        if self.last == "done" or self.has_old_input:
             self.last = "stopped"
         self.is_granted, self.is_retry = True, False
         return True
@@ -99,6 +103,8 @@ class History:
             self.place = {"hosts": lab.home / "hosts.yaml", "sync": True}
         self.xs, self.size, self.note = XS[:3], 1, "0"
         self.jobs, self.steps = {}, []
+        self.accepted = {}
+        """This maps a stage and a note to the later note that it was accepted as."""
         self.simulation = Simulation(monkeypatch, self.note_start, self.note_end)
         self.write_experiment()
 
@@ -164,17 +170,33 @@ class History:
             stopped = gs.stop("exp.py", where=self.where(x))
             assert {"pending": set(stopped.pending), "running": set(stopped.running)} == live
 
-    def rerun(self):
+    def accept(self):
+        outdated = [job for job in gs.status("exp.py") if job.outdated]
+        assert set(gs.accept("exp.py").jobs) == {job.id for job in outdated}
+        for job in outdated:
+            for note in self.code_of(job.id) - {self.note}:
+                self.accepted[job.stage, note] = self.note
+        assert not any(job.outdated for job in gs.status("exp.py"))
+
+    def rerun_outdated(self):
+        self.rerun(outdated=True)
+
+    def rerun(self, outdated=False):
         stage = self.random.choice(self.stages)
         x, chosen = self.choose(stage)
-        is_of_file = self.random.random() < 0.6
+        is_of_file = outdated or self.random.random() < 0.6
         chosen = [job for job in chosen if job.id in self.grid or not is_of_file]
+        if outdated:
+            chosen = [job for job in chosen if job.outdated and job.state != "running"]
         if not chosen:
             return
-        gs.rerun("exp.py" if is_of_file else f"runs/{stage}", stage=stage, where=self.where(x))
+        source = "exp.py" if is_of_file else f"runs/{stage}"
+        gs.rerun(source, stage=stage, where=self.where(x), outdated=outdated)
         chosen = [self.jobs[job.id] for job in chosen]
         needs = {id(job.need): job.need for job in chosen if job.need and job.need.state != "done"}
         for job in [*needs.values(), *chosen]:
+            if job.state == "done" and not self.is_tuned:  # from a folder, it runs as it did
+                job.note = None
             job.launch(again=job.stage == stage)
             if is_of_file:
                 job.note = self.note
@@ -183,6 +205,8 @@ class History:
             if is_brought_along or self.is_tuned:  # if it was held back, or is in the same search
                 job.note, job.is_paused = None, job.is_paused and None
                 job.retries = job.retries or None
+            if self.is_tuned:  # its search has been launched again, as a whole
+                job.is_stopped = False
         self.simulation.settle()
         self.check_workers_for(chosen)
 
@@ -276,6 +300,7 @@ class History:
         assert worker.command.directory == str(self.host or self.project)
         assert job.note in (None, worker.command.env["NOTE"])
         job.last, job.is_granted = "running", False
+        job.started_with = worker.command.env["NOTE"]
         job.made_from = job.need.generation if job.need else 0
 
     def note_end(self, job_id, how):
@@ -288,6 +313,24 @@ class History:
             job.is_granted = job.is_retry = True
         elif how == "stopped" and job.is_paused:
             job.is_granted = job.is_retry = True
+
+    def code_of(self, key):
+        """Return the notes that a job's output was made under, as acceptances have renamed them."""
+        job = self.jobs[key]
+        notes = {job.started_with}
+        for disk in (self.host or self.project, self.project):
+            path = disk / "runs" / job.stage / key / "notes"
+            if path.exists():
+                notes.update(path.read_text().split())
+                break
+        while any((job.stage, note) in self.accepted for note in notes):
+            notes = {self.accepted.get((job.stage, note), note) for note in notes}
+        return notes
+
+    def whole_code_of(self, key):
+        need = self.jobs[key].need
+        upstream = [other for other, job in self.jobs.items() if job is need]
+        return [self.code_of(each) for each in (key, *upstream)]
 
     # The checks
 
@@ -307,7 +350,12 @@ class History:
         if scored and not self.is_tuned:
             groups = gs.report("exp.py").groups
             assert {key for group in groups for key in group.scores} == scored
+            for group in groups:
+                codes = [self.whole_code_of(key) for key in group.scores]
+                assert all(code == codes[0] for code in codes)
         for key in done:
+            is_outdated = any(notes != {self.note} for notes in self.whole_code_of(key))
+            assert listed[key].outdated == is_outdated
             disks = (self.project, self.host or self.project)
             stage = self.jobs[key].stage
             assert any((disk / "runs" / stage / key / "model.pt").exists() for disk in disks)
@@ -330,6 +378,7 @@ class History:
 
     def see_it_through(self):
         for _ in range(2):  # a job that was running on an old input is stale once it is done
+            self.accept()  # or a search would not go on
             self.launch(is_whole=True)
             while self.simulation.busy:
                 self.finish()
