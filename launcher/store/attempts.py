@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..records.attempts import Claim, Outcome, Process
 from . import files, migrations
 from .clock import disk_time
-from .encoding import json_line, read_record, write_record
+from .encoding import json_line, read_often, read_record, write_record
 from .folder import RunFolder
 
 HEARTBEAT_SECONDS = 30
@@ -52,7 +52,7 @@ class Attempt:
         return files.create_once(f"{self._stem}.claim", json_line(claim))
 
     def read_claim(self) -> Claim | None:
-        return read_record(f"{self._stem}.claim", Claim, migrations.allocation)
+        return read_often(f"{self._stem}.claim", Claim, migrations.allocation, migrations.OLD_CLAIM)
 
     def beat(self) -> None:
         """Show other hosts that the attempt is still alive."""
@@ -76,7 +76,9 @@ class Attempt:
                 os.unlink(self.usage_path)
 
     def read_outcome(self) -> Outcome | None:
-        return read_record(f"{self._stem}.outcome", Outcome, migrations.outcome)
+        return read_often(
+            f"{self._stem}.outcome", Outcome, migrations.outcome, migrations.OLD_OUTCOME
+        )
 
     def void(self) -> None:
         """Record that the job is to run again, so this attempt counts as neither done nor live."""

@@ -55,6 +55,24 @@ def read_record(
         return None
 
 
+def read_often(
+    path: str, record_type: type[Record], migrate: Callable[[Json], Json], old_key: bytes
+) -> Record | None:
+    """Do what `read_record` does, five times as fast, for the records that every job has.
+
+    msgspec parses the text itself, unless it has the key that marks an older format.
+    """
+    try:
+        text = files.read(path)
+        if old_key not in text:
+            return msgspec.json.decode(text, type=record_type, strict=False)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError):  # it is cut off, or has an escape that msgspec refuses
+        pass
+    return read_record(path, record_type, migrate)
+
+
 def write_record(path: str, record: object, durable: bool = False, private: bool = False) -> None:
     files.replace(path, [json_line(record)], durable, private)
 

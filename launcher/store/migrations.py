@@ -9,6 +9,9 @@ import math
 
 from .encoding import Json
 
+OLD_CLAIM, OLD_OUTCOME = b'"task":', b'"need":'
+"""A claim or an outcome whose text lacks this key needs no migration."""
+
 _ORIGIN_KEYS = (
     *("experiment", "overrides", "share", "grid_digest", "label_keys", "good_config_key"),
     *("good_config", "search", "trials"),
