@@ -10,6 +10,7 @@ from ..backends.registry import fetch
 from ..code.stage import Difference, StageCode
 from ..code.study import JobCode, StudyCode
 from ..loading.sources import Source
+from ..recorder.gen_sweep_recorder import masked
 from ..records.code import MISSING, Acceptance, Setup
 from ..state.selection import Filters, Selection
 from ..state.states import JobStatus, StateName
@@ -120,7 +121,7 @@ def _file_diff(stage: StageCode, difference: Difference, label: str) -> Iterator
     name = difference.name
     assert difference.file
     then = read_copy(stage.folder, difference.file.content)
-    now = stage.today.content(difference.file) or b""
+    now = masked(stage.today.content(difference.file) or b"", stage.today.secrets)
     if difference.now == MISSING:
         yield f"{name} is gone.\n"
     elif then is None:

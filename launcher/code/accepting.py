@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..recorder.gen_sweep_recorder import Recorder, content_hash
+from ..recorder.gen_sweep_recorder import Recorder, content_hash, masked
 from ..records.code import Acceptance, AcceptedEdit, CodeFile
 from ..store import files
 from ..store.code import read_copy
@@ -44,13 +44,13 @@ def _brought_in(stage: StageCode, file: CodeFile) -> list[CodeFile]:
     old_files = {old for each in old_imports for old in imported_files(each, Path(path), roots)}
     new_imports = imports_in(now.decode(errors="replace"))
     new_files = {new for each in new_imports for new in imported_files(each, Path(path), roots)}
-    recorder = Recorder(stage.folder.path, directory, None)
+    recorder = Recorder(stage.folder.path, directory, None, stage.today.secrets)
     found = []
     for module in reachable(sorted(new_files - old_files), Path(directory)).files:
         name = recorder.name(str(module))
         if name:
             content = files.read(str(module))
             recorder.keep(content_hash(content), content)
-            meaning = fingerprint(name[0], content)
+            meaning = fingerprint(name[0], masked(content, stage.today.secrets))
             found.append(CodeFile(name[0], content_hash(content), meaning, name[1]))
     return found

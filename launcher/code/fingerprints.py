@@ -20,7 +20,7 @@ _TOKEN = re.compile(rf"{_STRING}|#[^\n]*|[\w.+-]+|\S", re.DOTALL)
 def fingerprint(name: str, content: bytes) -> str:
     """Return a file's fingerprint. For a kind of file that we cannot parse, every byte counts."""
     meaning = content
-    reader = _READERS.get(name.rpartition(".")[2])
+    reader = _READERS.get(name.rpartition(".")[2].lower())
     if reader:
         try:
             meaning = ascii(reader(content)).encode()
@@ -124,6 +124,6 @@ _READERS: dict[str, Callable[[bytes], object]] = {
     "json": _json,
     **dict.fromkeys(("yaml", "yml"), _yaml),
     **dict.fromkeys(("toml", "gin"), _tokens),
-    **dict.fromkeys(("sh", "bash", "R", "r"), _script),
+    **dict.fromkeys(("sh", "bash", "r"), _script),
     **dict.fromkeys(("ini", "cfg"), _ini),
 }

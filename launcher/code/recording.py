@@ -18,7 +18,7 @@ from ..store.job_folders import is_ours, modified_files
 from ..store.processes import this_host
 from .named import likely_files, named_by_scripts, named_files
 from .usage import Entry, Usage, Versions
-from .variables import variables_of
+from .variables import secrets_in, variables_of
 
 _RECORDER_FOLDER = os.path.dirname(recorder.__file__)
 # Libraries read these without Python's `open`, so the recorder would not see a job resume.
@@ -34,7 +34,9 @@ class Recording:
         self._snapshot = None
         if plan.program.snapshot:
             self._snapshot = f"{folder.snapshots}/{plan.program.snapshot.name}"
-        self._recorder = recorder.Recorder(folder.path, plan.program.directory, self._snapshot)
+        self._secrets = secrets_in(os.environ)  # a plan never has any
+        directory = plan.program.directory
+        self._recorder = recorder.Recorder(folder.path, directory, self._snapshot, self._secrets)
         self._variables = variables_of(plan.program)
         self._versions = Versions(folder)
         self._lines: dict[tuple[str, str], tuple[object, bytes]] = {}
@@ -62,6 +64,7 @@ class Recording:
         paths = [path for path in env.get("PYTHONPATH", "").split(os.pathsep) if path]
         return {
             recorder.LIST_VARIABLE: first,
+            recorder.MASKED_VARIABLE: " ".join(self._secrets),
             recorder.PROJECT_VARIABLE: self._program.directory,
             "PYTHONPATH": os.pathsep.join(dict.fromkeys([_RECORDER_FOLDER, *paths])),
         }

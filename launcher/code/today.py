@@ -1,13 +1,21 @@
 """The project's code as it is now."""
 
+import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..recorder.gen_sweep_recorder import BUNDLED, BUNDLED_FOLDER, LARGEST_COPY, content_hash
+from ..recorder.gen_sweep_recorder import (
+    BUNDLED,
+    BUNDLED_FOLDER,
+    LARGEST_COPY,
+    content_hash,
+    masked,
+)
 from ..records.code import MISSING, CodeFile
 from ..store import files
 from .fingerprints import fingerprint
+from .variables import secrets_in
 
 
 @dataclass
@@ -20,6 +28,11 @@ class Today:
     """This has the hashes of the sweep's `env`, or is None if that cannot be read."""
     _contents: dict[str, bytes | None] = field(default_factory=dict)
     _fingerprints: dict[str, str] = field(default_factory=dict)
+
+    @functools.cached_property
+    def secrets(self) -> dict[str, str]:
+        """These are masked in stored copies, so they must be in today's files too."""
+        return secrets_in(os.environ)
 
     def path(self, file: CodeFile) -> str | None:
         """Return where a file is now, or None if this machine cannot tell."""
@@ -62,5 +75,5 @@ class Today:
         if len(content) > LARGEST_COPY or file.fingerprint == file.content:
             return digest  # with no copy to parse, every byte counts
         if path not in self._fingerprints:
-            self._fingerprints[path] = fingerprint(file.name, content)
+            self._fingerprints[path] = fingerprint(file.name, masked(content, self.secrets))
         return self._fingerprints[path]

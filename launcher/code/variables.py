@@ -8,6 +8,8 @@ from ..parameters.checks import looks_secret
 from ..parameters.paths import Mover
 from ..records.plans import Program
 
+_SHORTEST_SECRET = 6  # masking a shorter value, such as 1, would mangle a file
+
 
 def hashed_variables(env: Mapping[str, str], directory: str) -> dict[str, str]:
     """Return a hash of each variable's value, which stays the same if the project is moved.
@@ -22,6 +24,15 @@ def hashed_variables(env: Mapping[str, str], directory: str) -> dict[str, str]:
         name: hashlib.sha256(os.fsencode(without_project(value))).hexdigest()[:8]
         for name, value in env.items()
         if not looks_secret(name) and not name.endswith("_VISIBLE_DEVICES")
+    }
+
+
+def secrets_in(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables whose values are to be masked wherever a file has them."""
+    return {
+        name: value
+        for name, value in environment.items()
+        if looks_secret(name) and len(value) >= _SHORTEST_SECRET
     }
 
 

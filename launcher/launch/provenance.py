@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ..parameters.checks import looks_secret
+from ..code.variables import secrets_in
+from ..recorder.gen_sweep_recorder import masked
 from ..store import files
 from ..store.folder import RunFolder
 
 _GIT_SECONDS = 20
-_SHORTEST_SECRET = 6  # masking a shorter value, such as 1, would mangle the diff
 
 
 class GitState(NamedTuple):
@@ -53,9 +53,7 @@ def record_git_state(folder: RunFolder, directory: str, environment: Mapping[str
     diff = git(directory, "diff", "--no-color", "--no-ext-diff", "HEAD")
     if not diff:
         return GitState(commit.strip())
-    for name, value in environment.items():
-        if looks_secret(name) and len(value) >= _SHORTEST_SECRET:
-            diff = diff.replace(value, f"<{name}>")
+    diff = os.fsdecode(masked(os.fsencode(diff), secrets_in(environment)))
     patch_name = f"{hashlib.sha256(os.fsencode(diff)).hexdigest()[:16]}.patch"
     if not os.path.exists(f"{folder.diffs}/{patch_name}"):
         # The changed files may be ones that only their owner can read.

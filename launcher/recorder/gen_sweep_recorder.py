@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 LIST_VARIABLE = "GEN_SWEEP_CODE_LIST"
 PROJECT_VARIABLE = "GEN_SWEEP_PROJECT_DIR"
 SNAPSHOT_VARIABLE = "GEN_SWEEP_CODE_DIR"
+MASKED_VARIABLE = "GEN_SWEEP_MASKED"
+"""This names the variables whose values must be in no stored copy."""
 
 CONFIG_ENDINGS = (
     *(".yaml", ".yml", ".json", ".jsonc", ".json5", ".jsonnet", ".toml", ".gin", ".cfg", ".ini"),
@@ -41,6 +43,13 @@ _SECRET_CONFIG_WORDS = {"token", "tokens", "apikey", "key", "keys", "auth", "kag
 
 def content_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
+
+
+def masked(content: bytes, secrets: dict[str, str]) -> bytes:
+    """Return a file's contents with each variable's name in place of its secret value."""
+    for name, value in secrets.items():
+        content = content.replace(os.fsencode(value), os.fsencode(f"<{name}>"))
+    return content
 
 
 def words_of(name: str) -> set[str]:
@@ -89,7 +98,10 @@ def _spellings(folder: str | None) -> list[str]:
 class Recorder:
     """This adds files to one attempt's list. A line has a kind, a hash, a name and a place."""
 
-    def __init__(self, run_folder: str, project: str, snapshot: str | None) -> None:
+    def __init__(
+        self, run_folder: str, project: str, snapshot: str | None, secrets: dict[str, str]
+    ) -> None:
+        self._secrets = secrets
         self._copies = f"{run_folder}/code/files"
         self._project = _spellings(project)
         self._snapshot = _spellings(snapshot)
@@ -131,7 +143,7 @@ class Recorder:
         name = self.name(path)
         if name is None or not os.path.isfile(path):
             return b""
-        if path.endswith(CONFIG_ENDINGS) and os.path.getsize(path) > LARGEST_COPY:
+        if path.lower().endswith(CONFIG_ENDINGS) and os.path.getsize(path) > LARGEST_COPY:
             return b""
         with open(path, "rb") as file:
             content = file.read()
@@ -152,7 +164,7 @@ class Recorder:
         temporary = f"{self._copies}/.{os.urandom(8).hex()}.tmp"
         with contextlib.suppress(OSError):  # the hash alone still tells versions apart
             with open(os.open(temporary, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                file.write(content)
+                file.write(masked(content, self._secrets))
             os.replace(temporary, path)
 
 
@@ -200,7 +212,9 @@ class _Listener:
     def __init__(self, list_path: str, project: str, snapshot: str | None) -> None:
         run_folder = os.path.dirname(os.path.dirname(list_path))
         self._list_path = list_path
-        self._recorder = Recorder(run_folder, project, snapshot)
+        names = os.environ.get(MASKED_VARIABLE, "").split()
+        secrets = {name: os.environ[name] for name in names if os.environ.get(name)}
+        self._recorder = Recorder(run_folder, project, snapshot, secrets)
         self._seen: set[str] = set()
         self._being_copied = ""
         self._last_source = ""
@@ -248,7 +262,7 @@ class _Listener:
         path = os.fsdecode(file)
         if self._run_folders:
             self._notice_resuming(path, flags)
-        if not path.endswith((".py", *CONFIG_ENDINGS)):
+        if not path.lower().endswith((".py", *CONFIG_ENDINGS)):
             return
         if flags & os.O_ACCMODE != os.O_RDONLY:
             self._note_output(path)
@@ -265,7 +279,7 @@ class _Listener:
 
     def _on_rename(self, _source: Any, target: Any, *_: Any) -> None:
         path = os.fsdecode(target)
-        if path.endswith((".py", *CONFIG_ENDINGS)):
+        if path.lower().endswith((".py", *CONFIG_ENDINGS)):
             self._note_output(path)
 
     def _on_copy(self, source: Any, _target: Any) -> None:

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -235,7 +234,7 @@ def command_text(plan: Plan) -> str:
     """Return the plan's command with any interpreter as `python`, since its path varies by host."""
     words = []
     for word in plan.program.command:
-        if os.path.basename(word).startswith("python"):
+        if word.rpartition("/")[2].startswith("python"):
             word = "python"
         words.append(word)
     return " ".join(words)

@@ -65,6 +65,7 @@ def test_a_failed_or_diverged_candidate_loses_and_a_launch_tries_the_failed_agai
     assert [job["attempts"] for job in lab.jobs("--state", "failed")] == [2]
     assert "2 failed or diverged" in lab.gen_sweep("status", "exp.py").stdout
     tuned(lab, 11, fates={"0.2": "nan"})
+    lab.gen_sweep("accept", "exp.py")  # the fates are in the sweep's env
     lab.run()
     assert winners(lab)[None]["params"] == {"x": 0.3}
 
@@ -83,6 +84,7 @@ def test_a_missing_metric_is_caught_at_the_first_job(lab):
     assert "Did you mean 'score'" in lab.run(code=1).stderr
     assert len(steps_run(lab)) == 10
     tuned(lab)
+    lab.gen_sweep("accept", "exp.py")
     lab.run()
 
 
@@ -129,6 +131,7 @@ def test_jobs_of_a_plain_launch_are_free_and_rerun_measures_again(here):
     assert (gs.report("exp.py").searches[0].spent, gs.best("exp.py")[0].params) == (0, {"x": 0.3})
     script = here.directory / "learner.py"
     script.write_text(script.read_text().replace("final = 100", "final = 0"))
+    gs.accept("exp.py")
     assert gs.rerun("exp.py", where={"x": 0.3}, tmux=False).ok
     assert len(steps_run(here)) == 200 and gs.best("exp.py")[0].params == {"x": 0.2}
 
