@@ -60,7 +60,7 @@ sweep = Sweep(
     exclusive={"seed": [1, 2, 3, 4, 5], "task": list(good_config)},
     good_config=good_config,
     refine=name_dynamics_cache,
-    metric="eval/normalized_score_last10",
+    metric={"name": "eval/normalized_score_last10", "shared_scale": True},
     env={"OMP_NUM_THREADS": 1, "D4RL_DATASET_DIR": "pretrained/d4rl_dataset/datasets"},
     smoke={
         # In the job's own folder, so that no tiny model lands in a real cache.

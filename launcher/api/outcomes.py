@@ -116,6 +116,8 @@ class Winner:
     """This is 1 for the best settings, and higher for a runner-up."""
     confirmed: bool | None
     """After tuning, whether `mean` is of fresh seeds. If not, they chose it, and flatter it."""
+    no_effect: list[str]
+    """The parameters in which its jobs differ from their twins, which logged the same curves."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -145,6 +147,7 @@ class Winners(_FromTable, Sequence[Winner]):
                 diverged=cell.diverged,
                 rank=verdict.rank,
                 confirmed=cell.group.is_confirmed,
+                no_effect=list(cell.no_effect),
             )
 
     def __repr__(self) -> str:

@@ -1,6 +1,5 @@
 """`report`, `best` and `curves`: what jobs have scored."""
 
-import dataclasses
 import os
 from collections.abc import Sequence
 
@@ -9,8 +8,7 @@ from ..loading.sources import Source
 from ..parameters.metric import Declared
 from ..parameters.overrides import Assignments
 from ..results import formats
-from ..results.normalization import OWN_SCALE, Normalize, normalized
-from ..results.table import Table
+from ..results.normalization import Normalize
 from ..results.winners import find_common_verdicts, find_verdicts
 from ..runtime import log
 from ..state.selection import Names
@@ -35,6 +33,8 @@ def report(
     auc: bool = False,
     at: int | float | None = None,
     normalize: Normalize | None = None,
+    shared_scale: bool = False,
+    early_stop: bool = False,
     unfinished: bool = False,
     all: bool = False,
     set: Assignments = None,
@@ -46,6 +46,8 @@ def report(
     digits: int | None = None,
     sort: str | None = None,
     baseline: str | None = None,
+    interval: str = "student",
+    explain: bool = False,
     profile: FilePath | None = None,
     output: FilePath | Sequence[FilePath] | None = None,
 ) -> Report:
@@ -55,7 +57,8 @@ def report(
     `best` takes the best, and `auc` the area under the curve, each up to step `at`. `normalize` is
     "range", a file of bounds, or each task's two bounds. An experiment stands for today's grid,
     with `set` applied, or with `all` for every launched job. Each `output`, and `profile`, is
-    written in the form that its ending names. docs/results.md has the rest.
+    written in the form that its ending names. With `explain`, jobs whose steps are in different
+    units lose their score at a step, and do not stop the report. docs/results.md has the rest.
     """
     question = Question(
         metric=metric,
@@ -68,6 +71,8 @@ def report(
         auc=auc,
         at=at,
         normalize=normalize,
+        shared_scale=shared_scale,
+        early_stop=early_stop,
         unfinished=unfinished,
         all=all,
         set=set,
@@ -79,6 +84,8 @@ def report(
         digits=digits,
         sort=sort,
         baseline=baseline,
+        interval=interval,
+        explain=explain and not (output or profile),
     )
     endings = {os.fspath(path): _ending(path, formats.ENDINGS) for path in _as_list(output)}
     profile_ending = ""
@@ -109,6 +116,8 @@ def best(
     auc: bool = False,
     at: int | float | None = None,
     normalize: Normalize | None = None,
+    shared_scale: bool = False,
+    early_stop: bool = False,
     unfinished: bool = False,
     all: bool = False,
     set: Assignments = None,
@@ -139,6 +148,8 @@ def best(
         auc=auc,
         at=at,
         normalize=normalize,
+        shared_scale=shared_scale,
+        early_stop=early_stop,
         unfinished=unfinished,
         all=all,
         set=set,
@@ -160,7 +171,7 @@ def best(
         _check_replaceable(output)
     [table] = make_tables([source], question, only_one="best")
     if across_tasks:
-        winners = Winners([table], find_common_verdicts(table, _on_one_scale(table), top))
+        winners = Winners([table], find_common_verdicts(table, top))
     else:
         winners = Winners([table], find_verdicts(table, top))
     for note in table.warnings():
@@ -210,14 +221,6 @@ def _as_list(paths: FilePath | Sequence[FilePath] | None) -> list[FilePath]:
     if isinstance(paths, str | os.PathLike):
         return [paths]
     return list(paths or ())
-
-
-def _on_one_scale(table: Table) -> Table:
-    """Normalise the scores, or the task with the largest numbers would choose for all."""
-    if table.layout.scale:
-        return table
-    layout = dataclasses.replace(table.layout, scale=OWN_SCALE)
-    return Table(normalized(table.cells, None), table.scoring, layout)
 
 
 def _ending(path: FilePath, endings: Sequence[str], flag: str = "-o") -> str:

@@ -22,12 +22,14 @@ from ..parameters.metric import Declared, Metric, checked, read_metrics
 from ..parameters.overrides import Assignments
 from ..planning.stages import EVERY_STAGE
 from ..results.cells import found_metrics, score_groups
+from ..results.checks import checked_cells
 from ..results.code_axis import refuse_to_rank, with_code
 from ..results.groups import FLATTERING, Pooling, SeedGroup, make_groups, winning_groups
 from ..results.normalization import OWN_SCALE, Normalize, normalized, read_bounds
 from ..results.searches import why_no_winner
+from ..results.seed_axes import group_by
 from ..results.sweeps import IN_RESERVE, ReportJob, ReportSweep, from_folder, from_grid
-from ..results.table import Layout, Table
+from ..results.table import METHODS, Layout, Table
 from ..runtime import gc_paused, log
 from ..state.grids import Flags, TodaysGrids
 from ..state.selection import SET_NEEDS_THE_FILE, Filters, Names, Selection
@@ -52,6 +54,8 @@ class Question:
     auc: bool = False
     at: float | None = None
     normalize: Normalize | None = None
+    shared_scale: bool = False
+    early_stop: bool = False
     unfinished: bool = False
     all: bool = False
     set: Assignments = None
@@ -63,6 +67,9 @@ class Question:
     digits: int | None = None
     sort: str | None = None
     baseline: str | None = None
+    interval: str = "student"
+    explain: bool = False
+    """The caller shows each job and no table, so no finding needs to stop it."""
     top: int = 1
     ranks: bool = False
     """The caller is going to choose each task's winner."""
@@ -77,6 +84,10 @@ class Question:
             raise SweepError(f"{given[0]} and {given[1]} are two ways to score a job. Choose one.")
         if self.digits is not None and not 0 <= self.digits <= _MOST_DIGITS:
             raise SweepError(f"--digits must be from 0 to {_MOST_DIGITS}, not {self.digits}.")
+        if self.interval not in METHODS:
+            raise SweepError(
+                f"there is no --interval {self.interval}. {suggest(self.interval, METHODS)}"
+            )
         if self.stage == EVERY_STAGE:
             raise SweepError("a table is of one stage. Name it with --stage.")
         self.metrics([])  # so that a bad metric is refused before anything is read
@@ -105,7 +116,12 @@ class Question:
             metric = replace(metric, last=1)
         elif self.last is not None:
             metric = replace(metric, last=self.last)
-        return replace(metric, minimize=self.minimize or metric.minimize)
+        return replace(
+            metric,
+            minimize=self.minimize or metric.minimize,
+            early_stop=self.early_stop or metric.early_stop,
+            shared_scale=self.shared_scale or metric.shared_scale,
+        )
 
 
 def make_tables(
@@ -132,6 +148,7 @@ def make_tables(
             sort=question.sort,
             baseline=question.baseline,
             scale=scale,
+            interval=question.interval,
             notes=notes,
         )
         tables = []
@@ -142,6 +159,8 @@ def make_tables(
                 metric, best=question.best, auc=question.auc, unfinished=question.unfinished
             )
             cells = score_groups(groups, scoring, whole_curves)
+            if not whole_curves:
+                cells = checked_cells(cells, scoring, stops=not question.explain)
             if scale:
                 cells = normalized(cells, bounds)
             tables.append(Table(cells, scoring, layout))
@@ -172,14 +191,26 @@ def _choose_metrics(
 
 
 def _agreed(declared: Iterable[Metric], question: Question) -> list[Metric]:
-    """Return one metric for each name. If sweeps declare it differently, only the name is kept."""
-    by_name: dict[str, Metric] = {}
-    for metric in declared:
-        if by_name.setdefault(metric.name, metric) != metric:
+    """Return one metric for each name. If sweeps declare it differently, only the name is kept.
+
+    Sweeps may differ in the key of their steps and in `early_stop`, where each follows its own.
+    """
+    agreed = []
+    for versions in group_by(declared, lambda metric: metric.name):
+        metric = replace(
+            versions[0],
+            early_stop=False,
+            shared_scale=any(version.shared_scale for version in versions),
+        )
+        if len({version.step_key for version in versions}) > 1:
+            metric = replace(metric, step_key=None)
+        settings = [replace(version, step_key=None).scoring_settings for version in versions]
+        if any(other != settings[0] for other in settings):
             if not (question.metric or question.regex):
                 raise SweepError(f"{metric.name} is declared in two ways. Choose with --metric.")
-            by_name[metric.name] = Metric(metric.name)
-    return list(by_name.values())
+            metric = Metric(metric.name, shared_scale=metric.shared_scale)
+        agreed.append(metric)
+    return agreed
 
 
 def _groups(
@@ -237,21 +268,21 @@ def _check_candidates(sweep: ReportSweep, jobs: Sequence[ReportJob], question: Q
 
 def _read_pooling(question: Question, jobs: Sequence[Mapping[str, object]]) -> Pooling:
     """Read --group-by and --ignore, and refuse a key that no job has or that is in both."""
-    group_by = None
+    kept = None
     if question.group_by is not None:
-        group_by = _keys(question.group_by)
+        kept = _keys(question.group_by)
     ignore = _keys(question.ignore or ())
-    if jobs and (group_by or ignore):
+    if jobs and (kept or ignore):
         known = dict.fromkeys(key for job in jobs for key in job)
-        for flag, keys in (("--group-by", group_by or []), ("--ignore", ignore)):
+        for flag, keys in (("--group-by", kept or []), ("--ignore", ignore)):
             for key in keys:
                 if key not in known:
                     advice = suggest(key, known)
                     raise SweepError(f"{flag} {key}: no job has that parameter. {advice}")
-    in_both = set(ignore).intersection(group_by or ())
+    in_both = set(ignore).intersection(kept or ())
     if in_both:
         raise SweepError(f"{min(in_both)} is in both --group-by and --ignore. Keep it in one.")
-    return Pooling(group_by, tuple(ignore))
+    return Pooling(kept, tuple(ignore))
 
 
 def _no_winner(sweep: ReportSweep, conditions: Sequence[Condition]) -> str:

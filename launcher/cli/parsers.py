@@ -288,6 +288,8 @@ def _add_score_flags(parser: ArgumentParser) -> None:
     add = group.add_argument
     add("--at", type=float, metavar="STEP", help="as it stood at this step")
     add("--normalize", metavar="range|FILE", help="scale each task by its own range, or by bounds")
+    add("--shared-scale", action="store_true", help="the tasks share a scale, so give their IQM")
+    add("--early-stop", action="store_true", help="also count done jobs that stopped far short")
 
 
 def _add_table_flags(parser: ArgumentParser) -> None:
@@ -309,6 +311,12 @@ def _add_report_flags(parser: ArgumentParser) -> None:
     _add_scoring_flags(parser)
     add("--sort", metavar="mean|KEY", help="order the settings by their score, or by a parameter")
     add("--baseline", metavar="KEY=VALUE", help="give each setting's chance of beating this one")
+    add(
+        "--interval",
+        choices=["student", "percentile"],
+        default="student",
+        help="percentile gives rliable's bootstrap, which few seeds make too narrow",
+    )
     add("--profile", metavar="FILE", help="write performance profiles: .pdf, .png, .svg or .csv")
     add("--explain", action="store_true", help="show where each job's number came from")
     add("--json", action="store_true", help="one JSON object for each group of seeds")

@@ -12,7 +12,7 @@ from . import checks
 
 Declared = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | None
 
-_KEYS = ("name", "goal", "file", "step", "regex", "last")
+_KEYS = ("name", "goal", "file", "step", "regex", "last", "early_stop", "shared_scale")
 _MINIMIZES = {"max": False, "maximize": False, "min": True, "minimize": True}
 
 
@@ -31,6 +31,19 @@ class Metric:
     """A pattern that finds the metric in the job's log."""
     last: int = 1
     """The score is the mean of this many values, counted from the end."""
+    early_stop: bool = False
+    """Whether jobs may stop early on purpose, so that a report counts those that are short."""
+    shared_scale: bool = False
+    """Whether all tasks' scores are on one scale, so that a report may pool them."""
+
+    @property
+    def scoring_settings(self) -> dict[str, Any]:
+        """The settings that decide one job's score.
+
+        Stored searches are named by hashes of these, so their names and order must never change.
+        """
+        names = ("name", "minimize", "file", "step_key", "at", "regex", "last")
+        return {name: getattr(self, name) for name in names}
 
 
 def read_metrics(declared: Declared, known: Sequence[Metric] = ()) -> list[Metric]:
@@ -75,12 +88,17 @@ def _apply_settings(metric: Metric, settings: Mapping[str, Any]) -> Metric:
     for key in ("file", "regex"):
         if key in settings:
             checks.check_type(f"metric[{key!r}]", settings[key], str, "text")
+    for key in ("early_stop", "shared_scale"):
+        if not isinstance(settings.get(key, False), bool):
+            raise SweepError(f"metric[{key!r}] must be True or False, not {settings[key]!r:.80}.")
     checks.whole(1)("metric['last']", settings.get("last", 1))
     metric = dataclasses.replace(
         metric,
         file=settings.get("file", metric.file),
         regex=settings.get("regex", metric.regex),
         last=settings.get("last", metric.last),
+        early_stop=settings.get("early_stop", metric.early_stop),
+        shared_scale=settings.get("shared_scale", metric.shared_scale),
     )
     if "goal" in settings:
         goal = settings["goal"]

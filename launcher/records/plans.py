@@ -165,7 +165,8 @@ class Plan:
         tuning = self.tuning
         assert tuning
         # Stored results name this hash, so its inputs must never change.
-        inputs = *vars(self.metric).values(), float(tuning.steps or 0), bool(tuning.early_terminate)
+        settings = self.metric.scoring_settings.values()
+        inputs = *settings, float(tuning.steps or 0), bool(tuning.early_terminate)
         measure = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:8]
         return Setup(tuning, measure, self.metric.minimize, self.number)
 

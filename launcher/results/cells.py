@@ -1,10 +1,12 @@
 """Scoring the jobs of each group. A group's scores and their summary are one cell of a report."""
 
 import functools
+import hashlib
 import math
 import re
+from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -13,17 +15,31 @@ from ..metrics.curves import Curve, mean_and_std
 from ..metrics.reading import Reading, metric_names, no_such_metric, read_metric
 from ..metrics.scores import Scoring
 from ..state.states import NOT_LAUNCHED
-from ..text import number_text
+from ..text import count, number_text
 from .groups import SeedGroup
-from .stats import Estimate, estimate
 from .sweeps import STALE, ReportJob
 
 POINTS_KEPT = 300  # of each curve, once it is scored
 WITHOUT_METRIC = "done without the metric"
 DIVERGED = "diverged"
+SHORT = "short"
+TWIN = "twin"
 
 _JOBS_SEARCHED_FOR_NAMES = 20
+_MOST_VALUES_COUNTED = 10_000
 _FAILED_ON_NAN = re.compile(r"\bnans?\b|\bis -?inf\b|found invalid values", re.IGNORECASE)
+_NAN_OR_INF = re.compile(r"\b(nans?/infs?|infs?/nans?)\b", re.IGNORECASE)
+# A "nan" within a path, an address, a flag or quoted text is somebody's name, and no number.
+_NAMES = re.compile(
+    r"[^\s=:]*[/\\@][^\s=:]*"  # a path or an address
+    r"|[\w-]+(?:\.[a-z]\w*)+"  # a file or a module
+    r"|--[\w-]+"
+    r"""|(?<!\w)(['"`])[^'"`]*\1"""
+)
+_NOT_ABOUT_NUMBERS = re.compile(
+    r"\[Errno |No such file|Permission denied|not found|unrecognized arguments"
+    r"|\b(Key|Name|Attribute|Import|ModuleNotFound|FileNotFound)Error"
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,11 @@ class Scored:
     reading: Reading
     length: int
     """How many points the scored part of the curve had, before it was thinned."""
+    digest: bytes = b""
+    """This is the same for jobs whose whole curves are the same."""
+    distinct_values: int = 0
+    finding: str | None = None
+    """What the checks found about the job."""
 
     @property
     def curve(self) -> Curve:
@@ -51,6 +72,8 @@ class Unscored:
     why: str
     has_diverged: bool = False
     reading: Reading | None = None
+    finding: str | None = None
+    """What the checks found about the job."""
 
 
 class Rank(NamedTuple):
@@ -73,6 +96,44 @@ class Cell:
     minimize: bool
     scored: list[Scored] = field(default_factory=list)
     unscored: list[Unscored] = field(default_factory=list)
+    no_effect: Sequence[str] = ()
+    """The parameters in which its jobs differ from their twins."""
+    has_twin_elsewhere: bool = False
+    unit_clash: str | None = None
+    """This describes two jobs of the cell's task whose steps are in different units."""
+    has_mixed_units: bool = False
+    """Whether those two jobs are the cell's own, so that it has no mean curve."""
+
+    @property
+    def entries(self) -> list[Scored | Unscored]:
+        return [*self.scored, *self.unscored]
+
+    @property
+    def labels(self) -> list[str]:
+        """What a table must say beside the cell's numbers, such as `1 short`."""
+        counts = {DIVERGED: self.diverged, SHORT: self.left_out[SHORT]}
+        labels = [f"{number} {why}" for why, number in counts.items() if number]
+        if self.left_out[TWIN]:
+            labels.append(count(self.left_out[TWIN], TWIN))
+        if self.has_twin_elsewhere:
+            labels.append("has a twin")
+        if self.unit_clash:
+            labels.append("steps differ")
+        if self.group.is_flattered:
+            labels.append("tuning seeds")
+        return labels
+
+    def without(self, reasons: Mapping[str, tuple[str, str | None]]) -> "Cell":
+        """Return the cell without some jobs' scores. Each job's id has a reason and a finding."""
+        scored = []
+        unscored = list(self.unscored)
+        for entry in self.scored:
+            if entry.job.id in reasons:
+                why, finding = reasons[entry.job.id]
+                unscored.append(Unscored(entry.job, why, reading=entry.reading, finding=finding))
+            else:
+                scored.append(entry)
+        return replace(self, scored=scored, unscored=unscored)
 
     @property
     def scores(self) -> list[float]:
@@ -113,11 +174,6 @@ class Cell:
             return _ALL_DIVERGED
         return _NO_OUTCOME
 
-    @functools.cached_property
-    def estimate(self) -> Estimate:
-        """The interquartile mean of the outcomes, with its bootstrap interval."""
-        return estimate([self.outcomes])
-
 
 def score_groups(
     groups: Sequence[SeedGroup], scoring: Scoring, whole_curves: bool = False
@@ -130,8 +186,9 @@ def score_groups(
     cells = [Cell(group, scoring.metric.minimize) for group in groups]
     is_metric_seen = False
     for cell in cells:
+        sweeps_scoring = replace(scoring, metric=cell.group.metric(scoring.metric))
         for job in cell.group.jobs:
-            entry = _score_job(job, scoring, whole_curves)
+            entry = _score_job(job, sweeps_scoring, whole_curves)
             if isinstance(entry, Scored):
                 cell.scored.append(entry)
             else:
@@ -170,13 +227,30 @@ def _score_job(job: ReportJob, scoring: Scoring, whole_curve: bool) -> Scored | 
     if part is None or score_and_step is None:
         return Unscored(job, f"not at step {number_text(scoring.metric.at or 0)}", reading=reading)
     score, step = score_and_step
-    return Scored(job, score=score, step=step, reading=reading, length=len(part.values))
+    points = array("d", curve.steps).tobytes() + array("d", curve.values).tobytes()
+    return Scored(
+        job,
+        score=score,
+        step=step,
+        reading=reading,
+        length=len(part.values),
+        digest=hashlib.sha256(points).digest(),
+        distinct_values=len(set(curve.thinned(_MOST_VALUES_COUNTED).values)),
+    )
 
 
 def _has_diverged(job: ReportJob, reading: Reading | None) -> bool:
     if reading and reading.curve.diverged:
         return True
-    return job.state == "failed" and bool(_FAILED_ON_NAN.search(job.error or ""))
+    return job.state == "failed" and is_about_nan(job.error or "")
+
+
+def is_about_nan(error: str) -> bool:
+    """Return whether a job's last error says that a number became NaN or infinite."""
+    if _NOT_ABOUT_NUMBERS.search(error):
+        return False
+    words = _NAMES.sub(" ", _NAN_OR_INF.sub("nan", error))
+    return bool(_FAILED_ON_NAN.search(words))
 
 
 def found_metrics(groups: Sequence[SeedGroup], pattern: str | None = None) -> list[str]:

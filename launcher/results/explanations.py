@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .cells import Scored, Unscored
+from .cells import Cell, Scored, Unscored
 from .table import Table
 
 
@@ -29,17 +29,18 @@ class Explanation:
     """The attempt that last wrote the last file. It is None if that was not the job's last."""
     dropped: list[str]
     """What was left out of the job's curve."""
+    findings: list[str]
+    """What the checks found, by comparing the job with others."""
 
 
 def explain(table: Table) -> Iterator[Explanation]:
     """Yield an explanation for each job in a table."""
     for cell in table.cells:
-        entries: list[Scored | Unscored] = [*cell.scored, *cell.unscored]
-        for entry in entries:
-            yield _explain_job(entry, table.name)
+        for entry in cell.entries:
+            yield _explain_job(entry, cell, table.name)
 
 
-def _explain_job(entry: Scored | Unscored, metric: str) -> Explanation:
+def _explain_job(entry: Scored | Unscored, cell: Cell, metric: str) -> Explanation:
     job = entry.job
     score = step = not_counted = None
     if isinstance(entry, Scored):
@@ -47,6 +48,11 @@ def _explain_job(entry: Scored | Unscored, metric: str) -> Explanation:
         step = entry.step
     else:
         not_counted = entry.why
+    findings = []
+    if entry.finding:
+        findings.append(entry.finding)
+    if cell.unit_clash and entry.reading:
+        findings.append(f"Steps are in different units: {cell.unit_clash}.")
     without_source = Explanation(
         id=job.id,
         params=job.params,
@@ -60,6 +66,7 @@ def _explain_job(entry: Scored | Unscored, metric: str) -> Explanation:
         step=step,
         attempt=None,
         dropped=[],
+        findings=findings,
     )
     reading = entry.reading
     if reading is None:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..parameters.conditions import varying_keys
+from ..parameters.metric import Metric, read_metrics
 from ..parameters.seeds import SEED, seed_keys, without
 from ..text import printable
 from .code_axis import code_notes, what_differs
@@ -46,7 +47,22 @@ class SeedGroup:
 
     def is_comparable(self, other: "SeedGroup") -> bool:
         """Return whether two groups may be ranked together. Within a sweep, code must agree."""
+        if self.is_flattered or other.is_flattered:
+            return False
         return self.sweep is not other.sweep or self.code == other.code
+
+    def metric(self, metric: Metric) -> Metric:
+        """Return a report's metric, with this sweep's own key for the step if it names none."""
+        if metric.step_key is None and metric.regex is None:
+            for declared in read_metrics(self.sweep.measure.metric):
+                if declared.name == metric.name:
+                    return replace(metric, step_key=declared.step_key)
+        return metric
+
+    @property
+    def is_flattered(self) -> bool:
+        """Whether a search chose these settings by these very jobs, so that they overstate them."""
+        return self.is_confirmed is False
 
     @property
     def is_confirmed(self) -> bool | None:
@@ -203,7 +219,7 @@ def winning_groups(
             notes.append(f"{name}: the search is not over, so this is only its leader.")
         notes += search.notes
     if any(not search.tuning.confirm for search in sweep.searches):
-        notes.append(FLATTERING)
+        notes += [FLATTERING, "A score on tuning seeds is in no comparison."]
     notes += code_notes(sweep, chosen, is_apart=False)
     return groups, [printable(note) for note in notes]
 

@@ -65,11 +65,16 @@ def normalized(cells: Sequence[Cell], bounds: Bounds | None) -> list[Cell]:
     the goal, so that a metric to minimise becomes one to maximise.
     """
     scores_by_task: dict[str, list[float]] = defaultdict(list)
+    fair_scores: dict[str, list[float]] = defaultdict(list)
     for cell in cells:
         if cell.scored:
             scores_by_task[value_text(cell.group.task)] += cell.scores
+        if not cell.group.is_flattered:
+            fair_scores[value_text(cell.group.task)] += cell.scores
     if bounds is None:
-        bounds = {task: _range_of(scores) for task, scores in scores_by_task.items()}
+        bounds = {
+            task: _range_of(fair_scores[task] or scores) for task, scores in scores_by_task.items()
+        }
     for task in scores_by_task:
         if task not in bounds:
             raise SweepError(f"--normalize has no bounds for {task}. {suggest(task, bounds)}")
@@ -103,5 +108,7 @@ def _scaled(cell: Cell, low: float, high: float) -> Cell:
     for entry in cell.scored:
         curve = entry.curve._replace(values=[scale(value) for value in entry.curve.values])
         reading = replace(entry.reading, curve=curve)
-        scored.append(replace(entry, score=scale(entry.score), reading=reading))
+        # Rounding errors depend on the task's units, and must not part scores that are equal.
+        score = float(f"{scale(entry.score):.12g}")
+        scored.append(replace(entry, score=score, reading=reading))
     return replace(cell, scored=scored)

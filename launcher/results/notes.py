@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ..parameters.metric import Metric
 from ..text import count, describe, printable, short_id
-from .cells import Cell
+from .cells import SHORT, TWIN, Cell
 from .sweeps import ReportJob
 
 _MAX_IDS_SHOWN = 3
@@ -40,6 +40,33 @@ def counting_warnings(cells: Sequence[Cell]) -> list[str]:
             f"Ending in NaN or infinity: {_list_jobs(diverged)}. "
             "Those rank last, and are in no mean."
         )
+    return warnings
+
+
+def check_warnings(cells: Sequence[Cell], metric: str) -> list[str]:
+    """Return a warning for each kind of finding that the checks have made."""
+    warnings = []
+    unscored = [entry for cell in cells for entry in cell.unscored]
+    short = [entry.job for entry in unscored if entry.why == SHORT]
+    if short:
+        warnings.append(
+            f"Done, but far short of the length that other seeds reached: {_list_jobs(short)}. "
+            "If they stop early on purpose, set early_stop in the metric."
+        )
+    keys = dict.fromkeys(key for cell in cells for key in cell.no_effect)
+    if keys:
+        twins = [entry.job for cell in cells for entry in cell.scored if entry.finding]
+        twins += [entry.job for entry in unscored if entry.why == TWIN]
+        warning = (
+            f"{', '.join(keys)} had no effect on {metric} in {_list_jobs(twins)}, which are twins: "
+            "each logged the very same curve as another."
+        )
+        if any(entry.why == TWIN for entry in unscored):
+            warning += " Twins in one cell count as one seed."
+        warnings.append(printable(warning))
+    clash = next((cell.unit_clash for cell in cells if cell.unit_clash), None)
+    if clash:
+        warnings.append(f"Steps are in different units: {clash}. The metric's step can decide.")
     return warnings
 
 

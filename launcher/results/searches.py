@@ -51,6 +51,7 @@ class Candidate:
     first_score: float | None
     scores: Sequence[float] = field(repr=False)
     """This has each job's score at that rung."""
+    scores_by_task: Sequence[Sequence[float]] = field(repr=False)
     jobs: Sequence[str] = field(repr=False)
     fresh_jobs: Sequence[str] = field(repr=False)
     """These jobs confirm the candidate on fresh seeds, if it has won."""
@@ -216,6 +217,9 @@ class _History:
                 first_score = self._sign * self._scores[0][candidate]
             job_ids = standings.jobs_at(candidate, rung)
             step = standings.rungs[rung].step
+            by_task: list[list[float]] = [[] for _ in range(standings.tasks)]
+            for job_id in job_ids:
+                by_task[standings.roles[job_id].task].append(standings.of_job[job_id].scores[step])
             candidates.append(
                 Candidate(
                     settings=settings[candidate],
@@ -223,6 +227,7 @@ class _History:
                     score=self._sign * self._scores[rung][candidate],
                     first_score=first_score,
                     scores=[standings.of_job[job_id].scores[step] for job_id in job_ids],
+                    scores_by_task=by_task,
                     jobs=job_ids,
                     fresh_jobs=standings.fresh_jobs(candidate),
                 )

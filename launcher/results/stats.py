@@ -4,17 +4,21 @@ A *stratum* is one task's scores, with one score for each run.
 """
 
 import bisect
-import itertools
+import functools
 import math
-import random
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..metrics.curves import mean_and_std
 
-RESAMPLES = 2000
+SIGNIFICANCE = 0.05
 _INTEGRATION_STEPS = 200
+_BISECTIONS = 30
 _PROFILE_POINTS = 100
+
+Strata = Sequence[Sequence[float]]
+Sides = Sequence[tuple[Sequence[float], Sequence[float]]]
+"""For each task, the scores of two columns that are compared."""
 
 
 class Estimate(NamedTuple):
@@ -45,103 +49,15 @@ def interquartile_mean(values: Iterable[float]) -> float:
     return sum(ordered[cut : len(ordered) - cut]) / (len(ordered) - 2 * cut)
 
 
-def estimate(strata: Sequence[Sequence[float]]) -> Estimate:
-    """Return the interquartile mean of all runs, and its interval.
-
-    That is a percentile bootstrap that resamples runs within each task (Agarwal et al., 2021).
-    """
-    strata = sorted(map(sorted, strata))  # so that no order of jobs or tasks changes a draw
-    iqm = interquartile_mean(itertools.chain(*strata))
-    if all(len(stratum) == 1 for stratum in strata):
-        return Estimate(iqm, None, None)
-    rng = random.Random(0)
-    low, high = _interval(map(interquartile_mean, _resamples(strata, rng)))
-    return Estimate(iqm, low, high)
+def thresholds(scores: Sequence[float]) -> Sequence[float]:
+    """Return the rising scores at which a profile is drawn. Of very many, it takes a sample."""
+    if len(scores) <= _PROFILE_POINTS:
+        return scores
+    last = len(scores) - 1
+    return [scores[round(n * last / (_PROFILE_POINTS - 1))] for n in range(_PROFILE_POINTS)]
 
 
-def improvement(tasks: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Estimate:
-    """Return the chance that a run of the first side beats one of the second, on a random task.
-
-    A tie counts as half. For the interval, each side's runs are resampled within each task.
-    """
-    pairs = sorted((sorted(first), sorted(second)) for first, second in tasks)
-    chance = math.fsum(_win_rate(first, second) for first, second in pairs) / len(pairs)
-    if all(len(first) == 1 and len(second) == 1 for first, second in pairs):
-        return Estimate(chance, None, None)
-    rng = random.Random(0)
-    rates_by_task = []
-    for first, second in pairs:
-        first_resamples = _resamples([first], rng)
-        second_resamples = _resamples([second], rng)
-        rates_by_task.append(map(_win_rate, first_resamples, second_resamples))
-    means = (math.fsum(rates) / len(pairs) for rates in zip(*rates_by_task, strict=True))
-    low, high = _interval(means)
-    return Estimate(chance, low, high)
-
-
-def profile(
-    strata: Sequence[Sequence[float]], scores: Sequence[float], minimize: bool = False
-) -> list[ProfilePoint]:
-    """Return a performance profile, the run-score distribution of Agarwal et al.
-
-    `scores` are the thresholds, in rising order. Of very many, an even sample is taken.
-    """
-    if len(scores) > _PROFILE_POINTS:
-        last = len(scores) - 1
-        scores = [scores[round(n * last / (_PROFILE_POINTS - 1))] for n in range(_PROFILE_POINTS)]
-    sign = -1 if minimize else 1
-    strata = sorted(sorted(sign * value for value in stratum) for stratum in strata)
-    has_interval = any(len(stratum) > 1 for stratum in strata)
-    rng = random.Random(0)
-    resampled_by_task = [_resampled_fractions(len(stratum), rng) for stratum in strata]
-
-    points = []
-    for score in scores:
-        fractions = []
-        resampled = []
-        for stratum, by_runs_behind in zip(strata, resampled_by_task, strict=True):
-            runs_behind = bisect.bisect_right(stratum, sign * score)
-            fractions.append(1 - runs_behind / len(stratum))
-            resampled.append(by_runs_behind[runs_behind])
-        low = high = None
-        if has_interval:
-            low, high = _interval(sum(draw) / len(strata) for draw in zip(*resampled, strict=True))
-        points.append(ProfilePoint(score, math.fsum(fractions) / len(strata), low, high))
-    return points
-
-
-def _resampled_fractions(runs: int, rng: random.Random) -> list[list[float]]:
-    """Resample a task's runs by rank, which serves for every threshold.
-
-    Item `n` holds each resample's fraction of runs that beat a score which the worst `n` do not.
-    """
-    resamples = [sorted(ranks) for ranks in _resamples([range(runs)], rng)]
-    return [
-        [1 - bisect.bisect_left(ranks, runs_behind) / runs for ranks in resamples]
-        for runs_behind in range(runs + 1)
-    ]
-
-
-def _resamples(
-    strata: Sequence[Sequence[float]], rng: random.Random
-) -> Iterable[tuple[float, ...]]:
-    """Return `RESAMPLES` resamples. Each draws from every stratum as many runs as that has."""
-    columns = []
-    for stratum in strata:
-        runs = len(stratum)
-        draws = rng.choices(stratum, k=RESAMPLES * runs)
-        columns += [draws[run::runs] for run in range(runs)]
-    return zip(*columns, strict=True)
-
-
-def _interval(resampled: Iterable[float]) -> tuple[float, float]:
-    """Return the ends of the middle 95% of a statistic's resampled values."""
-    ordered = sorted(resampled)
-    tail = round(0.025 * RESAMPLES)
-    return ordered[tail - 1], ordered[-tail]
-
-
-def _win_rate(first: Sequence[float], second: Sequence[float]) -> float:
+def win_rate(first: Sequence[float], second: Sequence[float]) -> float:
     """Return the share of all pairs in which the first is higher. A tie counts as half."""
     ordered = sorted(second)
     doubled = sum(bisect.bisect_left(ordered, x) + bisect.bisect_right(ordered, x) for x in first)
@@ -166,6 +82,19 @@ def welch_p_value(first: Sequence[float], second: Sequence[float]) -> float:
         (error_1 / error) ** 4 / (len(first) - 1) + (error_2 / error) ** 4 / (len(second) - 1)
     )
     return _student_tails(abs(mean_1 - mean_2) / error, freedom)
+
+
+@functools.lru_cache(4096)
+def student_quantile(significance: float, freedom: float) -> float:
+    """Return the t beyond which Student's distribution has this probability, in both tails."""
+    low, high = 0.0, math.pi / 2  # t is the tangent of this angle, so no t is out of reach
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        if _student_tails(math.tan(middle), freedom) > significance:
+            low = middle
+        else:
+            high = middle
+    return math.tan(high)
 
 
 def _student_tails(t: float, freedom: float) -> float:

@@ -4,11 +4,10 @@ Every form of a report is made from this.
 """
 
 import functools
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..errors import SweepError, suggest
@@ -16,15 +15,27 @@ from ..metrics.scores import Scoring
 from ..parameters.conditions import Condition, matches, sort_key
 from ..planning.needs import in_short
 from ..text import describe, printable, value_text
+from . import bootstrap, intervals
+from .across_tasks import AcrossTasks, Method
 from .cells import Cell
-from .notes import counting_warnings, reading_warnings, winner_notes, winner_warnings
+from .normalization import OWN_SCALE, normalized
+from .notes import (
+    check_warnings,
+    counting_warnings,
+    reading_warnings,
+    winner_notes,
+    winner_warnings,
+)
 from .searches import Search
-from .significance import intervals_overlap, is_as_good
-from .stats import Estimate, ProfilePoint, estimate, improvement, profile
+from .significance import is_as_good
+from .stats import Estimate, ProfilePoint
 
 ACROSS_TASKS = "IQM [95% CI]"
+WIN_RATE = "P(beats others) [95% CI]"
 OVER_BASELINE = "P(beats baseline) [95% CI]"
 BY_SCORE = "mean"
+METHODS: dict[str, Method] = {"student": intervals, "percentile": bootstrap}
+"""The ways to compute intervals, by the name that `--interval` takes."""
 
 
 class Entry(NamedTuple):
@@ -35,6 +46,15 @@ class Entry(NamedTuple):
     """The number of scores, such as `5`, or `4/5` if one job has none."""
     is_best: bool = False
     cell: Cell | None = None
+
+
+class Standing(NamedTuple):
+    """How a cell stands among the cells of its task that it may be ranked with."""
+
+    has_rival: bool
+    is_best: bool = False
+    is_as_good: bool = False
+    """Whether it is the best, or within the noise of the best."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +68,7 @@ class Layout:
     """The column to compare with, by its name, its sweep's, or conditions such as `algo=ppo`."""
     scale: str | None = None
     """How the scores were normalised, if they were."""
+    interval: str = "student"
     notes: Sequence[str] = ()
 
 
@@ -60,6 +81,9 @@ class Table:
         self.layout = layout
         self.name = scoring.metric.name
         self.minimize = cells[0].minimize
+        self.method = METHODS[layout.interval]
+        self.shares_scale = bool(layout.scale) or scoring.metric.shared_scale
+        """Whether the scores of different tasks may be pooled."""
         self.sweeps = list({id(cell.group.sweep): cell.group.sweep for cell in cells}.values())
         self.task_header = ""
         if any(cell.group.task is not None for cell in cells):
@@ -73,6 +97,11 @@ class Table:
         self.baseline: str | None = None
         if layout.baseline is not None:
             self.baseline = self._find_baseline(layout.baseline)
+            if self.by_column[self.baseline][0].group.is_flattered:
+                raise SweepError(
+                    f"--baseline {layout.baseline} is scored on the seeds that chose it, so "
+                    "nothing can be compared with it. Set confirm in its tune, and launch again."
+                )
         if layout.sort is not None:
             self._sort(layout.sort)
 
@@ -106,49 +135,57 @@ class Table:
         row = self.by_task[task].values()
         return [other for other in row if cell.group.is_comparable(other.group)]
 
-    def winners(self, task: str) -> dict[str, Cell | None]:
-        """Return the best among the rivals of each of a task's cells, by the cell's column."""
-        best: dict[object, Cell | None] = {}
-        winners = {}
+    def standings(self, task: str) -> dict[str, Standing]:
+        """Return how each of a task's cells stands among its rivals, by the cell's column."""
+        contests: dict[object, tuple[Cell | None, int, int]] = {}
+        standings = {}
         for column, cell in self.by_task[task].items():
-            key = id(cell.group.sweep), cell.group.code
-            if key not in best:
-                best[key] = _best(self.rivals(task, cell))
-            winners[column] = best[key]
-        return winners
+            key = id(cell.group.sweep), cell.group.code, cell.group.is_flattered
+            if key not in contests:
+                rivals = self.rivals(task, cell)
+                contests[key] = _best(rivals), len(rivals), sum(bool(c.scored) for c in rivals)
+            best, cells, scored_cells = contests[key]
+            standing = Standing(has_rival=cells > 1)
+            if best and cell.scored:
+                standing = standing._replace(
+                    is_best=cell.rank == best.rank,
+                    is_as_good=is_as_good(cell, best, scored_cells),
+                )
+            standings[column] = standing
+        return standings
 
     @functools.cached_property
-    def whole_columns(self) -> dict[str, list[list[float]]]:
-        """The outcomes on each task, for each column that has some on every task.
+    def whole_columns(self) -> dict[str, list[Cell]]:
+        """The cell of each task, for each column that has outcomes on every task.
 
         Only these are compared across tasks, since leaving a task out may flatter a column.
         """
-        rows = [row for task, row in self.by_task.items() if self.winner(task)]
+        columns = list(self.by_column)
+        if len(columns) > 1:
+            columns = [c for c in columns if not self.by_column[c][0].group.is_flattered]
+        rows = [
+            row
+            for row in self.by_task.values()
+            if any(row[column].scored for column in columns if column in row)
+        ]
         return {
-            column: [row[column].outcomes for row in rows]
-            for column in self.by_column
+            column: [row[column] for row in rows]
+            for column in columns
             if rows and all(column in row and row[column].outcomes for row in rows)
         }
 
     @functools.cached_property
-    def across_tasks(self) -> dict[str, Estimate]:
-        """The IQM of each whole column over all tasks. It is empty if there is only one task."""
-        columns = self.whole_columns.items()
-        return {column: estimate(tasks) for column, tasks in columns if len(tasks) > 1}
+    def across_tasks(self) -> AcrossTasks:
+        """The summaries of the whole columns over all tasks."""
+        return AcrossTasks(self.whole_columns, self.shares_scale, self.method)
 
-    def overall_rank(self, column: str) -> tuple[float, ...]:
-        """Return a sort key that puts the best column first. Between equal IQMs, means decide."""
-        ranks = [cell.rank for cell in self._cells_with_outcomes(column)]
-        if not ranks or column not in self.whole_columns:
-            return (math.inf, math.inf, math.inf)
-        iqm = 0.0
-        if self.across_tasks:
-            iqm = self.across_tasks[column].iqm
-        return (
-            iqm if self.minimize else -iqm,
-            sum(rank.diverged_share for rank in ranks),
-            sum(rank.signed_mean for rank in ranks),
-        )
+    @functools.cached_property
+    def on_one_scale(self) -> "Table":
+        """This table, or if its tasks share no scale, one with each scaled by its own range."""
+        if self.shares_scale or not self.across_tasks.has_several_tasks:
+            return self
+        layout = replace(self.layout, scale=OWN_SCALE, sort=None)
+        return Table(normalized(self.cells, None), self.scoring, layout)
 
     def over_baseline(self, cells: Sequence[Cell]) -> Estimate | None:
         """Return the chance that a job in these cells, all of one column, beats the baseline's.
@@ -168,7 +205,7 @@ class Table:
                 sides.append((rival.outcomes, cell.outcomes))
             else:
                 sides.append((cell.outcomes, rival.outcomes))
-        return improvement(sides)
+        return self.method.improvement(sides)
 
     @functools.cached_property
     def improvements(self) -> dict[str, Estimate]:
@@ -176,20 +213,15 @@ class Table:
         if not self.baseline:
             return {}
         chances = {}
-        for column in self.whole_columns:
-            chance = self.over_baseline(self._cells_with_outcomes(column))
+        for column, cells in self.whole_columns.items():
+            chance = self.over_baseline(cells)
             if chance:
                 chances[column] = chance
         return chances
 
     def profiles(self) -> dict[str, list[ProfilePoint]]:
-        """Return each whole column's performance profile. All have the same thresholds."""
-        outcomes: set[float] = set()
-        for tasks in self.whole_columns.values():
-            outcomes.update(*tasks)
-        scores = sorted(filter(math.isfinite, outcomes))
-        columns = self.whole_columns.items()
-        return {column: profile(tasks, scores, self.minimize) for column, tasks in columns}
+        """Return each whole column's performance profile, with all tasks on one scale."""
+        return self.on_one_scale.across_tasks.profiles()
 
     def rows(self) -> Iterator[tuple[str, list[Entry]]]:
         """Yield each task's name, and its entry in each column."""
@@ -199,20 +231,19 @@ class Table:
             if winner:
                 mean, std = winner.summary
                 scale = max(abs(mean), std or 0)
-            best = self.winners(task)
-            for column, cell in row.items():
-                if not any(
-                    other is not cell and cell.group.is_comparable(other.group)
-                    for other in row.values()
-                ):
-                    best[column] = None  # a cell with no rival is not marked
-            yield task, [self._cell_entry(row.get(c), best.get(c), scale) for c in self.columns]
+            marked = {
+                column
+                for column, standing in self.standings(task).items()
+                if standing.has_rival and standing.is_as_good
+            }
+            yield task, [self._cell_entry(row.get(c), c in marked, scale) for c in self.columns]
 
     def footer(self) -> list[tuple[str, list[Entry]]]:
         """Return the rows that summarise all tasks, in the same form as `rows`."""
         rows = []
-        if self.across_tasks:
-            rows.append((ACROSS_TASKS, self._iqm_entries()))
+        if self.across_tasks.summaries:
+            name = ACROSS_TASKS if self.shares_scale else WIN_RATE
+            rows.append((name, self._summary_entries()))
         if self.baseline:
             rows.append((OVER_BASELINE, self._baseline_entries()))
         return rows
@@ -225,8 +256,13 @@ class Table:
         """Return whatever a reader must know before trusting the numbers."""
         warnings = counting_warnings(self.cells)
         warnings += reading_warnings(self.cells, self.scoring.metric)
-        if self.across_tasks and len(self.across_tasks) < len(self.columns):
-            warnings.append("A column has an IQM only if it has a score on every task.")
+        warnings += check_warnings(self.cells, self.name)
+        if self.across_tasks.has_several_tasks and len(self.whole_columns) < len(self.columns):
+            warnings.append(
+                "Across tasks, only columns with a fair score on every task are compared."
+            )
+        if self.method is bootstrap:
+            warnings.append("Intervals are percentile bootstraps, which few seeds make too narrow.")
         warnings += winner_warnings(self.cells, self.scoring.metric)
         if self.baseline:
             warnings.append(f"The baseline is {self.baseline}.")
@@ -257,35 +293,29 @@ class Table:
             return self.number(mean, scale)
         return f"{self.number(mean, scale)} ± {self.number(std, scale)}"
 
-    def _cells_with_outcomes(self, column: str) -> list[Cell]:
-        return [cell for cell in self.by_column[column] if cell.outcomes]
-
-    def _cell_entry(self, cell: Cell | None, best: Cell | None, scale: float) -> Entry:
+    def _cell_entry(self, cell: Cell | None, is_best: bool, scale: float) -> Entry:
         if cell is None:
             return Entry()
         seeds = str(len(cell.scored))
         if len(cell.scored) != len(cell.group.jobs):
             seeds += f"/{len(cell.group.jobs)}"
-        if cell.diverged:
-            seeds += f", {cell.diverged} diverged"
+        seeds = ", ".join([seeds, *cell.labels])
         if not cell.scored:
             return Entry("n/a", seeds, cell=cell)
-        is_best = best is not None and is_as_good(cell, best)
         return Entry(self.summary_text(cell, scale), seeds, is_best=is_best, cell=cell)
 
-    def _iqm_entries(self) -> list[Entry]:
-        estimates = self.across_tasks
-        ranked = sorted(estimates, key=self.overall_rank)
-        scale = estimates[ranked[0]].iqm
-        entries = []
-        for column in self.columns:
-            iqm = estimates.get(column)
-            group = self.by_column[column][0].group
-            rivals = (c for c in ranked if group.is_comparable(self.by_column[c][0].group))
-            leaders = list(itertools.islice(rivals, 2))
-            is_best = len(leaders) > 1 and intervals_overlap(iqm, estimates[leaders[0]])
-            entries.append(Entry(self._estimate_text(iqm, scale), is_best=is_best))
-        return entries
+    def _summary_entries(self) -> list[Entry]:
+        across_tasks = self.across_tasks
+        summaries = across_tasks.summaries
+        scale = summaries[min(summaries, key=across_tasks.rank)].iqm
+        digits = None if self.shares_scale else 2
+        return [
+            Entry(
+                self._estimate_text(summaries.get(column), scale, digits),
+                is_best=across_tasks.is_marked(column),
+            )
+            for column in self.columns
+        ]
 
     def _baseline_entries(self) -> list[Entry]:
         entries = []
@@ -365,7 +395,7 @@ class Table:
         elif key == self.sweeps[0].task_key:
             tasks.sort(key=sort_key)
         elif key == BY_SCORE:
-            self.columns.sort(key=self.overall_rank)
+            self.columns.sort(key=self.across_tasks.rank)
         else:
             choices = [BY_SCORE]
             if self.task_header:
@@ -378,7 +408,9 @@ class Table:
         for task in tasks:
             row = self.by_task.pop(task)
             if is_by_score:
-                ordered = sorted(row.items(), key=lambda item: item[1].rank)
+                ordered = sorted(
+                    row.items(), key=lambda item: (item[1].group.is_flattered, item[1].rank)
+                )
             else:
                 ordered = sorted(row.items(), key=lambda item: position[item[0]])
             self.by_task[task] = dict(ordered)

@@ -9,7 +9,8 @@ from ..store.encoding import finite
 from ..text import describe, printable, value_text
 from .cells import Cell
 from .inputs import COMMAND
-from .significance import SIGNIFICANCE, intervals_overlap, is_within_noise
+from .searches import Candidate
+from .significance import is_within_noise, significance_among, wins_within_noise
 from .stats import welch_p_value
 from .table import Table
 
@@ -40,11 +41,8 @@ def find_verdicts(table: Table, top: int = 1) -> list[Verdict]:
     return verdicts
 
 
-def find_common_verdicts(table: Table, pooled: Table, top: int = 1) -> list[Verdict]:
-    """Return the same `top` settings for every task: those with the best IQM across tasks.
-
-    `pooled` is `table` with all tasks' scores on one scale.
-    """
+def find_common_verdicts(table: Table, top: int = 1) -> list[Verdict]:
+    """Return the same `top` settings for every task: those with the best IQM across tasks."""
     searches = [cell.group.search for cell in table.cells if cell.group.search]
     if len({search.task for search in searches}) > 1:
         raise SweepError("each task was tuned by itself. For one winner, set across_tasks in tune.")
@@ -52,25 +50,33 @@ def find_common_verdicts(table: Table, pooled: Table, top: int = 1) -> list[Verd
     if searches or len(tasks) < 2:
         return find_verdicts(table, top)
 
-    estimates = pooled.across_tasks
+    pooled = table.on_one_scale
+    across_tasks = pooled.across_tasks
+    estimates = across_tasks.iqms
     ranked = [
         column for column in estimates if all(table.by_task[task][column].scored for task in tasks)
     ]
-    ranked.sort(key=pooled.overall_rank)
+    ranked.sort(key=across_tasks.rank)
     if not ranked:
         raise SweepError("--across-tasks needs settings with a score on every task, and none has.")
 
+    close_rivals = {
+        column: [
+            rival
+            for rival in ranked
+            if rival != column and across_tasks.is_within_noise(rival, column)
+        ]
+        for column in ranked[:top]
+    }
     verdicts = []
     for task in tasks:
         row = table.by_task[task]
         for rank, column in enumerate(ranked[:top], 1):
             cell = row[column]
-            close = [
-                rival
-                for rival in ranked
-                if rival != column and intervals_overlap(estimates[rival], estimates[column])
-            ]
-            iqm = f"IQM {pooled.number(estimates[column].iqm, 1)} by {pooled.layout.scale}"
+            close = close_rivals[column]
+            iqm = f"IQM {pooled.number(estimates[column].iqm, 1)}"
+            if pooled.layout.scale:
+                iqm += f" by {pooled.layout.scale}"
             remark = f"{_figures(table, cell, cell)}. Across tasks, {iqm}"
             if rank == 1:
                 remark += "."
@@ -92,7 +98,7 @@ def _grid_verdicts(table: Table, task: str, top: int) -> list[Verdict]:
             rival
             for rival in rivals
             if rival.rank.diverged_share == cell.rank.diverged_share
-            and is_within_noise(rival, cell)
+            and is_within_noise(rival, cell, len(ranked))
         ]
         remark = _figures(table, cell, cell)
         if rank == 1:
@@ -114,10 +120,9 @@ def _search_verdicts(table: Table, cells: Sequence[Cell]) -> list[Verdict]:
     if search is None or best.group.rank != 1 or not best.scored:
         return []
     winner, *others = search.candidates
+    finalists = [other for other in others if other.rung == winner.rung]
     within_noise = [
-        other.settings
-        for other in others
-        if other.rung == winner.rung and welch_p_value(other.scores, winner.scores) >= SIGNIFICANCE
+        other.settings for other in finalists if _is_close(other, winner, len(finalists) + 1)
     ]
     if best.group.is_confirmed:
         seeds = "fresh seeds"
@@ -133,6 +138,13 @@ def _search_verdicts(table: Table, cells: Sequence[Cell]) -> list[Verdict]:
             remark = f"{_figures(table, cell, best)}, in the search"
             verdicts.append(_make_verdict(cell, [], remark, cell.group.rank))
     return verdicts
+
+
+def _is_close(candidate: Candidate, winner: Candidate, finalists: int) -> bool:
+    """Return whether a candidate cannot be told from the winner, whatever the tasks' units."""
+    if len(winner.scores_by_task) > 1:
+        return wins_within_noise(candidate.scores_by_task, winner.scores_by_task, finalists)
+    return welch_p_value(candidate.scores, winner.scores) >= significance_among(finalists)
 
 
 def _make_verdict(
@@ -162,8 +174,9 @@ def _figures(table: Table, cell: Cell, best: Cell) -> str:
     text = f"{table.summary_text(cell, best.mean)}, n={len(cell.scored)}"
     if cell.unscored:
         text += f" of {len(cell.group.jobs)}"
-    if cell.diverged:
-        text += f", {cell.diverged} diverged"
+    text = ", ".join([text, *cell.labels])
+    if cell.no_effect:
+        text += f", no effect of {' or '.join(cell.no_effect)}"
     return text
 
 

@@ -79,7 +79,7 @@ def search_ids(jobs: Sequence[Job], tuning: Tuning, metric: Metric) -> dict[str,
     for job in jobs:
         name = job.role.search if job.role else ""
         ids_by_search[name].append(job.id)
-    settings = {**tuning.to_json(), **vars(metric), "keys": None}
+    settings = {**tuning.to_json(), **metric.scoring_settings, "keys": None}
     # Whatever is None is left out, so that a later release can add a setting and change no id.
     settings = {key: value for key, value in settings.items() if value is not None}
     settings_text = json.dumps(settings, sort_keys=True)

@@ -25,6 +25,8 @@ class _ScoringFlags(TypedDict):
     auc: bool
     at: float | None
     normalize: str | None
+    shared_scale: bool
+    early_stop: bool
     unfinished: bool
     all: bool
     set: list[str]
@@ -48,6 +50,8 @@ def _scoring_flags(arguments: Namespace) -> _ScoringFlags:
         auc=arguments.auc,
         at=arguments.at,
         normalize=arguments.normalize,
+        shared_scale=arguments.shared_scale,
+        early_stop=arguments.early_stop,
         unfinished=arguments.unfinished,
         all=arguments.all,
         set=arguments.set,
@@ -75,6 +79,8 @@ def report(arguments: Namespace) -> int:
             **_scoring_flags(arguments),
             sort=arguments.sort,
             baseline=arguments.baseline,
+            interval=arguments.interval,
+            explain=explains,
             profile=arguments.profile,
             output=arguments.output,
         )

@@ -77,7 +77,7 @@ def _row_cells(entries: Sequence[Entry]) -> list[Cell]:
 
 
 def _mean_curve(entry: Entry) -> list[float]:
-    if entry.cell is None:
+    if entry.cell is None or entry.cell.has_mixed_units:
         return []
     curves = [scored.curve for scored in entry.cell.scored]
     return [point.mean for point in band(curves, _CURVE_WIDTH)]
@@ -99,6 +99,7 @@ def show_explanations(explanations: Sequence[Explanation]) -> None:
         if explanation.files:
             details.append(_source_text(explanation))
         details += [f"dropped {what}" for what in explanation.dropped]
+        details += explanation.findings
         for detail in details:
             console.print(printable(f"    {detail}"), style="dim", soft_wrap=True)
 
@@ -108,6 +109,8 @@ def _source_text(explanation: Explanation) -> str:
     parts = [f"key {explanation.key}"]
     if explanation.step is not None:
         parts.append(f"{explanation.step_key or 'row'} {number_text(explanation.step)}")
+    elif explanation.step_key:
+        parts.append(f"steps by {explanation.step_key}")
     if explanation.attempt:
         parts.append(f"attempt {explanation.attempt}")
     else:

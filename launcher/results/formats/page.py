@@ -92,6 +92,7 @@ def _job_list(table: Table, name: str, cell: Cell) -> str:
     """Return a folded list of a cell's jobs, each with its seed, state, score and command."""
     scores = {entry.job.id: table.number(entry.score, cell.mean) for entry in cell.scored}
     scores |= {entry.job.id: DIVERGED for entry in cell.unscored if entry.has_diverged}
+    scores |= {entry.job.id: entry.why for entry in cell.unscored if entry.finding}
     rows = []
     for job in cell.group.jobs:
         seed = describe(job.params, cell.group.seed_keys)

@@ -12,6 +12,7 @@ from ...errors import SweepError, needing_extra
 from ...metrics.curves import band
 from ...text import printable
 from ..cells import Cell
+from ..checks import unit_error
 from ..searches import Search
 from ..table import Table, Tables
 from . import search_plots
@@ -61,6 +62,10 @@ def as_image(tables: Tables, kind: str) -> bytes:
             f"a plot has at most {MAX_PANELS} panels, and this would have {total}. "
             "Choose some tasks with --where."
         )
+    for table in tables:
+        for cell in table.cells:
+            if cell.unit_clash and cell.has_mixed_units:
+                raise unit_error(cell.unit_clash, "a mean curve")
     tasks = len(tables[0].by_task)
     across = min(tasks, max(3, math.ceil(math.sqrt(total))))
     panels = _Panels(across, down=math.ceil(tasks / across))
@@ -112,7 +117,7 @@ def _coloured_columns(table: Table, task: str) -> list[str]:
         return table.columns
     row = table.by_task[task]
     scored = [column for column, cell in row.items() if cell.scored]
-    scored.sort(key=lambda column: row[column].rank)
+    scored.sort(key=lambda column: (row[column].group.is_flattered, row[column].rank))
     return scored[:_COLOURED_AMONG_MANY]
 
 
@@ -141,6 +146,8 @@ def _draw_curves(figure: "Figure", table: Table, colours: _Colours, panels: _Pan
     lines: dict[str, Any] = {}
     for index, (task, row) in enumerate(table.by_task.items()):
         axes = figure.add_subplot(panels.down, panels.across, index + 1, title=task, xlabel="step")
+        if any(cell.unit_clash for cell in row.values()):
+            axes.set_xlabel("step, in units that differ between lines")
         axes.xaxis.set_major_formatter(_short_number)
         axes.locator_params("x", nbins=5)
         if index % panels.across == 0:
@@ -165,6 +172,7 @@ def _draw_curves(figure: "Figure", table: Table, colours: _Colours, panels: _Pan
 
 def _draw_profiles(figure: "Figure", table: Table, colours: _Colours, panels: _Panels) -> None:
     """Draw the performance profiles of the best columns in one panel."""
+    table = table.on_one_scale
     step: Literal["pre", "post"]
     if table.minimize:
         side = "below"
@@ -176,7 +184,7 @@ def _draw_profiles(figure: "Figure", table: Table, colours: _Colours, panels: _P
         xlabel=_metric_label(table), ylabel=f"fraction of runs {side}", ylim=(0, 1.02)
     )
     profiles = table.profiles()
-    shown = sorted(profiles, key=table.overall_rank)[:_PALETTE_SIZE]
+    shown = sorted(profiles, key=table.across_tasks.rank)[:_PALETTE_SIZE]
     lines = []
     for column in shown:
         scores, fractions, lows, highs = zip(*profiles[column], strict=True)
@@ -188,7 +196,9 @@ def _draw_profiles(figure: "Figure", table: Table, colours: _Colours, panels: _P
             axes.fill_between(scores, lows, highs, step=step, color=colour, alpha=0.18, linewidth=0)
     axes.legend(lines, shown, fontsize=7)
 
-    remarks = ["Bands: 95% bootstrap intervals."]
+    remarks = ["Bands: 95% intervals, each for its own score."]
+    if table.layout.scale:
+        remarks.append(f"Scores are normalised by {table.layout.scale}.")
     if len(profiles) > _PALETTE_SIZE:
         remarks.append(f"The best {_PALETTE_SIZE} of {len(profiles)} settings.")
     _write_remarks(figure, remarks + table.notes(), panels)

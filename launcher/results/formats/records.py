@@ -12,9 +12,8 @@ from ...store.encoding import json_line
 from ...text import value_text
 from ..cells import Cell
 from ..notes import tally
-from ..significance import is_as_good
 from ..stats import Estimate, ProfilePoint
-from ..table import Table, Tables
+from ..table import Standing, Table, Tables
 
 
 class Interval(TypedDict):
@@ -58,7 +57,7 @@ class Group:
     """The number of jobs with no score, for each reason."""
     best: bool
     across_tasks: Interval | None
-    """The interquartile mean of these settings over every task."""
+    """The interquartile mean of these settings over every task, if the tasks share a scale."""
     metric: str
     diverged: int
     """How many jobs ended in NaN or infinity. They rank last, and are in neither `n` nor `mean`."""
@@ -73,24 +72,28 @@ class Group:
     """The label of the code that the jobs ran. Several are joined by commas if they were pooled."""
     outdated: bool
     """Whether any of the jobs ran code that disagrees with the project as it is now."""
+    win_rate: Chance | None
+    """The chance that a job with these settings beats another column's, over every task."""
+    no_effect: list[str]
+    """The parameters in which its jobs differ from their twins, which logged the same curves."""
 
 
 def as_groups(table: Table) -> list[Group]:
     """Return a record for each cell of a table, task by task."""
     groups = []
     for task, row in table.by_task.items():
-        winners = table.winners(task)
+        standings = table.standings(task)
         for column, cell in row.items():
-            groups.append(_as_group(table, column, cell, winners[column]))
+            groups.append(_as_group(table, column, cell, standings[column]))
     return groups
 
 
-def _as_group(table: Table, column: str, cell: Cell, winner: Cell | None) -> Group:
+def _as_group(table: Table, column: str, cell: Cell, standing: Standing) -> Group:
     jobs = cell.group.jobs
     mean = std = iqm = ci_low = ci_high = None
     if cell.scored:
         mean, std = cell.summary
-        iqm, ci_low, ci_high = map(_finite_or_none, cell.estimate)
+        iqm, ci_low, ci_high = map(_finite_or_none, table.method.estimate([cell.outcomes]))
     return Group(
         params=cell.group.params,
         n=len(cell.scored),
@@ -104,16 +107,18 @@ def _as_group(table: Table, column: str, cell: Cell, winner: Cell | None) -> Gro
         settings=cell.group.settings,
         scores={entry.job.id: entry.score for entry in cell.scored},
         not_counted=dict(cell.left_out),
-        best=bool(winner and cell.rank == winner.rank),
-        across_tasks=_as_interval(table.across_tasks.get(column)),
+        best=standing.is_best,
+        across_tasks=_as_interval(table.across_tasks.iqms.get(column)),
         metric=table.name,
         diverged=cell.diverged,
-        within_noise=bool(winner and cell.scored and is_as_good(cell, winner)),
+        within_noise=standing.is_as_good,
         improvement=_as_chance(table.over_baseline([cell])),
         improvement_across_tasks=_as_chance(table.improvements.get(column)),
         confirmed=cell.group.is_confirmed,
         code=",".join(dict.fromkeys(job.code_label or "" for job in jobs if job.code)) or None,
         outdated=any(job.code.is_outdated for job in jobs if job.code),
+        win_rate=_as_chance(table.across_tasks.win_rates.get(column)),
+        no_effect=list(cell.no_effect),
     )
 
 
@@ -191,6 +196,8 @@ def _csv_figures(group: Group) -> dict[str, Any]:
         ),
         "confirmed": group.confirmed,
         "outdated": group.outdated,
+        **_estimate_columns("win_rate", "probability", group.win_rate),
+        "no_effect": " ".join(group.no_effect),
     }
 
 

@@ -22,15 +22,24 @@ def test_groups_are_tasks_by_settings_whatever_follows_from_task_and_seed(lab):
         {"task": "a", "score": 1, "gain": 10},
         {"task": "a", "score": 5, "gain": 10},
     ]
-    expected = {"n": 3, "mean": 50.2, "std": 0.1, "iqm": 50.2, "ci_low": 50.1, "ci_high": 50.3}
+    expected = {
+        "n": 3,
+        "mean": 50.2,
+        "std": 0.1,
+        "iqm": 50.2,
+        "ci_low": 49.9516,
+        "ci_high": 50.4484,
+    }
     assert {key: found[3][key] for key in expected} == pytest.approx(expected)
-    assert found[3]["across_tasks"]["iqm"] == pytest.approx(statistics.mean([5.2, 5.3, 50.1, 50.2]))
+    assert found[3]["across_tasks"] is None
+    pooled = records(lab, "--shared-scale")[3]
+    assert pooled["across_tasks"]["iqm"] == pytest.approx(statistics.mean([5.2, 5.3, 50.1, 50.2]))
     assert records(lab, experiment="runs/study") == found
 
     lines = [" ".join(line.split()) for line in report(lab).stdout.splitlines()]
     assert lines[2] == "task score=1 score=5"
     assert lines[4] == "a 10.20 ± 0.10 (3) ▁▂▁▂ *50.20 ± 0.10 (3) ▇█▇█"
-    assert lines[5].startswith("IQM [95% CI] 5.70 [")
+    assert lines[5].startswith("P(beats others) [95% CI] 0.00 [0.00, 0.")
     for flags, mean in [
         (["--last", "2"], 0.2),
         (["--best"], 3.2),
@@ -91,7 +100,7 @@ def test_sweeps_are_compared_side_by_side(lab):
     scored_sweep(lab, name="old", exclusive={"task": ["a", "b"], "seed": [1, 2]})
     shutil.copy(lab.directory / "exp.py", lab.directory / "old.py")
     scored_sweep(lab, name="new", base={"score": 2}, exclusive={"task": ["a"], "seed": [1, 2]})
-    table = report(lab, "runs/old", "--format", "markdown").stdout.splitlines()
+    table = report(lab, "runs/old", "--shared-scale", "--format", "markdown").stdout.splitlines()
     assert table[0] == "| task | new | old |"
     assert table[2] == "| a | **2.150 ± 0.071** (2) | 1.150 ± 0.071 (2) |"
     assert table[4].startswith("| IQM [95% CI] | n/a | 1.150 [")

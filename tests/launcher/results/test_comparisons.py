@@ -12,22 +12,6 @@ import gen_sweep.launcher as gs
 from gen_sweep.launcher.cli.main import main
 
 
-@pytest.fixture
-def study(here):
-    def run(values, name="study", **settings):
-        """`values` gives a job's curve, or its one value, from its parameters."""
-        sweep = gs.Sweep(name, "true", **{"metric": "r", **settings})
-        gs.run(sweep, tmux=False, parallel=1)
-        for job in gs.status(sweep):
-            own = values(job.params)
-            points = enumerate(own if isinstance(own, list) else [own], 1)
-            lines = (json.dumps({"step": 10 * n, "r": v, "cost": -v}) + "\n" for n, v in points)
-            Path(job.dir, "log.jsonl").write_text("".join(lines))
-        return sweep
-
-    return run
-
-
 def means(report):
     return [group.mean for group in report.groups]
 
@@ -199,8 +183,11 @@ def test_against_a_baseline(unlike_tasks):
     a, b, c = report.groups[:3]
     assert (a.improvement["probability"], c.improvement) == (1, None)
     assert a.improvement_across_tasks["probability"] == pytest.approx(1 / 3)
-    assert b.improvement_across_tasks == {"probability": 1, "ci_low": 1, "ci_high": 1}
-    assert "| 0.33 [0.33, 0.33] | 1.00 [1.00, 1.00] |  |" in report.text()
+    assert b.improvement_across_tasks == pytest.approx(
+        {"probability": 1, "ci_low": 0.654, "ci_high": 1}, abs=1e-3
+    )
+    resampled = gs.report(unlike_tasks, baseline="algo=c", interval="percentile")
+    assert "| 0.33 [0.33, 0.33] | 1.00 [1.00, 1.00] |  |" in resampled.text()
     lower = gs.report(unlike_tasks, baseline="c", minimize=True, profile="p.svg").groups[0]
     assert lower.improvement_across_tasks["probability"] == pytest.approx(2 / 3)
     first = next(csv.DictReader(Path("p.csv").read_text().splitlines()))

@@ -7,13 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gen_sweep.launcher.metrics.curves import Curve, band, mean_and_std
-from gen_sweep.launcher.results.stats import (
-    estimate,
-    improvement,
-    interquartile_mean,
-    profile,
-    welch_p_value,
-)
+from gen_sweep.launcher.results.bootstrap import estimate, improvement, profile
+from gen_sweep.launcher.results.stats import interquartile_mean, welch_p_value
 
 samples = st.lists(st.integers(-1000, 1000).map(lambda n: n / 7), min_size=2, max_size=30)
 
