@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import SweepError
-from ..metrics.curves import Curve
 from ..metrics.reading import Reading
 from ..metrics.scores import Scoring
 from ..parameters.conditions import varying_keys
@@ -255,8 +254,6 @@ def _check_twins(cells: Sequence[Cell]) -> list[Cell]:
 
     checked = list(cells)
     for twins in group_by(members, identity):
-        if _is_straight(twins[0][1].curve):  # seeds agree on a counter, however well they work
-            twins = [same_cell[0] for same_cell in group_by(twins, lambda member: member[0])]
         if len(twins) == 1:
             continue
         jobs = [entry.job for _, entry in twins]
@@ -267,13 +264,6 @@ def _check_twins(cells: Sequence[Cell]) -> list[Cell]:
             entries = [entry for _, entry in same_cell]
             checked[number] = _with_twins(checked[number], entries, jobs, keys)
     return checked
-
-
-def _is_straight(curve: Curve) -> bool:
-    """Return whether a curve is one straight line, as a counter or a linear schedule is."""
-    points = itertools.pairwise(zip(curve.steps, curve.values, strict=True))
-    slopes = ((y1 - y0) / (x1 - x0) for (x0, y0), (x1, y1) in points)
-    return all(math.isclose(a, b, rel_tol=1e-6) for a, b in itertools.pairwise(slopes))
 
 
 def _with_twins(

@@ -219,5 +219,7 @@ def test_other_launches_do_not_change_the_files_own_result(here):
     gs.run("exp.py", tmux=False)
     [before] = gs.best("exp.py")
     gs.run("exp.py", set={"seed": [1, 2, 3]}, tmux=False)
-    assert [(one.params, one.n) for one in gs.best("exp.py")] == [(before.params, 2)]
+    # The learner ignores its seed, so the winner's two jobs are twins.
+    [winner] = gs.best("exp.py")
+    assert (winner.params, winner.n, winner.not_counted) == (before.params, 1, {"twin": 1})
     assert "own score and goal" in gs.best("exp.py", minimize=True).notes[0]

@@ -39,7 +39,13 @@ def test_commands_say_what_they_said_and_leave_the_format_alone(here, monkeypatc
         today = capfd.readouterr().out.splitlines()
         assert lines
         for old, new in zip(lines, today, strict=True):
-            assert json.loads(new).items() >= json.loads(old).items()
+            old, new = json.loads(old), json.loads(new)
+            twins = new.get("not_counted", {}).get("twin", 0)
+            if twins:  # the stored learner ignored its seed, and such seeds now count as one
+                old |= {"n": old["n"] - twins, "not_counted": {"twin": twins}}
+                old |= {key: None for key in ("std", "ci_low", "ci_high") if key in old}
+                assert new.get("scores", {}).items() <= old.pop("scores", {}).items()
+            assert {key: new[key] for key in old} == old
     assert set(formats(here).values()) == {1}
 
 
