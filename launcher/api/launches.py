@@ -2,12 +2,12 @@
 
 import dataclasses
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 
 from ..backends.protocol import Options, ProgressCallback
 from ..backends.registry import LOCAL
 from ..errors import SweepError
+from ..launch.arguments.checking import check_arguments
 from ..launch.drafts import from_request
 from ..loading.hosts import read_hosts
 from ..loading.request import Choice, make_request
@@ -247,12 +247,15 @@ def _launch_source(
         selection = Selection(source, Filters(where=choice.where, stage=choice.stage))
         return launch_again(selection, options, wait, Again())
     with gc_paused():
-        drafts = [from_request(request) for request in make_request(source, choice).stages]
+        request = make_request(source, choice)
+        check_arguments(request)
+        drafts = [from_request(stage) for stage in request.stages]
     if backend != "ssh":  # a host checks for itself
         for draft in drafts:
             check_sampler(draft.plan.tuning)
     launched = launch([Part(backend, draft, draft.job_ids) for draft in drafts], options, wait)
     if choice.smoke and launched.ok and not options.dry_run:
-        for draft in drafts:
-            shutil.rmtree(draft.folder.path)
+        from .smoke import conclude_smoke  # Reading metrics is slow to import.
+
+        return conclude_smoke(launched, drafts)
     return launched

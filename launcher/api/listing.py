@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..backends.registry import open_study
+from ..launch.arguments.checking import check_arguments
 from ..loading.request import Choice, Request, make_request
 from ..loading.sources import Source, folder_named
 from ..parameters.jobs import with_job_dir
 from ..parameters.overrides import Assignments
+from ..parameters.styles import read_style
 from ..planning.needs import needs_as_lists
 from ..planning.sweep import program_words
 from ..runtime import gc_paused
@@ -67,6 +69,7 @@ def jobs(
         choice.check_for_folder()
         return list(_launched(Selection(source, Filters(where=where, stage=stage))))
     request = make_request(source, choice)
+    check_arguments(request)
     with gc_paused():
         return list(jobs_of(request))
 
@@ -77,9 +80,12 @@ def jobs_of(request: Request) -> Iterator[Job]:
         sweep = stage.experiment.sweep
         places = stage.experiment.places
         program = program_words(sweep)
+        takes_arguments = read_style(sweep.style).form != "config"
         folder = str(stage.experiment.run_folder)
         for job in stage.listed:
-            words = with_needed(program, folder, places, job.needs) + job.arguments
+            words = with_needed(program, folder, places, job.needs)
+            if takes_arguments:
+                words = words + job.arguments
             argv = with_job_dir(words, f"{folder}/{job.id}")
             yield Job(job.id, job.params, argv, sweep.name, needs_as_lists(job.needs))
 

@@ -133,6 +133,7 @@ def plan_of(request: Request) -> Plan:
         search=request.search or None,
         trials=request.trials,
         defaults=dict(grid.defaults),
+        replaced=list(grid.replaced),
     )
     return Plan(
         id="",
@@ -162,6 +163,7 @@ def program_of(request: Request) -> Program:
         carried_patterns=patterns,
         carried_env=carried(os.environ, patterns),
         start_from=str(sweep.start_from or "") or None,
+        variant_key=request.grid.variant_key,
     )
     program = with_aids(program, sweep, request.jobs)
     tuned = [job for stage in request.earlier if stage.grid.tuning for job in stage.jobs]
@@ -169,7 +171,10 @@ def program_of(request: Request) -> Program:
         return program
     values = (parameter.value for job in tuned for parameter in job.parameters)
     as_typed = sorted({str(value) for value in values if type(value) is AsTyped})
-    return replace(program, style=sweep.style, positional=sweep.positional, as_typed=as_typed)
+    style = sweep.style
+    if isinstance(style, Mapping):
+        style = dict(style)
+    return replace(program, style=style, positional=sweep.positional, as_typed=as_typed)
 
 
 def _settings(sweep: Sweep, group: type[Record]) -> Record:

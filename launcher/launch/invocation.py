@@ -1,5 +1,6 @@
 """A job's whole command, environment and directory, as a worker or `debug` starts it."""
 
+import socket
 from collections.abc import Mapping
 
 from ..planning.needs import variables_with
@@ -30,4 +31,20 @@ def job_invocation(
     call = invocation(program, argv, job_dir, environment)
     env = {**environment, **call.env, **gpu_variables, "PWD": call.directory}
     env.pop(PACK_VARIABLE, None)  # it is that of a pack from within which this sweep was launched
+    if "MASTER_PORT" not in env:
+        env = _port_variables() | env
     return Invocation(call.argv, env, call.directory)
+
+
+def _port_variables() -> dict[str, str]:
+    """Return a free port for a distributed job, since jobs side by side cannot share the usual one.
+
+    torchrun ignores MASTER_PORT, and reads PET_MASTER_PORT unless it is given --master-port.
+    """
+    try:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = str(probe.getsockname()[1])
+    except OSError:  # A job that needs no network must still run where there is none.
+        return {}
+    return {"MASTER_PORT": port, "PET_MASTER_PORT": port}

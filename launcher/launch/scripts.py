@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..parameters.jobs import Job, with_job_dir
+from ..parameters.jobs import CONFIG_FILES, Job, with_job_dir
 from ..parameters.shell import is_script
 from ..parameters.styles import read_style
-from ..parameters.values import AsTyped, as_number
+from ..parameters.values import AsTyped, as_list, as_number, json_text
 from ..planning.sweep import Sweep
 from ..records.plans import Program
 
@@ -48,9 +48,17 @@ def with_aids(program: Program, sweep: Sweep, jobs: Iterable[Job]) -> Program:
     literals = None
     if uses_wandb_config:
         literals = _values_as_typed(jobs)
-    uses_hydra = read_style(sweep.style).form == "hydra" or "hydra.main" in source
+    config_literals = None
+    if any(placeholder in sweep.command for placeholder in CONFIG_FILES):
+        config_literals = _values_as_typed(jobs)
+    form = read_style(sweep.style).form
     return replace(
-        program, own_folder=sweep.own_folder, uses_hydra=uses_hydra, wandb_literals=literals
+        program,
+        own_folder=sweep.own_folder,
+        uses_hydra=form == "hydra" or "hydra.main" in source,
+        wandb_literals=literals,
+        config_literals=config_literals,
+        takes_arguments=form != "config",
     )
 
 
@@ -82,7 +90,50 @@ def invocation(
     return Invocation(words, env, directory)
 
 
-def wandb_files(program: Program, params: Mapping[str, Any], job_dir: str) -> dict[str, str]:
+def parameter_files(program: Program, params: Mapping[str, Any], job_dir: str) -> dict[str, str]:
+    """Return the text of each file from which a job's script reads parameters, by its path."""
+    params = program.given_params(params)
+    return _config_files(program, params, job_dir) | _wandb_files(program, params, job_dir)
+
+
+def _config_files(program: Program, params: Mapping[str, Any], job_dir: str) -> dict[str, str]:
+    """Return the files that `{config.json}` and `{config.yaml}` stand for."""
+    if program.config_literals is None:
+        return {}
+    import yaml
+
+    config: dict[str, Any] = {}
+    for key, value in params.items():
+        *parents, name = key.split(".")
+        holder = config
+        for parent in parents:
+            if not isinstance(holder.get(parent), dict):
+                holder[parent] = {}
+            holder = holder[parent]
+        holder[name] = _as_meant(value, program.config_literals.get(key, ()), job_dir)
+    texts = {
+        CONFIG_FILES["{config.json}"]: json_text(config) + "\n",
+        CONFIG_FILES["{config.yaml}"]: yaml.safe_dump(config, sort_keys=False),
+    }
+    command = " ".join(program.command)
+    return {f"{job_dir}/{name}": text for name, text in texts.items() if name in command}
+
+
+def _as_meant(value: Any, numbers: Sequence[str], job_dir: str) -> Any:
+    """Return a value with the job's folder filled in, and the texts in `numbers` as numbers."""
+    if isinstance(value, list):
+        return [_as_meant(item, numbers, job_dir) for item in value]
+    if isinstance(value, dict):
+        return {key: _as_meant(item, numbers, job_dir) for key, item in value.items()}
+    if not isinstance(value, str):
+        return value
+    number = as_number(AsTyped(value))
+    if value in numbers and not isinstance(number, str):
+        return number
+    return with_job_dir([str(value)], job_dir)[0]
+
+
+def _wandb_files(program: Program, params: Mapping[str, Any], job_dir: str) -> dict[str, str]:
     """Return the text of each file that W&B's agent would write for a job, by the file's path."""
     if program.wandb_literals is None:
         return {}
@@ -110,8 +161,9 @@ def _values_as_typed(jobs: Iterable[Job]) -> dict[str, list[str]]:
     typed = set()
     for job in jobs:
         for parameter in job.parameters:
-            if type(parameter.value) is AsTyped:
-                typed.add((parameter.key, parameter.value))
+            for item in as_list(parameter.value):
+                if type(item) is AsTyped:
+                    typed.add((parameter.key, item))
     texts: dict[str, list[str]] = {}
     for key, text in sorted(typed):
         texts.setdefault(key, []).append(str(text))

@@ -12,6 +12,7 @@ from ..planning.settings import alternatives
 from ..planning.sweep import Sweep
 from .documents import DocumentError, Entries, read_document
 from .experiment import Experiment, main_sweep, make_experiment
+from .hydra_sweeper import from_hydra_sweeper, is_hydra_sweeper
 from .wandb import from_wandb, is_wandb
 
 _SETTINGS = [setting.name for setting in dataclasses.fields(Sweep)]
@@ -25,7 +26,7 @@ _IGNORED_PREFIXES = ("x-", "_", ".")
 
 
 def load_data_file(path: Path, stage: str | None = None) -> Experiment:
-    """Load a YAML or JSON experiment, in gen-sweep's form or in that of Weights & Biases."""
+    """Load a YAML or JSON experiment, in gen-sweep's form, in W&B's, or in a Hydra sweeper's."""
     document = read_document(path)
     try:
         if not isinstance(document, Entries):
@@ -34,6 +35,9 @@ def load_data_file(path: Path, stage: str | None = None) -> Experiment:
             )
         if is_wandb(document):
             return _load_wandb(path)
+        if is_hydra_sweeper(document):
+            settings, warnings = from_hydra_sweeper(document, path)
+            return make_experiment(path, Sweep(**settings), Path.cwd(), warnings)
         return _load_sweeps(document, path, stage)
     except DocumentError as error:
         raise error.in_file(path) from None
@@ -42,10 +46,11 @@ def load_data_file(path: Path, stage: str | None = None) -> Experiment:
 
 
 def _load_wandb(path: Path) -> Experiment:
-    # The file is read again, because W&B takes yes, no, on and off for booleans.
-    document = read_document(path, old_booleans=True)
+    # The file is read again, because W&B has its own meanings for `yes` and for 1e6.
+    document = read_document(path, as_wandb=True)
     settings, warnings = from_wandb(document, path.stem)
-    return make_experiment(path, _make_sweep(settings, document), Path.cwd(), warnings)
+    experiment = make_experiment(path, _make_sweep(settings, document), Path.cwd(), warnings)
+    return dataclasses.replace(experiment, is_foreign=True)
 
 
 def _load_sweeps(document: Entries, path: Path, stage: str | None) -> Experiment:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -53,16 +53,17 @@ class DocumentError(SweepError):
         return SweepError(f"{path}: {self}")
 
 
-def read_document(path: Path, old_booleans: bool = False) -> Any:
+def read_document(path: Path, as_wandb: bool = False) -> Any:
     """Read a YAML or JSON file into plain values, in which each mapping is an `Entries`.
 
-    If `old_booleans` is true, the values yes, no, on and off are booleans, as in YAML 1.1.
+    If `as_wandb` is true, the values yes, no, on and off are booleans, as in YAML 1.1, and a
+    parameter's value such as 1e6 is a whole number, as W&B's agent passes it.
     """
     text = read_text(path)
     try:
         if path.suffix.lower() == ".json":
             text = _json_as_yaml(text)
-        return _parse(text, old_booleans)
+        return _parse(text, as_wandb)
     except DocumentError as error:
         raise error.in_file(path) from None
 
@@ -95,10 +96,9 @@ def _json_as_yaml(text: str) -> str:
     return requoted.replace("\t", " ")
 
 
-def _parse(text: str, old_booleans: bool) -> Any:
-    extra_booleans = _OLD_BOOLEANS if old_booleans else {}
+def _parse(text: str, as_wandb: bool) -> Any:
     try:
-        return _Builder(text, extra_booleans).document()
+        return _Builder(text, as_wandb).document()
     except yaml.MarkedYAMLError as error:
         raise _explain_syntax_error(error, text) from None
     except yaml.reader.ReaderError as error:
@@ -130,8 +130,11 @@ class _Builder:
     Working from events lets it stop at a limit before the rest of the file has been parsed.
     """
 
-    def __init__(self, text: str, extra_booleans: Mapping[str, bool]) -> None:
-        self._extra_booleans = extra_booleans
+    def __init__(self, text: str, as_wandb: bool) -> None:
+        self._as_wandb = as_wandb
+        self._extra_booleans = _OLD_BOOLEANS if as_wandb else {}
+        self._keys: list[Any] = []
+        """The keys that lead to the value that is being built."""
         self._events = yaml.parse(text, Loader=yaml.BaseLoader)
         self._anchors: dict[str, tuple[Any, int]] = {}
         """Each anchor's value, and how many values an alias of it counts for."""
@@ -183,7 +186,13 @@ class _Builder:
             raise DocumentError(_line(event), _PASTED_SPACE_PROBLEM)
         if event.value in self._extra_booleans:
             return self._extra_booleans[event.value]
-        return read_plain(event.value or "null")
+        value = read_plain(event.value or "null")
+        # In `min` and `max` it stays a float, since whole numbers there mean another distribution.
+        if self._as_wandb and self._keys[-1:] in (["value"], ["values"]):
+            has_exponent = isinstance(value, float) and "e" in event.value.lower()
+            if has_exponent and value.is_integer() and abs(value) < 2**53:
+                return int(value)
+        return value
 
     def _mapping(self, depth: int) -> Entries:
         entries = Entries()
@@ -193,7 +202,9 @@ class _Builder:
             line = _line(event)
             if getattr(event, "value", None) in self._extra_booleans:
                 key = event.value  # As a key, a word such as `on` stays text.
+            self._keys.append(key)
             value = self._value(next(self._events), depth)
+            self._keys.pop()
             if isinstance(key, list | dict):
                 raise DocumentError(line, "a value that starts with { or [ needs quotes.")
             is_plain = isinstance(event, yaml.ScalarEvent) and not event.style

@@ -42,6 +42,8 @@ class Experiment:
     """Every sweep that the experiment's file defines."""
     needs: "Sequence[Experiment]" = ()
     """The stages that the experiment needs directly."""
+    is_foreign: bool = False
+    """Whether the file is another tool's, whose way of passing False and lists is kept."""
 
     @functools.cached_property
     def stages(self) -> "list[Experiment]":

@@ -25,7 +25,7 @@ from ..planning.grid import Grid
 from ..planning.shares import EVERY_SHARE, Share
 from ..planning.stages import Stage, deal_groups, families, uneven, with_only_needed
 from ..runtime import gc_paused, log
-from ..text import count
+from ..text import count, value_text
 from ..tuning.draws import read_search
 from .experiment import Experiment
 from .smoke import first_job_of_each_task, smoke_experiment, smoke_overrides
@@ -107,6 +107,7 @@ def make_request(source: Source, choice: Choice) -> Request:
 
     with gc_paused():
         grids = experiment.grids(overrides)
+        _refuse_replaced_grids(experiment, grids)
         grid = grids[experiment.sweep.name]
         stages = [Stage(name, each.jobs, each.searches) for name, each in grids.items()]
         if len(stages) > 1:
@@ -115,7 +116,7 @@ def make_request(source: Source, choice: Choice) -> Request:
             jobs = _share_of_grid(grid, share)
         jobs = _apply_conditions(conditions, jobs, grid, experiment)
         if choice.smoke:
-            jobs = first_job_of_each_task(jobs, experiment.sweep.good_config_key)
+            jobs = first_job_of_each_task(jobs, experiment.sweep.good_config_key, grid.variant_key)
         upstream = _upstream_stages(stages, jobs)
 
     _log_warnings(experiment, grids, choice.smoke)
@@ -123,6 +124,20 @@ def make_request(source: Source, choice: Choice) -> Request:
     return Request(
         experiment, assignments, share, grid, jobs, as_written, search, choice.trials, earlier
     )
+
+
+def _refuse_replaced_grids(experiment: Experiment, grids: Mapping[str, Grid]) -> None:
+    """Refuse a value of `grids` that `good_config` replaces, since its column would mislead."""
+    for stage in experiment.stages:
+        for replaced in grids[stage.sweep.name].replaced:
+            if replaced.written_in == "grids":
+                example = {"a name": {replaced.key: replaced.written}}
+                raise stage.error(
+                    f"grids sets {replaced.key}={value_text(replaced.written)}, but good_config "
+                    f"would replace that with {value_text(replaced.value)} for {replaced.task}. "
+                    "Use ablate, whose values override good_config, as in "
+                    f"ablate={example!r}."
+                )
 
 
 def _storable_search(search: Assignments) -> Assignments:

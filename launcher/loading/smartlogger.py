@@ -162,7 +162,7 @@ def to_experiment(
             script, sweep, experiment.directory, warnings=call.warnings
         )
     output = "run_all.json" if use_json else "run_all.yaml"
-    return dataclasses.replace(experiment, share=call.share, output=output)
+    return dataclasses.replace(experiment, share=call.share, output=output, is_foreign=True)
 
 
 def _only_call(cmd_array: Sequence[Sequence[Any]]) -> Call:

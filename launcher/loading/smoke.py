@@ -62,7 +62,13 @@ def smoke_overrides(experiment: Experiment) -> Overrides:
     return overrides
 
 
-def first_job_of_each_task(jobs: Sequence[Job], task_key: str) -> list[Job]:
+def first_job_of_each_task(
+    jobs: Sequence[Job], task_key: str, variant_key: str | None
+) -> list[Job]:
+    """Return one job for each task, and with `ablate`, for each of its variants."""
     # Going backwards, a task's earlier job replaces its later one.
-    by_task = {repr(job.params.get(task_key)): job for job in reversed(jobs)}
+    by_task = {}
+    for job in reversed(jobs):
+        params = job.params
+        by_task[repr(params.get(task_key)), params.get(variant_key or "")] = job
     return list(reversed(by_task.values()))

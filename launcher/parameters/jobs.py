@@ -16,6 +16,9 @@ from .values import Value, as_list, plain_value
 
 JOB_DIR, JOB_ID = "{job_dir}", "{job_id}"
 
+CONFIG_FILES = {"{config.json}": "sweep-config.json", "{config.yaml}": "sweep-config.yaml"}
+"""In a command, each of these stands for a file in the job's folder that holds its parameters."""
+
 SEARCH = "search-"
 """The prefix of a search's id. A job needs a whole search while the winner is not yet known."""
 
@@ -63,11 +66,12 @@ class Renderer:
         """Return the parameter for a key and a value. Errors name `source` as their origin."""
         if not isinstance(key, str):
             raise SweepError(f"{source} has the key {key!r}. Keys are text: write {str(key)!r}.")
-        plain = plain_value(value, f"{source}[{key!r}]", self.style.is_typed)
+        nests = self.style.of(key).nests
+        plain = plain_value(value, f"{source}[{key!r}]", nests)
         # repr keeps 1, 1.0 and True apart. It cannot tell the text "1.10" from 1.10 as it was
         # typed, which the typed styles write differently, so they also compare the arguments.
         spelling: object = repr(plain)
-        if self.style.is_typed:
+        if nests:
             spelling = (spelling, self._arguments(key, plain))
         cache_key = (key, spelling)
         if cache_key not in self._cache:
@@ -82,7 +86,7 @@ class Renderer:
         """
         parameters: Parameters = {}
         for key, value in values.items():
-            if self.style.is_typed and isinstance(value, Mapping) and value:
+            if isinstance(value, Mapping) and value and self.style.of(str(key)).is_typed:
                 dotted = {f"{key}.{inner_key}": item for inner_key, item in value.items()}
                 parameters |= self.parameters(dotted, source)
             else:
@@ -112,7 +116,8 @@ class Renderer:
 
     def _render(self, key: str, value: Value, source: str) -> Parameter:
         name = key
-        if self.style.is_typed or self.style.form == "assign":
+        style = self.style.of(key)
+        if style.is_typed or style.form == "assign":
             # In these styles, a key such as --config stands for one of the program's own options.
             name = key.removeprefix("--")
         if not _FLAG_NAME.fullmatch(name):

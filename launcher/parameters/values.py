@@ -1,6 +1,8 @@
 """The values that a parameter may have, and reducing what users write to those."""
 
 import contextlib
+import json
+import math
 import numbers
 import os
 import re
@@ -62,7 +64,7 @@ def _scalar(value: Any, where: str) -> bool | int | float | str:
     raise SweepError(
         f"{where} holds {value!r:.80}, a {kind}, which cannot be an argument. Use text, a number, "
         "True, False, None, a path, or a flat list of text and numbers. json.dumps() turns "
-        "anything else into text, and the hydra and sacred styles take nested values."
+        "anything else into text, and the hydra, sacred, fire and json styles nest values."
     )
 
 
@@ -84,6 +86,19 @@ def python_text(value: Any, is_inner: bool = False) -> str:
     if is_inner and not isinstance(value, AsTyped):
         return repr(value)
     return str(value)
+
+
+def json_text(value: Any) -> str:
+    """Write a value as compact JSON that a YAML parser reads in the same way."""
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(json_text, value)) + "]"
+    if isinstance(value, dict):
+        pairs = [f"{json.dumps(key)}: {json_text(item)}" for key, item in value.items()]
+        return "{" + ", ".join(pairs) + "}"
+    value = as_number(value)
+    if isinstance(value, float) and math.isfinite(value) and "." not in repr(value):
+        return repr(value).replace("e", ".0e")  # PyYAML takes 1e-05 for text.
+    return json.dumps(value)
 
 
 def as_number(value: Any) -> Any:

@@ -15,7 +15,7 @@ from ..parameters.jobs import Job, Needs, Parameter, Parameters, Renderer
 from ..parameters.values import Value
 from ..text import describe, value_text
 from .needs import OPENING, PLACEHOLDER, comparable, filled, split_name, values_of
-from .sweep import Sweep
+from .sweep import FULL, Sweep
 
 MAX_LINKS = 5_000_000
 """The limit on a stage's links. A link is one job's need of one upstream job or search."""
@@ -33,6 +33,7 @@ class Upstream(NamedTuple):
     tuned_keys: Sequence[str] = ()
     axis_keys: Sequence[str] = ()
     """The keys of the stage's axes that have several values."""
+    variant_key: str | None = None
 
 
 class _Match(NamedTuple):
@@ -58,6 +59,7 @@ class Binder:
     """A binder gives each job of one sweep its needs, and fills in its placeholders."""
 
     def __init__(self, sweep: Sweep, upstream: Mapping[str, Upstream], renderer: Renderer) -> None:
+        self._sweep = sweep
         self._upstream = upstream
         self._renderer = renderer
         self._finders = {name: _Finder(stage) for name, stage in upstream.items()}
@@ -94,7 +96,8 @@ class Binder:
         """Return a placeholder for each parameter that the sweep inherits from a tuned stage."""
         stage_by_key: dict[str, str] = {}
         for name in self._inherited_stages:
-            for key in self._upstream[name].tuned_keys:
+            stage = self._upstream[name]
+            for key in (*stage.tuned_keys, *_keys_left_to_winner(self._sweep, stage)):
                 first_name = stage_by_key.setdefault(key, name)
                 if first_name != name:
                     raise SweepError(
@@ -102,6 +105,12 @@ class Binder:
                         f"gives it, as in {key}='{OPENING}{name}.{key}}}'."
                     )
         return {key: f"{OPENING}{name}.{key}}}" for key, name in stage_by_key.items()}
+
+    def needed_jobs(
+        self, name: str, point: Sequence[Parameter], parameters: Parameters
+    ) -> Sequence[Job]:
+        """Return the jobs of one upstream stage that agree with the job at `point`."""
+        return self._finders[name].find(point, parameters).jobs
 
     def bind(self, parameters: Parameters, point: Sequence[Parameter]) -> tuple[Needs, bytes]:
         """Fill in `parameters` in place. Return the job's needs, and what they add to its id."""
@@ -163,7 +172,9 @@ class Binder:
         name, key = split_name(text, self._upstream)
         stage = self._upstream[name]
         jobs = matches[name].jobs
-        if key and not any(key in job.params for job in jobs):
+        # `refine` may have given a key to the candidates of some tasks only.
+        possible = stage.jobs if stage.searches else jobs
+        if key and not any(key in job.params for job in possible):
             advice = suggest(key, jobs[0].params)
             raise SweepError(f"{OPENING}{text}}}: {name} has no parameter {key!r}. {advice}")
         if stage.searches:
@@ -171,6 +182,32 @@ class Binder:
         if key:
             return values_of(key, (job.params for job in jobs))
         return [f"{stage.folder}/{job.id}" for job in jobs]
+
+
+def _keys_left_to_winner(sweep: Sweep, stage: Upstream) -> list[str]:
+    """Return what a tuned stage's rules derive from its candidates, and this sweep's rules do not.
+
+    Those values are part of what won. A value that differs between seeds, such as the name of a
+    run, is not.
+    """
+    tuned = stage.sweep
+    if not (tuned.refine or tuned.templates):
+        return []
+    by_candidate: dict[tuple[str, int], list[dict[str, Value]]] = defaultdict(list)
+    by_task: dict[str, list[dict[str, Value]]] = defaultdict(list)
+    for job in stage.jobs:
+        assert job.role
+        params = job.params
+        task = repr(params.get(tuned.good_config_key))
+        by_candidate[task, job.role.candidate].append(params)
+        by_task[task].append(params)
+    not_derived = {key for seeds in by_candidate.values() for key in varying_keys(seeds)}
+    not_derived.update(stage.tuned_keys, sweep.templates)
+    varying = dict.fromkeys(key for rows in by_task.values() for key in varying_keys(rows))
+    keys = [key for key in varying if key not in not_derived]
+    if sweep.refine is tuned.refine:
+        return [key for key in keys if key in tuned.templates]
+    return keys
 
 
 def _command_and_env(sweep: Sweep) -> list[str]:
@@ -192,7 +229,7 @@ def _stages_to_inherit_from(sweep: Sweep, upstream: Mapping[str, Upstream]) -> l
     placeholder. In that case the sweep says for itself what it takes.
     """
     settings = (sweep.base, sweep.exclusive, sweep.aligned, sweep.grids, sweep.good_config)
-    sweep_text = repr((_command_and_env(sweep), settings, sweep.templates))
+    sweep_text = repr((_command_and_env(sweep), settings, sweep.templates, sweep.ablate))
     names = []
     for name, stage in upstream.items():
         has_same_command = stage.sweep.command == sweep.command
@@ -222,6 +259,12 @@ class _Finder:
     def find(self, point: Sequence[Parameter], parameters: Parameters) -> _Match:
         """Return what the job at `point` needs, refusing it if no upstream job agrees with it."""
         coordinates = self._coordinates(point, parameters.values())
+        variant_key = self._upstream.variant_key
+        if variant_key in coordinates:
+            # A variant that the upstream stage does not have builds on its unchanged jobs.
+            is_ours = any(p.key == variant_key and not p.arguments for p in point)
+            if is_ours and coordinates[variant_key] not in self._upstream.sweep.ablate:
+                coordinates[variant_key] = FULL
         shared = {key: comparable(value) for key, value in coordinates.items() if key in self.keys}
         cache_key = tuple(shared.items())
         if cache_key not in self._matches:

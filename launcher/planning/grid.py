@@ -1,5 +1,6 @@
 """Expanding a sweep into its jobs."""
 
+import functools
 import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from pathlib import PurePath
 
 from ..errors import SweepError, suggest
 from ..parameters.checks import MAX_JOBS
-from ..parameters.jobs import Job, Parameter, Renderer, id_function
+from ..parameters.jobs import Job, Parameter, Parameters, Renderer, id_function
 from ..parameters.metric import read_metrics
 from ..parameters.overrides import Overrides
 from ..parameters.seeds import seed_keys
@@ -20,9 +21,12 @@ from .axes import Axes, Point, count_points, make_axes, points, random_points, v
 from .binding import Binder, Upstream
 from .defaults import Defaults
 from .needs import OPENING
+from .replacements import Replacement, Replacements
 from .rules import Exclusions, GoodConfig, Refiner, Templates
 from .sampling import loses_seeds, point_identity, sample_jobs
-from .sweep import Sweep
+from .sweep import FULL, Sweep
+from .variants import Variants
+from .winners import WinnerRules
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,12 @@ class Grid:
     searches: Mapping[str, str] = field(default_factory=dict)
     """The id of each search, by the `Role.search` of its jobs. It is empty without `tune`."""
     defaults: Mapping[str, Value] = field(default_factory=dict)
+    replaced: Sequence[Replacement] = ()
+    """The values of the sweep that `good_config` or a winner has replaced."""
+    variant_key: str | None = None
+    """The key of the coordinate that names a job's variant, if the sweep has `ablate`."""
+    parameters: Sequence[Parameter] = ()
+    """Each distinct parameter, once. Some may have been overridden in every job."""
 
     def as_upstream(self, sweep: Sweep, run_folder: PurePath) -> Upstream:
         """Return this grid as a later stage that needs it sees it."""
@@ -50,7 +60,8 @@ class Grid:
             return Upstream(sweep, folder, self.jobs, self.searches, self.tuning.keys)
         ids = {job.id for job in self.jobs}
         duplicates = [job for job in self.duplicates if job.id in ids]
-        return Upstream(sweep, folder, [*self.jobs, *duplicates], axis_keys=self.axis_keys)
+        jobs = [*self.jobs, *duplicates]
+        return Upstream(sweep, folder, jobs, axis_keys=self.axis_keys, variant_key=self.variant_key)
 
 
 def expand(
@@ -85,9 +96,9 @@ def expand(
         _refuse_needs_placeholders(sweep, renderer)
     if not jobs:
         raise SweepError(_why_no_jobs(sweep))
-    warnings += grid_warnings.default_style(sweep, renderer, jobs)
+    warnings += grid_warnings.default_style(sweep, renderer)
+    warnings += grid_warnings.unused_styles(renderer)
     warnings += grid_warnings.shell_command(sweep)
-    warnings += grid_warnings.duplicate_jobs(builder.duplicates)
     if sweep.seed_key is not None:
         _check_seed_keys(seeds, jobs)
 
@@ -96,13 +107,26 @@ def expand(
         may_lose_seeds = not grouped_keys and any(key in axis_keys for key in seeds)
         if may_lose_seeds and (is_too_large or loses_seeds(jobs, builder.jobs.values(), seeds)):
             warnings.append(grid_warnings.LOST_SEEDS)
+    if builder.variants.key:
+        jobs += builder.add_variants(jobs)
+        axis_keys = [*axis_keys, builder.variants.key]
+    warnings += builder.exclusion_warnings()
+    warnings += grid_warnings.duplicate_jobs(builder.duplicates)
     if sweep.shuffle_seed is not None:
         random.Random(sweep.shuffle_seed).shuffle(jobs)
     warnings += grid_warnings.too_few_draws(axes.searched, sweep.trials)
 
-    good_config = builder.good_config.applied()
-    defaults = builder.defaults.values
-    grid = Grid(jobs, axis_keys, warnings, good_config, builder.duplicates, defaults=defaults)
+    grid = Grid(
+        jobs=jobs,
+        axis_keys=axis_keys,
+        warnings=warnings,
+        good_config=builder.good_config.applied(),
+        duplicates=builder.duplicates,
+        defaults=builder.defaults.values,
+        replaced=builder.replacements.found(),
+        variant_key=builder.variants.key,
+        parameters=list(renderer.rendered),
+    )
     if sweep.tune is None:
         return grid
     keys = Keys(axis_keys, sweep.good_config_key, seeds, list(axes.searched), axes.fresh_seeds)
@@ -145,36 +169,57 @@ class _JobBuilder:
         self._exclusions = Exclusions(sweep.exclude)
         self._templates = Templates(sweep.templates, renderer)
         self._refiner = Refiner(sweep.refine, renderer) if sweep.refine else None
+        self.variants = Variants(sweep, overrides, renderer)
+        self.replacements = Replacements(sweep, winner_settings, renderer)
+        self._winners = None
+        has_tuned_needs = any(stage.searches for stage in upstream.values())
+        if has_tuned_needs and (sweep.refine or sweep.templates):
+            self._winners = WinnerRules(upstream, self._binder, renderer)
         self._job_id = id_function(sweep.command)
         self._needs_with = renderer.style.form == "sacred" and "with" not in sweep.command.split()
 
         self.jobs: dict[str, Job] = {}
         self.duplicates: list[Job] = []
 
-    def add(self, point: Point) -> bool:
+    def add_variants(self, full_jobs: Sequence[Job]) -> list[Job]:
+        """Add each variant of these unchanged jobs, and return the new jobs."""
+        count_before = len(self.jobs)
+        for name in self._sweep.ablate:
+            for job in full_jobs:
+                self.add(job.point, name)
+        return list(self.jobs.values())[count_before:]
+
+    def add(self, point: Point, variant: str = FULL) -> bool:
         """Add the job at a point. Return False if a rule drops it, or if it is a duplicate."""
         # This runs up to a million times, so it calls only the rules that the sweep uses.
         sweep = self._sweep
+        # `ablate` and `--set` have the last word, so they apply again after each rule.
+        pinned: Parameters = {}
+        if sweep.ablate:
+            point = self.variants.point(point, variant)
+            pinned |= self.variants.parameters(variant)
         coordinates = {parameter.key: parameter for parameter in point}
+        for key in self._overrides:
+            pinned[key] = coordinates.get(key) or self._single_overrides[key]
         parameters = self._base | coordinates
         task_settings = {}
         if sweep.good_config:
-            task_settings = self.good_config.for_job(parameters)
-            parameters |= task_settings
-        # `--set` has the last word, so it applies again after each rule that may replace a value.
-        pinned = {}
-        for key in self._overrides:
-            pinned[key] = coordinates.get(key) or self._single_overrides[key]
+            task_settings = self.good_config.for_job(parameters | pinned)
+        if task_settings or self._upstream:
+            self.replacements.note(parameters, coordinates, task_settings, pinned)
+        parameters |= task_settings
         parameters |= pinned
-        if sweep.templates:
-            self._templates.apply(parameters, skipped_keys={*coordinates, *task_settings, *pinned})
-        if sweep.exclude and self._exclusions.drops(parameters):
-            return False
-        if self._refiner:
-            refined = self._refiner.apply(parameters, point)
-            if refined is None:
+
+        if sweep.templates or sweep.exclude or sweep.refine:
+            fixed_keys = {*coordinates, *task_settings, *pinned}
+            rules = functools.partial(self._apply_rules, point, fixed_keys, pinned)
+            if self._winners:
+                ruled = self._winners.apply(rules, parameters, point)
+            else:
+                ruled = rules(parameters)
+            if ruled is None:
                 return False
-            parameters = refined | pinned
+            parameters = ruled
 
         needs = None
         needs_identity = b""
@@ -192,6 +237,27 @@ class _JobBuilder:
         self.jobs[job_id] = job
         return True
 
+    def _apply_rules(
+        self, point: Point, fixed_keys: Collection[str], pinned: Parameters, parameters: Parameters
+    ) -> Parameters | None:
+        """Apply `templates`, `exclude` and `refine`. Return None if the job is dropped."""
+        if self._sweep.templates:
+            self._templates.apply(parameters, skipped_keys=fixed_keys)
+        if self._sweep.exclude and self._exclusions.drops(parameters):
+            return None
+        if not self._refiner:
+            return parameters
+        if self.variants.key:  # An unchanged job must look to `refine` as it did without `ablate`.
+            del parameters[self.variants.key]
+        refined = self._refiner.apply(parameters, point)
+        if refined is None:
+            return None
+        return refined | pinned
+
+    def exclusion_warnings(self) -> list[str]:
+        """Return warnings about `exclude`. Call this once the variants have been added too."""
+        return self._exclusions.warnings()
+
     def warnings(self, axis_keys: Collection[str]) -> list[str]:
         """Return warnings about `--set` and the rules. Call this after the last `add`."""
         sweep = self._sweep
@@ -201,7 +267,6 @@ class _JobBuilder:
             warnings += grid_warnings.hydra_syntax(self._overrides)
         warnings += self.good_config.warnings(self._base)
         self._exclusions.check_keys()
-        warnings += self._exclusions.warnings()
         constant_keys = [
             key
             for key, value in sweep.base.items()

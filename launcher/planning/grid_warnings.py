@@ -1,10 +1,11 @@
 """Warnings about a sweep that can run, but probably does not do what its author meant."""
 
+import fnmatch
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-from ..errors import near_match
-from ..parameters.jobs import Job, Parameter, Renderer
+from ..errors import near_match, suggest
+from ..parameters.jobs import Job, Renderer
 from ..parameters.overrides import Overrides
 from ..parameters.shell import ARGUMENTS, split_command
 from ..text import count, describe
@@ -46,18 +47,11 @@ def hydra_syntax(overrides: Overrides) -> Iterator[str]:
                 )
 
 
-def default_style(sweep: Sweep, renderer: Renderer, jobs: Iterable[Job]) -> Iterator[str]:
-    """Warn of values that the default style may pass in a way that the script misreads."""
+def default_style(sweep: Sweep, renderer: Renderer) -> Iterator[str]:
+    """Warn of text that the default style may pass in a way that the script misreads."""
     if sweep.style is not None:
-        return  # Naming a style shows that the user has thought of these cases.
+        return  # Naming a style shows that the user has thought of this case.
     flags = [parameter for parameter in renderer.rendered if parameter.key not in sweep.positional]
-    keys = _sometimes_false(flags, jobs)
-    if keys:
-        yield (
-            f"{', '.join(keys)}: False is left out of the command, so a script that defaults "
-            "to True runs those jobs with True. A Sweep's style can be 'negate' for --no-key, "
-            "'explicit' for --key False, or 'default' if this is right."
-        )
     flag_like = re.compile(r"-(?![0-9]*\.?[0-9]+$)[^ ]+$")
     for flag in flags:
         value_words = flag.arguments[1:]
@@ -69,25 +63,12 @@ def default_style(sweep: Sweep, renderer: Renderer, jobs: Iterable[Job]) -> Iter
             break
 
 
-def _sometimes_false(flags: Sequence[Parameter], jobs: Iterable[Job]) -> list[str]:
-    """Return the keys that are False in some jobs, and have another value in others."""
-    # There are far fewer flags than jobs, so the flags tell cheaply whether to read the jobs.
-    false_keys = {flag.key for flag in flags if flag.value is False}
-    passed_keys = {flag.key for flag in flags if flag.arguments}
-    suspects = false_keys & passed_keys
-    if not suspects:
-        return []
-    used_as_false = set()
-    used_otherwise = set()
-    for job in jobs:
-        for parameter in job.parameters:
-            if parameter.key not in suspects:
-                continue
-            if parameter.value is False:
-                used_as_false.add(parameter.key)
-            else:
-                used_otherwise.add(parameter.key)
-    return sorted(used_as_false & used_otherwise)
+def unused_styles(renderer: Renderer) -> Iterator[str]:
+    """Warn of each entry of `style` that is for no parameter."""
+    for pattern, _ in renderer.style.exceptions:
+        keys = dict.fromkeys(parameter.key for parameter in renderer.rendered)
+        if pattern not in keys and not fnmatch.filter(keys, pattern):
+            yield f"style has {pattern!r}, which is no parameter. {suggest(pattern, keys)}"
 
 
 def shell_command(sweep: Sweep) -> Iterator[str]:

@@ -16,7 +16,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from ..parameters import checks
 from ..parameters.metric import Declared, read_metrics
-from ..parameters.styles import read_style
+from ..parameters.styles import StyleSetting, read_style
 from .slurm import read_slurm
 
 Refine = Callable[[dict[str, Any]], Mapping[str, Any] | bool | None]
@@ -38,8 +38,11 @@ class CommandLine:
     _: dataclasses.KW_ONLY
     shell: Annotated[bool, checks.flag] = False
     """Run `command` with bash. The arguments go at `{args}`, or else at its end."""
-    style: Annotated[str | Sequence[str] | None, lambda _, names: read_style(names)] = None
-    """How parameters become arguments, such as "hydra" or ["equals", "negate"]."""
+    style: Annotated[StyleSetting, lambda _, names: read_style(names)] = None
+    """How parameters become arguments, such as "hydra" or ["equals", "negate"].
+
+    A dict gives parameters styles of their own, with "*" for the rest.
+    """
     positional: Annotated[Sequence[str], checks.texts] = ()
     """Parameters that are passed first, with no key."""
 
@@ -62,6 +65,10 @@ class Space:
     """Parameters for each value of `good_config_key`, or for a glob of them."""
     good_config_key: Annotated[str, checks.kind(str, "a parameter's name")] = "task"
     """The parameter that names a job's task."""
+    ablate: Annotated[Mapping[str, Mapping[str, Any]], checks.mapping_of(checks.mapping)] = field(
+        default_factory=dict
+    )
+    """Variants of every job, by name. Their values override everything but `--set`."""
     defaults: Annotated[Mapping[str, Any], checks.mapping] = field(default_factory=dict)
     """What a job without a parameter ran with. A job with that value has the same id as it."""
     templates: Annotated[Mapping[str, str], checks.mapping_of(checks.kind(str, "text"))] = field(

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import SweepError, suggest
 from ..parameters import checks
+from ..parameters.jobs import CONFIG_FILES, JOB_DIR
 from ..parameters.ranges import is_range, range_values
 from ..parameters.shell import shell_program, split_command
 from ..tuning.distributions import quantiles
@@ -25,6 +26,9 @@ from .settings import (
     Space,
     check_settings,
 )
+
+FULL = "full"
+"""The name of the variant that `ablate` leaves unchanged."""
 
 _PARTS = ("base", "exclusive", "aligned")
 
@@ -55,8 +59,8 @@ class Sweep(
 ):
     """A sweep is a grid of jobs and how to run it. docs/experiments.md describes every setting.
 
-    A parameter's value may come from `base`, `exclusive`, `aligned`, `good_config`, `refine`, or
-    `--set` on the command line. Each of these overrides the ones before it.
+    A parameter's value may come from `base`, `exclusive`, `aligned`, `good_config`, `refine`,
+    `ablate`, or `--set` on the command line. Each overrides the ones before it.
     """
 
     def __new__(cls, *positional: Any, **settings: Any) -> "Sweep":
@@ -70,7 +74,10 @@ class Sweep(
     def __post_init__(self) -> None:
         check_settings(self)
         checks.command(self.command, self.shell)
+        if self.style is None and any(name in self.command for name in CONFIG_FILES):
+            object.__setattr__(self, "style", "config")
         self._read_grids()
+        self._check_variants()
         self._check_rules()
         self._read_needs()
         if self.search or self.tune is not None:
@@ -81,6 +88,19 @@ class Sweep(
         for part, values in _read_grid(main_grid).items():
             object.__setattr__(self, part, values)
         object.__setattr__(self, "grids", [_read_grid(grid) for grid in self.grids])
+
+    def _check_variants(self) -> None:
+        for name, values in self.ablate.items():
+            checks.check_type("each name in ablate", name, str, "text")
+            if name == FULL or not name.strip():
+                raise SweepError(f"ablate cannot call a variant {name!r}. Choose another name.")
+            if not values and not self.needs:
+                raise SweepError(f"ablate[{name!r}] changes nothing. Give it a parameter's value.")
+        if self.ablate and self.tune is not None:
+            raise SweepError(
+                "ablate does not go with tune, which would rank the variants as candidates. "
+                "Put ablate in a stage that needs this one, where it varies the winner."
+            )
 
     def _check_rules(self) -> None:
         if self.sample_groups and self.sample is None:
@@ -155,6 +175,9 @@ def _read_axes(part: str, given: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
 
 def program_words(sweep: Sweep, python: str = sys.executable) -> list[str]:
     """Return the words that start a job, before its arguments, with `python` for `{python}`."""
+    command = sweep.command
+    for placeholder, name in CONFIG_FILES.items():
+        command = command.replace(placeholder, f"{JOB_DIR}/{name}")
     if sweep.shell:
-        return shell_program(sweep.command, python)
-    return [word.replace("{python}", python) for word in split_command(sweep.command)]
+        return shell_program(command, python)
+    return [word.replace("{python}", python) for word in split_command(command)]

@@ -2,13 +2,14 @@
 
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..parameters.jobs import Job, Needs, Role
 from ..parameters.metric import Metric, read_metrics
 from ..parameters.seeds import seed_keys, without
+from ..planning.replacements import Replacement
 from ..planning.settings import Measure, Policy, Resources, Session
 from ..tuning.settings import Tuning
 from ..tuning.standings import Setup
@@ -34,6 +35,8 @@ class Origin:
     """This and `trials` are the launch's own `--search` and `--trials`."""
     trials: int | None = None
     defaults: dict[str, Any] = field(default_factory=dict)
+    replaced: list[Replacement] = field(default_factory=list)
+    """This has each value of the experiment that `good_config` or a winner replaced."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Program:
     uses_hydra: bool = False
     wandb_literals: dict[str, list[str]] | None = None
     """This is None unless jobs get a `wandb.config`. It lists each key's texts that are values."""
-    style: str | Sequence[str] | None = None
+    style: str | Sequence[str] | dict[str, str | Sequence[str]] | None = None
     """This and the next two fields turn a winner's settings into arguments."""
     positional: Sequence[str] = ()
     as_typed: Sequence[str] = ()
@@ -72,6 +75,16 @@ class Program:
     """For each variable that a host sets, this has the hash of the sweep's own value, or ""."""
     has_variables: bool = True
     """If this is false, `env` and `carried_env` are empty because they could not be read."""
+    variant_key: str | None = None
+    """This parameter names a job's variant in `ablate`. The program never gets it."""
+    config_literals: dict[str, list[str]] | None = None
+    """This is like `wandb_literals`, for a command that names a config file of parameters."""
+    takes_arguments: bool = True
+    """If this is false, a job's arguments only identify it, and the program is not given them."""
+
+    def given_params(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Return those of a job's parameters that are meant for the program."""
+        return {key: value for key, value in params.items() if key != self.variant_key}
 
 
 class PlannedGpu(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..parameters.jobs import SEARCH, Renderer
 from ..parameters.styles import read_style
 from ..parameters.values import AsTyped, Value
-from ..planning.needs import OPENING, comparable, filled, split_name, values_of
+from ..planning.needs import OPENING, PLACEHOLDER, comparable, filled, split_name, values_of
 from ..records.attempts import MadeFrom, StartedFrom
 from ..records.plans import Plan, PlannedJob, plan_order
 from ..store.attempts import Attempt
@@ -154,6 +154,10 @@ def _with_winners(
             return [stage.job_dir(winner.id) for winner in winners[name]]
         return list(map(as_planned, values_of(key, (winner.params for winner in winners[name]))))
 
+    def is_missing(placeholder: Value) -> bool:
+        name, key = split_name(PLACEHOLDER.findall(str(placeholder))[0], plan.needs)
+        return not any(key in winner.params for winner in winners[name])
+
     params = dict(job.params)
     words = list(job.arguments)
     for key, value in job.params.items():
@@ -161,6 +165,8 @@ def _with_winners(
             params[key] = filled(value, look_up)
             old = renderer.parameter(key, value, "needs").arguments
             new = renderer.parameter(key, params[key], "needs").arguments
+            if params[key] is None and is_missing(value):
+                new = ()  # Hydra would be given null, where the winner was given nothing.
             start = next(at for at in range(len(words)) if tuple(words[at : at + len(old)]) == old)
             words[start : start + len(old)] = new
     needs = dict(job.needs or {})

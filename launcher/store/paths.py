@@ -35,4 +35,6 @@ def command_of(
 ) -> list[str]:
     """Return a job's whole command. By default it writes to its own folder."""
     program = with_needed(plan.program.command, folder.path, plan.needs, job.needs)
-    return with_job_dir([*program, *job.arguments], job_dir or folder.job_dir(job.id))
+    if plan.program.takes_arguments:
+        program = [*program, *job.arguments]
+    return with_job_dir(program, job_dir or folder.job_dir(job.id))

@@ -1,14 +1,16 @@
 """Attempts that one process serves, and the files that list its jobs and hold their results."""
 
 import contextlib
+import json
 import os
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import ActionFailed
-from ..launch.scripts import wandb_files
+from ..launch.scripts import parameter_files
 from ..parameters.jobs import with_job_dir
+from ..parameters.values import json_text
 from ..records.attempts import Process
 from ..records.plans import Plan, PlannedJob
 from ..state.inputs import Assignment, Inputs
@@ -200,8 +202,9 @@ def write_parameters(plan: Plan, job: PlannedJob, job_dir: str) -> None:
     # One that is there already is from an earlier attempt, or else is the script's own.
     path = f"{job_dir}/params.json"
     if not os.access(path, os.F_OK):
-        files.replace(path, [json_line(job.params)])
-    for path, text in wandb_files(plan.program, job.params, job_dir).items():
+        strict = json.loads(json_line(plan.program.given_params(job.params)))
+        files.replace(path, [json_text(strict) + "\n"])
+    for path, text in parameter_files(plan.program, job.params, job_dir).items():
         files.replace(path, [text])
 
 

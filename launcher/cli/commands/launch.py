@@ -140,6 +140,10 @@ def _dry_run(
     else:
         show_listing(launch.request, launch.script)
     for request in launch.request.stages:
+        if request.grid.replaced:
+            from ..views.launch import show_replaced
+
+            show_replaced(request)
         if request.grid.tuning:
             from ..views.launch import show_rungs
 

@@ -21,6 +21,7 @@ from ...parameters.conditions import varying_keys
 from ...parameters.jobs import SEARCH, Job
 from ...parameters.shell import shell_words
 from ...planning.needs import is_needed_path
+from ...planning.replacements import replacement_lines
 from ...planning.shares import EVERY_SHARE
 from ...planning.sweep import program_words
 from ...text import count, near_path, printable, short_id
@@ -92,7 +93,9 @@ class LaunchView:
         self._console.print(
             Text.assemble("\nEnded: ", state_counts(launch.counts) or "no jobs", ".")
         )
-        if not launch.ok:
+        if not launch.ok and is_smoke and launch.counts.keys() == {"done"}:
+            say_next("The jobs ran, but they could not be scored. Their folders are kept:", status)
+        elif not launch.ok:
             say_next("Launching again runs what is not done. For each job's state:", status)
         elif is_smoke:
             say_next("Every task ran. The scratch folder is removed.")
@@ -158,6 +161,13 @@ def _print_stage(console: Console, request: Request) -> None:
         parameters = request.jobs[0].parameters
         common = "".join(parameter.shell for parameter in parameters if parameter.key not in keys)
         console.print(f"\nEvery job runs:\n {printable(program + common)}")
+
+
+def show_replaced(request: Request) -> None:
+    """Print each of the experiment's values that `good_config` or a winner replaces."""
+    console = make_console(stderr=True)
+    for line in replacement_lines(request.grid.replaced):
+        console.print(Text(printable(line)), soft_wrap=True)
 
 
 def show_rungs(request: Request) -> None:
@@ -234,6 +244,7 @@ def _print_summary(console: Console, started: Started) -> None:
     is_tuned = started.draft.plan.tuning is not None
     if request:
         _print_title(console, request)
+        show_replaced(request)
         if is_tuned and started.granted:
             show_rungs(request)
         elif before is not None and not is_tuned:

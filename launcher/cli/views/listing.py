@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...launch.drafts import program_of
-from ...launch.scripts import invocation, wandb_files
+from ...launch.scripts import invocation, parameter_files
 from ...loading.experiment import Experiment
 from ...loading.request import Request
 from ...parameters.jobs import JOB_DIR, JOB_ID, SEARCH, Job, with_job_dir
@@ -41,7 +41,8 @@ def _shell_lines(request: Request) -> Iterator[str]:
     """
     for stage in request.stages:
         program = program_of(stage)
-        if program.own_folder or program.wandb_literals is not None or stage.experiment.needs:
+        has_files = program.wandb_literals is not None or program.config_literals is not None
+        if program.own_folder or has_files or stage.experiment.needs or not program.takes_arguments:
             lines = _lines_job_by_job(stage, program)
         else:
             lines = _lines_from_template(stage, program)
@@ -57,7 +58,7 @@ def _lines_job_by_job(request: Request, program: Program) -> Iterator[str]:
         job_dir = f"{scratch}/{job.id}"
         job_program, params, arguments = _on_scratch(request.experiment, program, job)
         write_files = ""
-        for path, text in wandb_files(job_program, params, job_dir).items():
+        for path, text in parameter_files(job_program, params, job_dir).items():
             write_files += f"printf %s {quote(text)} > {quote(path)} && "
         line = _line(job_program, arguments, job_dir, before=write_files)
         if any(ids[0].startswith(SEARCH) for ids in (job.needs or {}).values()):
@@ -107,6 +108,8 @@ def _on_scratch(
 
 
 def _line(program: Program, arguments: list[str], job_dir: str, before: str = "") -> str:
+    if not program.takes_arguments:
+        arguments = []
     words = with_job_dir([*program.command, *arguments], job_dir)
     argv, env, directory = invocation(program, words, job_dir, os.environ | program.env)
     ordered = {name: env[name] for name in ("GEN_SWEEP_JOB_DIR", "GEN_SWEEP_JOB_ID")} | env

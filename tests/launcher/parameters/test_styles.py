@@ -134,7 +134,7 @@ def test_ids_ignore_key_order_and_where_the_project_lies(style, order):
 @pytest.mark.parametrize(
     ("settings", "warns"),
     [
-        ({"exclusive": {"a": [True, False], "b": [True, False]}}, "a, b: False is left out"),
+        ({"base": {"dims": [1]}, "style": {"dim": "commas"}}, "Did you mean 'dims'?"),
         ({"exclusive": {"a": ["-x"]}}, "looks like a flag"),
         ({"command": "a && b"}, "Set shell"),
         ({"exclusive": {"a": [True, False]}, "style": "default"}, None),
