@@ -134,6 +134,7 @@ def plan_of(request: Request) -> Plan:
         trials=request.trials,
         defaults=dict(grid.defaults),
         replaced=list(grid.replaced),
+        variants=dict(grid.variants),
     )
     return Plan(
         id="",

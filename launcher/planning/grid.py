@@ -50,6 +50,8 @@ class Grid:
     """The values of the sweep that `good_config` or a winner has replaced."""
     variant_key: str | None = None
     """The key of the coordinate that names a job's variant, if the sweep has `ablate`."""
+    variants: Mapping[str, dict[str, Value]] = field(default_factory=dict)
+    """The values that each variant changes, by its name."""
     parameters: Sequence[Parameter] = ()
     """Each distinct parameter, once. Some may have been overridden in every job."""
 
@@ -125,6 +127,7 @@ def expand(
         defaults=builder.defaults.values,
         replaced=builder.replacements.found(),
         variant_key=builder.variants.key,
+        variants=builder.variants.values(),
         parameters=list(renderer.rendered),
     )
     if sweep.tune is None:

@@ -3,6 +3,7 @@
 from ..errors import SweepError
 from ..parameters.jobs import Parameter, Parameters, Renderer
 from ..parameters.overrides import Overrides
+from ..parameters.values import Value
 from .axes import Point
 from .sweep import FULL, Sweep
 
@@ -30,6 +31,13 @@ class Variants:
     def parameters(self, name: str) -> Parameters:
         """Return a variant's parameters, with the one that names it."""
         return self._parameters[name]
+
+    def values(self) -> dict[str, dict[str, Value]]:
+        """Return the values that each variant changes, by its name."""
+        return {
+            name: {key: each.value for key, each in parameters.items() if key != self.key}
+            for name, parameters in self._parameters.items()
+        }
 
     def point(self, point: Point, name: str) -> Point:
         """Return a variant's point, given the point of the unchanged job."""

@@ -37,6 +37,8 @@ class Origin:
     defaults: dict[str, Any] = field(default_factory=dict)
     replaced: list[Replacement] = field(default_factory=list)
     """This has each value of the experiment that `good_config` or a winner replaced."""
+    variants: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """This has the values that each variant of `ablate` changes, by its name."""
 
 
 @dataclass(frozen=True)
