@@ -69,7 +69,7 @@ def jobs(
         choice.check_for_folder()
         return list(_launched(Selection(source, Filters(where=where, stage=stage))))
     request = make_request(source, choice)
-    check_arguments(request)
+    check_arguments(request, is_listing=True)
     with gc_paused():
         return list(jobs_of(request))
 

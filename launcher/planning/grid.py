@@ -175,8 +175,7 @@ class _JobBuilder:
         self.variants = Variants(sweep, overrides, renderer)
         self.replacements = Replacements(sweep, winner_settings, renderer)
         self._winners = None
-        has_tuned_needs = any(stage.searches for stage in upstream.values())
-        if has_tuned_needs and (sweep.refine or sweep.templates):
+        if upstream and (sweep.refine or sweep.templates):
             self._winners = WinnerRules(upstream, self._binder, renderer)
         self._job_id = id_function(sweep.command)
         self._needs_with = renderer.style.form == "sacred" and "with" not in sweep.command.split()

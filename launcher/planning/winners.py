@@ -35,7 +35,7 @@ _Winners = Mapping[str, _Candidate]
 
 
 class WinnerRules:
-    """This applies one sweep's rules to its jobs, which need tuned stages."""
+    """This applies one sweep's rules to its jobs, which may take values from other stages."""
 
     def __init__(
         self, upstream: Mapping[str, Upstream], binder: Binder, renderer: Renderer
@@ -59,9 +59,10 @@ class WinnerRules:
     def _endings(self, parameters: Parameters, point: Point) -> list[_Winners]:
         """Return enough ways for the searches to end that each candidate wins in one of them."""
         by_stage = {}
-        for text in PLACEHOLDER.findall(repr([each.value for each in parameters.values()])):
+        for text in PLACEHOLDER.findall("".join(each.shell for each in parameters.values())):
             name, key = split_name(text, self._upstream)
-            if key and self._upstream[name].searches:
+            # The binder refuses a key that the stage does not have.
+            if key and any(key in job.params for job in self._upstream[name].jobs):
                 by_stage[name] = self._candidates_of(name, parameters, point)
         most = max(map(len, by_stage.values()), default=0)
         return [
@@ -74,8 +75,8 @@ class WinnerRules:
         if id(jobs) not in self._candidates:  # The jobs of one task are given the same list.
             by_role = defaultdict(list)
             for job in jobs:
-                assert job.role
-                by_role[job.role.search, job.role.task, job.role.candidate].append(job)
+                # A stage that is not tuned is like a search with a single candidate.
+                by_role[job.role and job.role._replace(seed=0)].append(job)
             self._candidates[id(jobs)] = [
                 _Candidate([job.params for job in seeds], seeds[0].coordinates)
                 for seeds in by_role.values()
@@ -147,7 +148,10 @@ class WinnerRules:
                 return None
             if as_drawn and key in self._upstream[name].tuned_keys and key in winners[name].drawn:
                 return [winners[name].drawn[key]]
-            return values_of(key, winners[name].params)
+            values = values_of(key, winners[name].params)
+            if len(values) > 1 and not self._upstream[name].searches:
+                return None  # The rules see the placeholder, and it becomes a list afterwards.
+            return values
 
         result: Value = filled(value, look_up)
         return result

@@ -27,8 +27,11 @@ class _Passed(NamedTuple):
     style: Style
 
 
-def check_arguments(request: Request) -> None:
-    """Raise a SweepError if any stage's script would misread a value. No script is run."""
+def check_arguments(request: Request, is_listing: bool = False) -> None:
+    """Raise a SweepError if any stage's script would misread a value. No script is run.
+
+    A mere listing of the jobs does not need the script to be on this machine.
+    """
     for stage in request.stages:
         experiment = stage.experiment
         passed = list(_doubtful_values(stage))
@@ -38,6 +41,8 @@ def check_arguments(request: Request) -> None:
 
         python_path = experiment.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
         parser = Parser(program_words(experiment.sweep), experiment.directory, python_path)
+        if is_listing and not parser.is_readable:
+            continue
         problems = {}
         for each in passed:
             # Another tool's file keeps that tool's meaning, so only a sure mistake is mentioned.
@@ -94,7 +99,7 @@ def _problem(passed: _Passed, parser: "Parser") -> str | None:
         return _unseen_switch(passed, parser)
     for flag in flags:
         if passed.value is False:
-            problem = _false_problem(passed, flag)
+            problem = _false_problem(passed, flag, parser)
         else:
             problem = _list_problem(passed, flag)
         if problem:
@@ -123,7 +128,7 @@ def _unseen_switch(passed: _Passed, parser: "Parser") -> str:
     return f"{passed.key}=False would be left out of the command, but {reason}. {advice}"
 
 
-def _false_problem(passed: _Passed, flag: Flag) -> str | None:
+def _false_problem(passed: _Passed, flag: Flag, parser: "Parser") -> str | None:
     style = passed.style
     if style.drops_false:
         if flag.default is False:
@@ -132,13 +137,15 @@ def _false_problem(passed: _Passed, flag: Flag) -> str | None:
         if flag.default is UNKNOWN:
             default = "it is not seen to be off by default"
         opening = f"{passed.key}=False would be left out of the command, but {default}"
-    elif _reads_false(style, flag):
+    elif _reads_false(style, flag) or (style.negate and _has_negative(passed.key, parser)):
         return None
     else:
         words = " ".join(style.arguments(passed.key, False))
         opening = f"{passed.key}=False would be passed as {words}, which is not read as False"
     if flag.false_style:
         return f"{opening} ({flag.place}). {_use(flag.false_style, passed)}"
+    if flag.is_switch and flag.default is False:
+        return f"{opening} ({flag.place}). It is off by default. {_use('default', passed)}"
     return f"{opening} ({flag.place}). The flag {flag.obstacle}."
 
 
@@ -149,8 +156,14 @@ def _reads_false(style: Style, flag: Flag) -> bool:
         return not style.negate and (style.form != "default" or is_field)
     if flag.false_style == "fire":  # It takes --no-key for a parameter of another name.
         return not style.negate
-    # The other parsers stop with an error at a spelling that they do not know.
-    return style.negate or "type=bool" not in flag.obstacle
+    if flag.is_switch:  # Under parse_known_args, a wrong spelling would not even be an error.
+        return style.negate and flag.false_style == "negate"
+    return not flag.takes_any_text_for_true
+
+
+def _has_negative(key: str, parser: "Parser") -> bool:
+    """Return whether the script declares --no-key as a switch of its own."""
+    return any(flag.is_switch for flag in parser.flags(f"no_{key}"))
 
 
 def _list_problem(passed: _Passed, flag: Flag) -> str | None:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,18 +14,35 @@ _ADDS_ARGUMENT = ("add_argument", "add_option", "add", "add_arg")
 _SWITCH_DEFAULTS = {"store_true": False, "store_false": True}
 _NEGATIVE = re.compile(r"no_?|not_|disable_|without_|skip_")
 _NEEDS_SWITCH = "Give it action=argparse.BooleanOptionalAction, and use the negate style"
+_ONLY_TURNS_ON = f"has no way to be turned off. {_NEEDS_SWITCH}"
 
 
-def declared_flags(script: Script, source: Source) -> Iterator[Flag]:
-    """Yield the flags that one file declares."""
-    for call in source.calls:
-        function = last_name(call)
-        if function.startswith("DEFINE_"):
-            yield from _absl_flags(source, call)
-        elif function in ("option", "Option") and "click" in script.libraries:
-            yield from _click_flags(source, call)
-        elif function in _ADDS_ARGUMENT and _option_names(call):
-            yield from _argparse_flags(script, source, call)
+def declared_flags(script: Script) -> Iterator[list[Flag]]:
+    """Yield the flags that each of the script's files declares."""
+    set_defaults: dict[object, ast.expr] = {}
+    for source in reversed(script.sources):
+        for call in source.calls:
+            if last_name(call) == "set_defaults":
+                set_defaults.update(keywords(call).items())
+    for source in script.sources:
+        flags: list[Flag] = []
+        # Several flags may set one attribute, as --norm and --no-norm do.
+        by_destination = defaultdict(list)
+        for call in source.calls:
+            function = last_name(call)
+            if function.startswith("DEFINE_"):
+                flags += _absl_flags(source, call)
+            elif function in ("option", "Option") and "click" in script.libraries:
+                flags += _click_flags(source, call)
+            elif function in _ADDS_ARGUMENT and _option_names(call):
+                by_destination[_destination(call)].append(call)
+        for destination, calls in by_destination.items():
+            for call in calls:
+                # Subcommands may each declare the same flag, with a default of its own.
+                sharing = [c for c in calls if c is call or _option_names(c) != _option_names(call)]
+                default = _argparse_default(sharing[0], set_defaults.get(destination))
+                flags += _argparse_flags(script, source, call, sharing, default)
+        yield flags
 
 
 def _option_names(call: ast.Call) -> list[str]:
@@ -36,56 +54,51 @@ def _destination(call: ast.Call) -> object:
     return literal(keywords(call).get("dest"), plain_name(_option_names(call)[0]))
 
 
-def _argparse_flags(script: Script, source: Source, call: ast.Call) -> Iterator[Flag]:
+def _argparse_flags(
+    script: Script, source: Source, call: ast.Call, sharing: list[ast.Call], default: object
+) -> Iterator[Flag]:
+    """Yield the flags of one call. `sharing` has all the calls that set the same attribute."""
     options = keywords(call)
     action = literal(options.get("action"), "store")
     destination = _destination(call)
-    # Several flags may set one attribute, as --norm and --no-norm do. The first gives its default.
-    sharing = [
-        other
-        for other in source.calls
-        if last_name(other) in _ADDS_ARGUMENT
-        and _option_names(other)
-        and _destination(other) == destination
-        and (other is call or _option_names(other) != _option_names(call))
-    ]
-    default = _argparse_default(script, sharing[0], destination)
+    is_paired = last_name(options.get("action")) == "BooleanOptionalAction"
+    is_switch = is_paired or action in ("store_true", "store_false", "store_const", "count")
     all_names = [name for other in sharing for name in _option_names(other)]
     list_forms = _argparse_list_forms(script, source, options)
     for option in _option_names(call):
-        flag = _with_lists(Flag(plain_name(option), source.place(call), default), list_forms)
+        flag = Flag(plain_name(option), source.place(call), default, is_switch=is_switch)
+        flag = _with_lists(flag, list_forms)
         has_negative = any(
             name.startswith("--no-") and plain_name(name) == f"no_{flag.name}" for name in all_names
         )
-        if has_negative or last_name(options.get("action")) == "BooleanOptionalAction":
+        if has_negative or is_paired:
             yield replace(flag, false_style="negate")
         elif action == "store_false" and (destination != flag.name or _NEGATIVE.match(flag.name)):
-            yield replace(flag, default=False)  # A flag such as --no-norm is off unless given.
+            # A flag such as --no-norm is off unless it is given.
+            yield replace(flag, default=False, obstacle=_ONLY_TURNS_ON)
             if option.startswith("--no-") and len(sharing) == 1:
                 name = flag.name.removeprefix("no_")
                 yield replace(flag, name=name, false_style="negate")
         elif action == "store_false":
             obstacle = f"turns its setting off when it is given. {_NEEDS_SWITCH}"
             yield replace(flag, obstacle=obstacle)
-        elif action in ("store_true", "store_const", "count"):
-            if default is None or (destination != flag.name and default is not True):
+        elif is_switch:
+            is_choice = action == "store_const" and not isinstance(default, bool)
+            if default in (None, 0) or is_choice:
                 flag = replace(flag, default=False)
-            yield replace(flag, obstacle=f"has no way to be turned off. {_NEEDS_SWITCH}")
+            yield replace(flag, obstacle=_ONLY_TURNS_ON)
         elif source_of(options.get("type")) == "bool" and "jsonargparse" not in script.libraries:
             obstacle = f"has type=bool, to which the text False is true. {_NEEDS_SWITCH}"
-            yield replace(flag, obstacle=obstacle)
+            yield replace(flag, obstacle=obstacle, takes_any_text_for_true=True)
         else:
             yield replace(flag, false_style="explicit")
 
 
-def _argparse_default(script: Script, call: ast.Call, destination: object) -> object:
-    for source in script.sources:
-        for other in reversed(source.calls):
-            if last_name(other) == "set_defaults" and destination in keywords(other):
-                return literal(keywords(other)[str(destination)])
-    options = keywords(call)
+def _argparse_default(first: ast.Call, overriding: ast.expr | None) -> object:
+    """Return an attribute's default, given the first call that sets it and any `set_defaults`."""
+    options = keywords(first)
     action = str(literal(options.get("action")))
-    return literal(options.get("default"), _SWITCH_DEFAULTS.get(action))
+    return literal(overriding or options.get("default"), _SWITCH_DEFAULTS.get(action))
 
 
 def _argparse_list_forms(
@@ -143,7 +156,7 @@ def _click_flags(source: Source, call: ast.Call) -> Iterator[Flag]:
         if "cls" in options:  # A class of the script's own may read its words in any way.
             flag = replace(flag, list_forms=None)
         if negative or literal(options.get("is_flag")):
-            flag = replace(flag, default=literal(options.get("default"), False))
+            flag = replace(flag, default=literal(options.get("default"), False), is_switch=True)
             if negative == f"--no-{option[2:]}":
                 yield replace(flag, false_style="negate")
             else:

@@ -25,6 +25,9 @@ class Flag:
     """The style that passes False to it, or None if there is none."""
     obstacle: str = ""
     """If no style passes False to it, this says why, in words that follow the flag's name."""
+    is_switch: bool = False
+    """Whether it is known to take no value."""
+    takes_any_text_for_true: bool = False
     list_forms: tuple[ListForm, ...] | None = None
     """The ways to write a list that it reads correctly, or None if the source does not tell."""
     list_style: str = ""

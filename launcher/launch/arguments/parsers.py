@@ -18,7 +18,7 @@ class Parser:
         self.is_readable = bool(script.sources)
         self.libraries = script.libraries
         # A file that is imported may have a parser of its own, so the nearest file decides.
-        self._groups = [list(declared_flags(script, source)) for source in script.sources]
+        self._groups = list(declared_flags(script))
         self._groups.insert(1, list(signature_flags(script)))
 
     def flags(self, key: str) -> list[Flag]:

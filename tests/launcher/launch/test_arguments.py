@@ -85,6 +85,7 @@ def received(arguments, monkeypatch):
         (option("action=argparse.BooleanOptionalAction, default=True"), False, None, "negate"),
         (PAIR, False, "dashes", "negate,dashes"),
         (option("type=lambda text: text == 'True', default=True"), False, None, "explicit"),
+        (PAIR, False, "explicit", "negate"),
         (tyro_script("bool = True"), False, None, "negate"),
         (tyro_script("bool | None = None"), False, None, "explicit"),
         (absl_script("bool", True), False, None, "absl"),
@@ -135,6 +136,9 @@ def test_what_arrives_with_no_style_is_not_refused(here, monkeypatch, script, va
         (option("type=bool, default=True"), False, "explicit", "type=bool"),
         (option("action='store_false'"), False, None, "turns its setting off"),
         (option("nargs='*', default=[8]"), [], None, r"defaults to \[8\]"),
+        (option("action='store_true'"), False, "explicit", "off by default"),
+        (option("action='store_true'"), False, "negate", "off by default"),
+        (option("action='store_true', default=True"), False, None, "no way to be turned off"),
         ("import sys", False, None, "not seen"),
         ("def (", False, None, "could be read"),
         ("import hydra", False, "assign", 'style="hydra"'),
@@ -246,3 +250,15 @@ def test_an_optuna_sweepers_config_gives_its_trials(hydra_app):
     assert len(jobs) == 6
     assert 1e-6 <= min(job.params["lr"] for job in jobs) < 1e-3
     assert all(job.params["width"] in range(2, 10) for job in jobs)
+
+
+def test_a_failed_ranks_error_is_shown_and_not_torchruns_summary(tmp_path):
+    lines = [
+        "[rank1]: ValueError: the batch does not divide",
+        "[rank0]: RuntimeError: Connection closed by peer",
+        "E1229 api.py:1002] failed (exitcode: 1) local_rank: 1 (pid: 7) of binary: python",
+        "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:",
+        *["  error_file: <N/A>", "=" * 60] * 6,
+    ]
+    (tmp_path / "log").write_text("\n".join(lines))
+    assert last_error(str(tmp_path / "log")) == lines[0]

@@ -115,3 +115,9 @@ def test_a_shared_rule_that_rewrites_a_tuned_value_applies_once(here):
 def test_a_rule_that_the_winner_never_had_is_refused(here, refine):
     with pytest.raises(SweepError, match="not known at launch"):
         launcher.jobs(Sweep("final", "sh train.sh", needs=tuned(), refine=refine))
+
+
+def test_refine_sees_the_value_of_a_stage_that_is_not_tuned(here):
+    model = Sweep("model", "fit", base={"lr": 0.5})
+    policy = Sweep("policy", "train", needs=model, base={"lr": "{needs.model.lr}"}, refine=derive)
+    assert launcher.jobs(policy)[-1].params == {"lr": 0.5, "critic_lr": 1.5, "clip": 0.9}
