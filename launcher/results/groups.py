@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..parameters.conditions import varying_keys
 from ..parameters.metric import Metric, read_metrics
 from ..parameters.seeds import SEED, seed_keys, without
+from ..planning.replacements import replacement_lines
 from ..text import printable
 from .code_axis import code_notes, what_differs
 from .searches import Search
@@ -136,6 +137,7 @@ def make_groups(
     notes = _seed_notes(sweep, seed_axes, pooling)
     if pooling != Pooling():
         notes += _pooling_notes(groups, averaged)
+    notes += replacement_lines(sweep.replaced)
     notes += code_notes(sweep, chosen, is_code_apart)
     return groups, [printable(note) for note in notes]
 

@@ -1,6 +1,6 @@
 """The jobs that a report covers: today's grid, or all that a run folder has launched."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from ..metrics.progress import output_of
 from ..metrics.reading import Output
 from ..parameters.jobs import Job, with_job_dir
 from ..planning.grid import Grid
+from ..planning.replacements import Replacement
 from ..planning.settings import Measure
 from ..planning.sweep import program_words
 from ..records.plans import PlannedJob, command_text, plan_order
@@ -62,6 +63,10 @@ class ReportSweep:
     """This names the axis of code. It is in brackets if the sweep has a parameter of that name."""
     typed: str = ""
     """This is how a command that we suggest should name the sweep."""
+    variant_key: str | None = None
+    variants: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    """This has the values that each variant of `ablate` changes, by its name."""
+    replaced: Sequence[Replacement] = ()
 
     def with_code_key(self, job: ReportJob) -> dict[str, Any]:
         """Return a job's parameters and its code, which is all that `--where` can ask about."""
@@ -98,6 +103,9 @@ def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus])
         jobs=jobs,
         task_key=sweep.good_config_key,
         good_config=grid.good_config,
+        variant_key=grid.variant_key,
+        variants=grid.variants,
+        replaced=grid.replaced,
         measure=sweep,
         outside=sum(not status.is_reserve for status in unmatched.values()),
         searches=searches_of_grid(grid, statuses),
@@ -138,6 +146,9 @@ def from_folder(folder: RunFolder, statuses: Sequence[JobStatus]) -> ReportSweep
         jobs=jobs,
         task_key=newest.origin.good_config_key,
         good_config=newest.origin.good_config,
+        variant_key=newest.program.variant_key,
+        variants=newest.origin.variants,
+        replaced=newest.origin.replaced,
         measure=newest.measure,
         searches=searches,
     )

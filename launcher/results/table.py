@@ -355,7 +355,8 @@ class Table:
             sweep = printable(group.sweep.name)
         if group.search is None:
             values = {key: in_short(key, value) for key, value in group.settings.items()}
-            name = f"{sweep} {describe(values, list(values))}"
+            variant = printable(str(values.pop(group.sweep.variant_key or "", "")))
+            name = " ".join(filter(None, [sweep, variant, describe(values, list(values))]))
         elif group.rank == 1:  # each task has its own winner, and they make one column
             name = sweep or "tuned"
         else:

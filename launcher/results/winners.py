@@ -154,6 +154,8 @@ def _make_verdict(
     old_config = group.sweep.good_config.get(value_text(group.task), {})
     not_parameters = COMMAND, group.sweep.code_key
     settings = {key: value for key, value in group.settings.items() if key not in not_parameters}
+    variant = settings.pop(group.sweep.variant_key or "", "")
+    settings |= group.sweep.variants.get(variant, {})
     if rank > 1:
         remark = f"{rank}. {_settings_text(cell)} ({remark})"
     return Verdict(
