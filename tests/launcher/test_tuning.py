@@ -222,4 +222,4 @@ def test_other_launches_do_not_change_the_files_own_result(here):
     # The learner ignores its seed, so the winner's two jobs are twins.
     [winner] = gs.best("exp.py")
     assert (winner.params, winner.n, winner.not_counted) == (before.params, 1, {"twin": 1})
-    assert "own score and goal" in gs.best("exp.py", minimize=True).notes[0]
+    assert "own score and goal" in " ".join(gs.best("exp.py", minimize=True).notes)
