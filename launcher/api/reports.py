@@ -214,7 +214,10 @@ def curves(
         stage=stage,
         ssh=ssh,
     )
-    return Curves(make_tables(sources, question, only_one="curves", whole_curves=True))
+    tables = make_tables(sources, question, only_one="curves", whole_curves=True)
+    for entry in (entry for cell in tables[0].cells for entry in cell.scored):
+        entry.curve.check_steps()
+    return Curves(tables)
 
 
 def _as_list(paths: FilePath | Sequence[FilePath] | None) -> list[FilePath]:

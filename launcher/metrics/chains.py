@@ -4,6 +4,7 @@ A job may spread one metric over several files, as when its logger starts a new 
 It may also write the same metric twice, in different formats.
 """
 
+import bisect
 import math
 import os
 import re
@@ -11,8 +12,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from .curves import Curve, make_curve
+from ..store.job_folders import without_kept
+from .curves import Curve
+from .restarts import make_curve
 from .series import Series
+
+_MOST_LAG = 100  # a logger's latest figure may be this many values behind its curve
 
 
 class FileAge(NamedTuple):
@@ -47,13 +52,48 @@ class Chain(NamedTuple):
         full = fullest.curve
         if curve.diverged and not full.diverged:
             return False
-        if len(curve.values) == len(full.values) and all(map(_is_close, curve.values, full.values)):
+        if self._has_values_of(fullest):
             return True
-        if self.last_series.step_key is None and len(curve.values) == 1:  # a final figure
-            return bool(full.values) and _is_close(curve.values[0], full.values[-1])
-        value_at = dict(zip(full.steps, full.values, strict=True))
-        points = zip(curve.steps, curve.values, strict=True)
-        return all(step in value_at and _is_close(value, value_at[step]) for step, value in points)
+        last = self.last_series
+        if len(curve.values) == 1 and last.is_figure and last.step_key:
+            recent = fullest.last_series.values[-_MOST_LAG:]
+            return any(_is_close(curve.values[0], value) for value in (*recent, *full.values[-1:]))
+        if len(curve.values) == 1 and last.step_key is None:  # a final figure
+            ends = (*full.values[-1:], fullest.last_series.values[-1])
+            return any(_is_close(curve.values[0], value) for value in ends)
+        for step, value in zip(curve.steps, curve.values, strict=True):
+            index = bisect.bisect_left(full.steps, step)
+            if index == len(full.steps) or full.steps[index] != step:
+                return False
+            if not _is_close(value, full.values[index]):
+                return False
+        return True
+
+    def has_other_steps_than(self, other: "Chain") -> bool:
+        """Say whether two chains have the same values, at steps that are in different units."""
+        both = self.last_series, other.last_series
+        if any(series.step_key is None or series.is_figure for series in both):
+            return False
+        length = min(len(self.curve.steps), len(other.curve.steps))
+        # Loggers differ in whether they count from 0 or from 1.
+        if not length or abs(self.curve.steps[length - 1] - other.curve.steps[length - 1]) <= 1:
+            return False
+        return self._has_values_of(other) or other._has_values_of(self)
+
+    def _has_values_of(self, fuller: "Chain") -> bool:
+        """Say whether this has the other's values in order. A logger may lag by its last ones."""
+        curve = self.curve
+        full = fuller.curve
+        if len(curve.values) > len(full.values):
+            return False
+        if len(curve.values) < len(full.values):
+            if len(curve.values) < 2 or self.last_series.step_key is None:
+                return False
+            last = len(curve.steps) - 1
+            products = curve.steps[last] * full.steps[0], curve.steps[0] * full.steps[last]
+            if not math.isclose(*products):  # the steps are not in proportion
+                return False
+        return all(map(_is_close, curve.values, full.values))
 
 
 def make_chains(
@@ -69,7 +109,7 @@ def make_chains(
     chains = []
     for same_logger in by_logger.values():
         for linked in _link(same_logger, ages):
-            chain = _join(linked, was_restarted)
+            chain = Chain(linked, *make_curve(linked, was_restarted))
             if chain.curve.steps or chain.curve.diverged:
                 chains.append(chain)
     return chains
@@ -80,7 +120,7 @@ def _logger_of(series: Series) -> tuple[str, str]:
 
     A logger that starts again changes the numbers in its path, as in version_1.
     """
-    folder, name = os.path.split(series.path)
+    folder, name = os.path.split(without_kept(series.path))
     if series.times:  # an event file, whose name holds its time and host
         name = "events"
     return re.sub(r"[0-9a-f]*[0-9][0-9a-f]*", "0", f"{folder}/{name}"), series.part
@@ -93,10 +133,10 @@ def _link(same_logger: Sequence[Series], ages: Mapping[str, FileAge]) -> list[li
     for series in same_logger:
         if not ages[series.path].is_from_last_attempt:
             earlier.append(series)
-        elif series.steps:
+        elif series.first_step is not None:
             current.append(series)
     earlier.sort(key=lambda series: ages[series.path].order)
-    current.sort(key=lambda series: (series.times or (0,), series.steps[0]))
+    current.sort(key=lambda series: (series.times or (0,), series.first_step))
     if not current:
         return [earlier]
 
@@ -118,23 +158,9 @@ def _continues(before: Series, after: Series) -> bool:
         is_same_folder = os.path.dirname(before.path) == os.path.dirname(after.path)
         is_later = after.times[0] >= before.times[1]
         return is_later and (is_same_folder or after.steps[0] > before.steps[0])
-    return after.step_key is not None and after.steps[0] > before.steps[-1]
-
-
-def _join(linked: list[Series], was_restarted: bool) -> Chain:
-    if len(linked) == 1:
-        steps = linked[0].steps
-        values = linked[0].values
-    else:
-        steps = []
-        values = []
-        for series in linked:
-            if series.steps:
-                # The None marks where this file begins, which supersedes anything from there on.
-                steps += [series.steps[0], *series.steps]
-                values += [None, *series.values]
-    curve, superseded = make_curve(steps, values, was_restarted)
-    return Chain(linked, curve, superseded)
+    if after.step_key is None or after.first_step is None:
+        return False
+    return not before.steps or after.first_step > before.steps[-1]
 
 
 def _is_close(a: float, b: float) -> bool:

@@ -7,7 +7,9 @@ import math
 import operator
 from array import array
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from ..errors import SweepError
 
 
 class Curve(NamedTuple):
@@ -21,6 +23,13 @@ class Curve(NamedTuple):
     """How many values were left out for being NaN or infinite."""
     diverged_at: float | None = None
     """The step of the last value, if the curve has diverged."""
+    step_conflict: str | None = None
+    """If another file has the same values at other steps, this says so and how to choose."""
+
+    def check_steps(self) -> None:
+        """Raise a SweepError if the unit of the steps is in doubt. Call this before using them."""
+        if self.step_conflict:
+            raise SweepError(self.step_conflict)
 
     def at(self, step: float) -> float:
         """Return the value at a step within the curve, by linear interpolation."""
@@ -40,7 +49,7 @@ class Curve(NamedTuple):
         if end == self.steps[0]:
             return self.values[0]
         part = self.up_to(end)
-        points = [*zip(part.steps, part.values, strict=True), (end, self.at(end))]
+        points = itertools.chain(zip(part.steps, part.values, strict=True), [(end, self.at(end))])
         areas = ((x1 - x0) * (y0 + y1) / 2 for (x0, y0), (x1, y1) in itertools.pairwise(points))
         return math.fsum(areas) / (end - self.steps[0])
 
@@ -62,59 +71,6 @@ class BandPoint(NamedTuple):
     std: float
     curves: int
     """How many of the curves reach this step."""
-
-
-def make_curve(
-    steps: list[float], values: list[Any], was_restarted: bool = False
-) -> tuple[Curve, int]:
-    """Make a curve from points in the order written, and count the values that were superseded.
-
-    Where the steps go back, the job began again, and all that it had written from that step on is
-    superseded. A value of None only marks such a step.
-    """
-    is_clean = all(map(operator.lt, steps, steps[1:])) and None not in values
-    if is_clean and math.isfinite(sum(values) + sum(steps)):  # the usual case, and much faster
-        return Curve(steps, values), 0
-
-    points = [point for point in zip(steps, values, strict=True) if math.isfinite(point[0])]
-    kept, superseded = _drop_superseded(points, was_restarted)
-    finite = [point for point in kept if math.isfinite(point[1])]
-    diverged_at = None
-    if kept and not math.isfinite(kept[-1][1]):
-        diverged_at = kept[-1][0]
-    curve = Curve(
-        steps=[step for step, _ in finite],
-        values=[value for _, value in finite],
-        diverged=diverged_at is not None,
-        skipped=len(kept) - len(finite),
-        diverged_at=diverged_at,
-    )
-    return curve, superseded
-
-
-def _drop_superseded(
-    points: Sequence[tuple[float, Any]], was_restarted: bool
-) -> tuple[list[tuple[float, float]], int]:
-    """Return the points that still stand, in order of step, and how many were superseded."""
-    kept: list[tuple[float, float]] = []
-    superseded = 0
-    for number, (step, value) in enumerate(points):
-        index = bisect.bisect_left(kept, step, key=operator.itemgetter(0))
-        if index < len(kept):
-            highest_step = kept[-1][0]
-            is_between = index > 0 and kept[index][0] > step
-            is_lone = number + 1 == len(points) or points[number + 1][0] > highest_step
-            # Within one attempt, a lone step between earlier ones is an evaluation that came late.
-            if is_between and is_lone and value is not None and not was_restarted:
-                kept.insert(index, (step, value))
-                continue
-            superseded += len(kept) - index
-            if value is not None and step == highest_step:  # a step logged twice is no restart
-                superseded -= 1
-            del kept[index:]
-        if value is not None:
-            kept.append((step, value))
-    return kept, superseded
 
 
 def band(curves: Sequence[Curve], most: int) -> list[BandPoint]:
@@ -140,11 +96,17 @@ def _even_indices(length: int, most: int) -> Sequence[int]:
     return [round(index * (length - 1) / (most - 1)) for index in range(most)]
 
 
+def mean_of(values: Sequence[float]) -> float:
+    """Return the mean. That of equal values is exactly their value."""
+    if min(values) == max(values):
+        return values[0]
+    length = len(values)
+    return math.fsum(value / length for value in values)
+
+
 def mean_and_std(values: Sequence[float]) -> tuple[float, float | None]:
     """Return the mean and the sample standard deviation, which is None for a single value."""
-    mean = math.fsum(value / len(values) for value in values)
-    if min(values) == max(values):  # rounding must not give equal values a deviation
-        mean = values[0]
+    mean = mean_of(values)
     if len(values) == 1:
         return mean, None
     return mean, math.hypot(*(value - mean for value in values)) / math.sqrt(len(values) - 1)

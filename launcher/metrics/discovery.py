@@ -1,30 +1,42 @@
 """Finding the files in a job's folder that may hold metrics. Their first bytes tell the format."""
 
+import contextlib
 import fnmatch
 import functools
 import importlib
 import os
 import pkgutil
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import NamedTuple
 
 from ..errors import SweepError
+from ..store import files
+from ..store.job_folders import KEPT
 from . import formats
 
 MOST_FILES = 2000
 MOST_BYTES = 64 * 2**20
 """A larger text file is read only if its start has the metric, or the user names it."""
 
+MOST_ARRAY_BYTES = 16 * 2**20
+MOST_ARRAYS = 50
+"""A larger array, or a folder with more of them, holds data such as a replay buffer."""
+
+_ARRAY_ENDINGS = (".npy", ".npz")
+_SAVED_STATE = re.compile(
+    r"(^|/)(checkpoint|ckpt)|(model|weights?|params|policy|state)[\d_-]*\.np.$"
+)
 _HEAD_BYTES = 2**16
 _BOOKKEEPING = re.compile(r"attempt-\d+\.log|params\.json|(.*/)?wandb/(.*/)?debug[\w-]*\.log")
 _SETTINGS = re.compile(
     r"(.*[_.-])?(config|cfg|params|hparams|args|arguments|settings|variant|flags|metadata)\.json"
 )
 _NEVER_METRICS = frozenset(
-    """pt pth th ckpt safetensors pkl pickle npz npy h5 hdf5 msgpack bin onnx zip gz tar png jpg
+    """pt pth th ckpt safetensors pkl pickle h5 hdf5 msgpack bin onnx zip gz tar png jpg
     jpeg gif svg pdf mp4 webm wav py pyc sh yaml yml toml md html ipynb diff patch""".split()  # noqa: SIM905
 )
 
@@ -61,18 +73,20 @@ def find_files(job_dir: str, pattern: str | None = None, metric: str = "") -> Me
                 "Name the one to read, with --file or the metric's `file`."
             )
         try:
-            with open(entry.path, "rb", buffering=0) as file:
-                head = file.read(_HEAD_BYTES)
-                status = os.fstat(file.fileno())
+            status = os.stat(entry.path)
+            if status.st_size > _HEAD_BYTES:
+                with open(entry.path, "rb", buffering=0) as file:
+                    kind = _kind_of_long_file(entry.path, status.st_ino, file.read(256), word)
+            else:
+                kind = _kind_of(entry.path, word)
         except FileNotFoundError:  # a running job has replaced it
             continue
         except OSError as error:
             raise SweepError(f"cannot read {entry.path}: {error.strerror}.") from None
-        module = _format_of(head)
+        module, is_text_without_word = kind
         if module is None:
             continue
-        is_large_text = status.st_size > MOST_BYTES and b"\0" not in head[:8]
-        if is_large_text and not pattern and not (word and word in head):
+        if status.st_size > MOST_BYTES and is_text_without_word and not pattern:
             result.too_large.append(entry.path)
         else:
             result.files.append(MetricFile(entry.path, module, status.st_mtime))
@@ -80,17 +94,63 @@ def find_files(job_dir: str, pattern: str | None = None, metric: str = "") -> Me
     return result
 
 
+def curve_arrays(job_dir: str) -> list[str]:
+    """Return the paths, within a job's folder, of the NumPy files that hold curves."""
+    from .formats import arrays
+
+    kept = [f"{job_dir}/{KEPT}/{name}" for name in files.names(f"{job_dir}/{KEPT}")]
+    paths = []
+    for folder in (job_dir, *kept):
+        with contextlib.suppress(SweepError, OSError):
+            for entry in _candidates(folder, None):
+                if entry.name.endswith(_ARRAY_ENDINGS) and arrays.names(entry.path):
+                    paths.append(entry.path[len(job_dir) + 1 :])
+    return paths
+
+
+def _kind_of(path: str, word: bytes) -> tuple[ModuleType | None, bool]:
+    """Return a file's format, and whether it is text whose start and name both lack `word`."""
+    with open(path, "rb", buffering=0) as file:
+        head = file.read(_HEAD_BYTES)
+    has_word = bool(word) and (word in head or word in os.fsencode(os.path.basename(path)))
+    return _format_of(head), b"\0" not in head[:8] and not has_word
+
+
+@functools.lru_cache(4096)
+def _kind_of_long_file(
+    path: str, inode: int, start: bytes, word: bytes
+) -> tuple[ModuleType | None, bool]:
+    """Return a file's kind. That is worked out again only if its inode or start has changed."""
+    return _kind_of(path, word)
+
+
 def _candidates(job_dir: str, pattern: str | None) -> Iterator[os.DirEntry[str]]:
     """Yield the files that match the pattern, or without one, those whose names allow metrics."""
     glob = (pattern or "").removeprefix("{job_dir}/").removeprefix("./")
+    arrays_by_folder = defaultdict(list)
     for entry in _walk(job_dir):
         relative = entry.path[len(job_dir) + 1 :]
         if glob:
             rooted = f"/{relative}"
             if rooted.endswith(f"/{glob}") or fnmatch.fnmatchcase(rooted, f"*/{glob}"):
                 yield entry
+        elif entry.name.endswith(_ARRAY_ENDINGS):
+            if _SAVED_STATE.search(relative):
+                continue
+            # Numbered folders count as one, since each episode or checkpoint may have its own.
+            arrays_by_folder[re.sub(r"\d+", "", os.path.dirname(relative))].append(entry)
         elif _may_hold_metrics(entry.name, relative):
             yield entry
+    for arrays in arrays_by_folder.values():
+        if len(arrays) <= MOST_ARRAYS:
+            yield from filter(_is_small_array, arrays)
+
+
+def _is_small_array(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.stat().st_size <= MOST_ARRAY_BYTES
+    except FileNotFoundError:
+        return False
 
 
 def _may_hold_metrics(name: str, relative_path: str) -> bool:

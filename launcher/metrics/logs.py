@@ -1,47 +1,73 @@
 """Reading a metric that a job only prints, by a regular expression over its logs."""
 
+import functools
+import math
 import re
+from typing import BinaryIO
 
 from ..parameters.metric import compile_pattern
 from ..store import files
 from ..store.output import ESCAPES
-from .series import Series, as_number
+from .columns import Column
+from .following import Parser, follow, next_line, whole_lines
+from .series import Query, Series, as_number
 
 _LONGEST_LINE = 1 << 16
 _LOG_NAME = re.compile(r"attempt-([0-9]+)\.log")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
-def read(job_dir: str, expression: str, name: str) -> list[Series]:
+def read(job_dir: str, expression: str, query: Query) -> list[Series]:
     """Return a series for each attempt's log, oldest first."""
-    pattern, group = compile_pattern(expression, name)
+    pattern, group = compile_pattern(expression, query.key)
     attempt_of = {}
     for file_name in files.names(job_dir):
         match = _LOG_NAME.fullmatch(file_name)
         if match:
             attempt_of[file_name] = int(match[1])
     log_names = sorted(attempt_of, key=lambda log_name: attempt_of[log_name])
-    return [_read_log(f"{job_dir}/{log_name}", pattern, group) for log_name in log_names]
+    all_series = []
+    for log_name in log_names:
+        path = f"{job_dir}/{log_name}"
+        # An attempt that was killed may have stopped in the middle of a number.
+        is_whole = query.is_whole and log_name == log_names[-1]
+        own_query = Query(query.key, is_whole=is_whole, only_newest=query.only_newest)
+        log = follow(path, own_query, functools.partial(_Log, pattern, group), expression)
+        all_series.append(Series(path, log.steps, log.values, log.step_key))
+    return all_series
 
 
-def _read_log(path: str, pattern: re.Pattern[str], group: str | int) -> Series:
-    series = Series(path, steps=[], values=[])
-    if "step" in pattern.groupindex:
-        series.step_key = "step"
-    with open(path, encoding="utf-8", errors="replace") as log:
-        while line := log.readline(_LONGEST_LINE):
-            line = ESCAPES.sub("", line)
-            for match in pattern.finditer(line):
-                if match.end(group) == len(line):  # the number may be cut off
-                    continue
-                if series.step_key:
+class _Log(Parser):
+    def __init__(self, pattern: re.Pattern[str], group: str | int) -> None:
+        self._pattern = pattern
+        self._group = group
+        self.steps = Column()
+        self.values = Column()
+        self.step_key = "step" if "step" in pattern.groupindex else None
+
+    def consume(self, data: bytes, is_last: bool) -> int:
+        lines = whole_lines(data, is_last)
+        if not lines and len(data) > _LONGEST_LINE:  # so much without an ending must not pile up
+            lines = data[: data.rfind(b" ") + 1] or data
+        text = lines.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+        for line in _LINE.findall(text):
+            for match in self._pattern.finditer(ESCAPES.sub("", line)):
+                step: float | None = len(self.steps) + 1
+                if self.step_key:
                     step = _number(match["step"])
-                else:
-                    step = len(series.steps) + 1
-                value = _number(match[group])
-                if step is not None and value is not None:
-                    series.steps.append(step)
-                    series.values.append(value)
-    return series
+                value = _number(match[self._group])
+                if step is not None and math.isfinite(step) and value is not None:
+                    self.steps.append(step)
+                    self.values.append(value)
+        return len(lines)
+
+    def found(self) -> int:
+        return len(self.values)
+
+    def skip(self, file: BinaryIO, start: int, end: int) -> int | None:
+        if self.step_key:
+            return next_line(file, end)
+        return None
 
 
 def _number(text: str | None) -> float | None:

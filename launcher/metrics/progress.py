@@ -14,7 +14,7 @@ from ..state.states import JobStatus, Latest
 from ..store.attempts import Attempt
 from ..store.folder import RunFolder
 from ..store.output import last_lines
-from .reading import Output, metric_names, read_metric
+from .reading import Output, metric_names, read_newest
 
 _BUNDLED_METRICS = ("eval/normalized_score", "eval/win_rate", "eval/return")
 # The others are those of Stable-Baselines3, CleanRL, Spinning Up, RLlib, pymarl and OfflineRL-Kit.
@@ -105,7 +105,7 @@ class ProgressReader:
 
     def _read(self, status: JobStatus, metric: Metric) -> _Reading | None:
         try:
-            reading = read_metric(output_of(self._folder, status), metric)
+            reading = read_newest(output_of(self._folder, status), metric)
         except (SweepError, ActionFailed):  # `report` explains those
             return None
         if not reading:

@@ -1,8 +1,11 @@
 """Reading a job's one curve of a metric from all that its attempts wrote, and noting its source."""
 
 import bisect
+import contextlib
 import itertools
 import math
+import os
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,14 +13,19 @@ from typing import NamedTuple
 
 from ..errors import SweepError, near_match
 from ..parameters.metric import Metric
-from ..text import count, near_path
+from ..store.job_folders import without_kept
+from ..text import count, near_path, number_text
 from . import logs
 from .chains import Chain, FileAge, make_chains
+from .columns import Column
 from .curves import Curve
 from .discovery import MOST_BYTES, MetricFile, find_files
+from .kept import read_history
 from .series import Query, Series
 
 _MAX_NAMES_LISTED = 60
+_MAX_PARTS_LISTED = 8
+_ONE_READER = threading.RLock()  # what is remembered of a file is shared by all threads
 
 
 class Output(NamedTuple):
@@ -54,12 +62,25 @@ class Reading:
 def read_metric(output: Output, metric: Metric) -> Reading | None:
     """Read a metric from a job's folder, or return None if the job has not written it.
 
-    Raise a SweepError if several files have the metric and disagree.
+    Raise a SweepError if several files have the metric and disagree. If they differ only in their
+    steps, the curve has a `step_conflict`.
     """
-    reading = _read_own(output, metric)
+    reading = _read_own(output, metric, only_newest=False)
     if reading and output.started_from and reading.step_key:
         return _joined(read_metric(output.started_from, metric), reading)
     return reading
+
+
+def read_newest(output: Output, metric: Metric) -> Reading | None:
+    """Read a metric for its last value and step alone. The curve may lack its middle."""
+    try:
+        return _read_own(output, metric, only_newest=True)
+    except _Disagreement:  # two files may only seem to differ, for what was left out of them
+        return _read_own(output, metric, only_newest=False)
+
+
+class _Disagreement(SweepError):
+    """Two series have the metric, and their values differ."""
 
 
 def _joined(start: Reading | None, reading: Reading) -> Reading:
@@ -68,27 +89,40 @@ def _joined(start: Reading | None, reading: Reading) -> Reading:
     if start is None or start.step_key != reading.step_key or not curve.steps:
         return reading
     end = bisect.bisect_left(start.curve.steps, curve.steps[0])
-    steps = [*start.curve.steps[:end], *curve.steps]
-    values = [*start.curve.values[:end], *curve.values]
-    return replace(reading, curve=curve._replace(steps=steps, values=values))
+    steps = Column(itertools.chain(start.curve.steps[:end], curve.steps))
+    values = Column(itertools.chain(start.curve.values[:end], curve.values))
+    return replace(reading, curve=curve._replace(steps=steps[:], values=values[:]))
 
 
-def _read_own(output: Output, metric: Metric) -> Reading | None:
-    if metric.regex is None:
-        return _read_from_files(output, metric)
-    by_attempt = logs.read(output.dir, metric.regex, metric.name)
+def _read_own(output: Output, metric: Metric, only_newest: bool) -> Reading | None:
+    query = Query(
+        metric.name,
+        metric.step_key,
+        is_whole=output.is_done,
+        restarts=output.attempts - 1,
+        only_newest=only_newest,
+    )
+    with _ONE_READER:
+        if metric.regex is None:
+            return _read_from_files(output, metric, query)
+        return _read_from_logs(output, metric.regex, query)
+
+
+def _read_from_logs(output: Output, regex: str, query: Query) -> Reading | None:
+    by_attempt = logs.read(output.dir, regex, query)
     ages = {
         series.path: FileAge(is_from_last_attempt=series is by_attempt[-1], order=number)
         for number, series in enumerate(by_attempt)
     }
-    return _choose(by_attempt, ages, metric.name, output)
+    return _choose(by_attempt, [], ages, query.key, output)
 
 
 def metric_names(job_dir: str, pattern: str | None = None) -> set[str]:
     """Return the names of all the metrics in a job's files, or in those that match `pattern`."""
     names: set[str] = set()
     for file in find_files(job_dir, pattern).files:
-        names.update(file.format.names(file.path))
+        with _ONE_READER, contextlib.suppress(FileNotFoundError):
+            names.update(file.format.names(file.path))
     return names
 
 
@@ -115,31 +149,97 @@ def no_such_metric(metric: Metric, names: Sequence[str]) -> str:
     return f"{text} {list_metrics(names)}"
 
 
-def _read_from_files(output: Output, metric: Metric) -> Reading | None:
+def _read_from_files(output: Output, metric: Metric, query: Query) -> Reading | None:
     discovered = find_files(output.dir, metric.file, metric.name)
-    began = output.began if output.attempts > 1 else -math.inf
-    ages = {
-        file.path: FileAge(is_from_last_attempt=file.modified >= began, order=file.modified)
-        for file in discovered.files
-    }
-    for qualifier, key in _meanings(metric.name):
-        query = Query(key, metric.step_key, is_whole=output.is_done, restarts=output.attempts - 1)
-        matching = [
-            series
-            for series in _read_series(discovered.files, query, began)
-            if not qualifier or qualifier in _qualifiers(series, output)
-        ]
-        reading = _choose(matching, ages, key, output)
-        if reading:
-            for path in discovered.too_large:
-                reading.dropped.append(f"{_relative(path, output)}, as too large")
-            return reading
+    files = discovered.files
+    began = -math.inf
+    if output.attempts > 1:
+        began = output.began
+        history = read_history(output.dir, metric)
+        files = files + history.lost
+        query = replace(
+            query, attempt_offsets=history.attempt_offsets, has_offsets=history.is_recorded
+        )
+    ages = {}
+    for file in files:
+        is_current = file.modified >= began and file.path == without_kept(file.path)
+        ages[file.path] = FileAge(is_from_last_attempt=is_current, order=file.modified)
+
+    found = _series_by_key(files, ages, query, output)
+    if not found:
+        unnamed = [file for file in files if metric.file or _is_array_of(file, query.key, output)]
+        series = list(_read_series(unnamed, ages, replace(query, is_any_name=True)))
+        found = {metric.name: series}
+    if metric.step_key:
+        found = _with_named_step(found, metric)
+    key, matching = _first_curve(found)
+    others = [series for other in found.values() if other is not matching for series in other]
+    reading = _choose(matching, others, ages, key, output)
+    if reading:
+        for path in discovered.too_large:
+            reading.dropped.append(f"{_relative(path, output)}, as too large")
+        return reading
     if discovered.too_large:
         raise SweepError(
             f"{near_path(discovered.too_large[0])} is over {MOST_BYTES >> 20} MB and does not "
             f"start with {metric.name}, and no other file has it. To read it, name it with --file."
         )
     return None
+
+
+def _series_by_key(
+    files: Sequence[MetricFile], ages: Mapping[str, FileAge], query: Query, output: Output
+) -> dict[str, list[Series]]:
+    """Return the series for each meaning of the metric's name that has any, the plainest first."""
+    found: dict[str, list[Series]] = {}
+    for qualifier, key in _meanings(query.key):
+        candidates = files
+        if found:  # then it is enough to look where the path leads, and not in every file again
+            candidates = [file for file in files if qualifier in _path_names(file.path, output)]
+        matching = [
+            series
+            for series in _read_series(candidates, ages, query.with_key(key))
+            if not qualifier or qualifier in _qualifiers(series, output)
+        ]
+        if any(series.has_values for series in matching):
+            found[key] = matching
+    return found
+
+
+def _is_array_of(file: MetricFile, name: str, output: Output) -> bool:
+    """Say whether a file's arrays may go by this name. TD3's results/RUN.npy goes by `results`."""
+    path = without_kept(file.path)[len(output.dir) :]
+    if path.endswith(".npy"):
+        return path.endswith(f"/{name}.npy") or os.path.dirname(path).endswith(f"/{name}")
+    return path.endswith(".npz")
+
+
+def _with_named_step(found: dict[str, list[Series]], metric: Metric) -> dict[str, list[Series]]:
+    """Keep the series that have the step that the user named, or else those that name none."""
+    with_values = [series for group in found.values() for series in group if series.has_values]
+    curves = [series for series in with_values if not (series.is_figure or series.is_summary)]
+    lacking = [series for series in curves if series.has_named_step is False]
+    wanted = None
+    if any(series.has_named_step for series in curves):
+        wanted = True
+    elif lacking:
+        path = near_path(lacking[0].path)
+        raise SweepError(f"{path} has {metric.name}, but not the step {metric.step_key!r}.")
+    return {
+        key: [each for each in group if each.has_named_step is wanted or not each.has_values]
+        for key, group in found.items()
+    }
+
+
+def _first_curve(found: dict[str, list[Series]]) -> tuple[str, list[Series]]:
+    """Return the first meaning that has a curve, with the lone figures of those before it."""
+    figures: list[Series] = []
+    for key, group in found.items():
+        if any(each.has_values and not (each.is_figure or each.is_summary) for each in group):
+            group += figures
+            return key, group
+        figures += group
+    return next(iter(found.items()))
 
 
 def _meanings(name: str) -> Iterator[tuple[str, str]]:
@@ -158,10 +258,15 @@ def _qualifiers(series: Series, output: Output) -> list[str]:
 
     They are its part, and each stretch of its path, with and without the file's ending.
     """
-    *folders, file_name = _relative(series.path, output).split("/")
-    qualifiers = []
+    qualifiers = _path_names(series.path, output)
     if series.part:
-        qualifiers.append(series.part)
+        qualifiers.insert(0, series.part)
+    return qualifiers
+
+
+def _path_names(path: str, output: Output) -> list[str]:
+    *folders, file_name = _relative(without_kept(path), output).split("/")
+    qualifiers = []
     for name in (file_name.partition(".")[0], file_name):
         parts = [*folders, name]
         for start, end in itertools.combinations(range(len(parts) + 1), 2):
@@ -169,11 +274,13 @@ def _qualifiers(series: Series, output: Output) -> list[str]:
     return sorted(qualifiers, key=lambda qualifier: qualifier.count("/"))
 
 
-def _read_series(files: Sequence[MetricFile], query: Query, began: float) -> Iterator[Series]:
+def _read_series(
+    files: Sequence[MetricFile], ages: Mapping[str, FileAge], query: Query
+) -> Iterator[Series]:
     """Yield the metric's series. A format gets its files together, since it may merge some."""
     batches = defaultdict(list)
     for file in files:
-        batches[file.format, file.modified >= began].append(file.path)
+        batches[file.format, ages[file.path].is_from_last_attempt].append(file.path)
     for (module, is_from_last_attempt), paths in batches.items():
         is_whole = query.is_whole and is_from_last_attempt
         try:
@@ -187,9 +294,16 @@ def _relative(path: str, output: Output) -> str:
 
 
 def _choose(
-    all_series: Sequence[Series], ages: Mapping[str, FileAge], key: str, output: Output
+    all_series: Sequence[Series],
+    others: Sequence[Series],
+    ages: Mapping[str, FileAge],
+    key: str,
+    output: Output,
 ) -> Reading | None:
-    """Return the fullest curve that the series make, after checking that all others agree."""
+    """Return the fullest curve that the series make, after checking that all the rest agree.
+
+    `others` have the metric under a less plain meaning of its name. Only their steps are checked.
+    """
     usable: Sequence[Series] = [series for series in all_series if not series.is_summary]
     if not any(series.has_values for series in usable):
         usable = all_series
@@ -202,16 +316,20 @@ def _choose(
 
     best = max(chains, key=lambda chain: chain.fullness)
     last = best.last_series
-    for chain in chains:
-        if chain is not best and not chain.agrees_with(best):
-            first, second = sorted([last, chain.last_series], key=lambda series: series.path)
-            raise _disagreement(first, second, key, output)
+    rest = [chain for chain in chains if chain is not best]
+    for chain in rest:
+        if not chain.agrees_with(best):
+            raise _disagreement(last, chain.last_series, chains, key, output)
+    curve = best.curve
+    for chain in rest + make_chains(others, ages, was_restarted=output.attempts > 1):
+        if chain.has_other_steps_than(best):
+            curve = curve._replace(step_conflict=_step_conflict(best, chain, key, output))
 
     used = [series for series in best.series if series.has_values]
     paths = [path for series in used for path in (series.path, *series.others)]
     unreadable = sum(series.unreadable for series in used)
     return Reading(
-        curve=best.curve,
+        curve=curve,
         files=[_relative(path, output) for path in paths],
         key=key,
         step_key=last.step_key,
@@ -260,20 +378,39 @@ def _doubts(chain: Chain, unreadable: int, output: Output) -> list[str]:
     return doubts
 
 
-def _disagreement(first: Series, second: Series, key: str, output: Output) -> SweepError:
+def _disagreement(
+    one: Series, other: Series, chains: Sequence[Chain], key: str, output: Output
+) -> SweepError:
     """Return the error for two series that disagree, with a name that would select each."""
+    first, second = sorted([one, other], key=lambda series: series.path)
     first_path = _relative(first.path, output)
     if first.path == second.path:
-        where = (
-            f"{first_path} has it for {first.part or 'itself'} and for {second.part or 'itself'}"
-        )
+        in_file = [chain.last_series for chain in chains if chain.last_series.path == first.path]
+        parts = [series.part or "itself" for series in in_file]
+        if len(parts) > _MAX_PARTS_LISTED:
+            parts[_MAX_PARTS_LISTED:] = [f"{len(parts) - _MAX_PARTS_LISTED} more"]
+        where = f"{first_path} has it for {' and for '.join(parts)}"
     else:
         where = f"{first_path} and {_relative(second.path, output)} disagree"
     first_name = _distinguishing_name(first, second, key, output)
     second_name = _distinguishing_name(second, first, key, output)
-    return SweepError(
+    return _Disagreement(
         f"which {key}? In {near_path(output.dir)}, {where}. "
         f"Ask for {first_name} or {second_name}, or name a file with --file."
+    )
+
+
+def _step_conflict(best: Chain, other: Chain, key: str, output: Output) -> str:
+    index = min(len(best.curve.steps), len(other.curve.steps)) - 1
+    first, second = (
+        f"{chain.last_series.step_key} {number_text(chain.curve.steps[index])} in "
+        f"{_relative(chain.last_series.path, output)}"
+        for chain in (best, other)
+    )
+    return (
+        f"which steps? In {near_path(output.dir)}, one value of {key} is at {first}, and at "
+        f"{second}. Name the steps' key with --step or the metric's `step`, or the file with "
+        "--file or its `file`."
     )
 
 

@@ -1,67 +1,254 @@
 """Finding a metric and its step in rows, the shape of JSON Lines, CSV and a trainer's history."""
 
-import itertools
-import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from ..errors import SweepError
-from .series import Query, Series, as_number, is_no_value
+from .batches import Batch, DictRows, Row, flattened
+from .columns import Column
+from .parts import SPLIT_KEYS, Labels
+from .series import Query, Series, Start, as_number, as_numbers, is_no_value
+from .steps import STEP_KEYS, StepColumn, choose_step, step_candidates
 
-Row = Mapping[str, Any]
-
-# These match in any case of letters. The best come first: environment steps or updates, and then
-# coarser counts.
-_EXACT_STEPS = (
-    "step",
-    "_step",
-    "time/total_timesteps",
-    "global_step",
-    "timesteps_total",
-    "timestep",
-    "num_env_steps_sampled_lifetime",
-    "totalenvinteracts",
-    "t_env",
-    "total_timesteps",
-    "total_steps",
-    "env_step",
-    "env_steps",
-    "num_steps",
-    "num_timesteps",
-    "frame",
-    "frames",
-)
-_STEPS_OR_LENGTHS = ("timesteps", "steps")  # these may also be the length of an episode
-_COUNTS = ("training_iteration", "iteration", "iter", "update", "epoch", "episode", "episodes")
-STEP_KEYS = (*_EXACT_STEPS, *_STEPS_OR_LENGTHS, *_COUNTS)
-
-_PART_KEYS = ("split", "mode", "phase", "stage")
 _NAME_KEYS = ("key", "tag", "name", "metric")
-AUXILIARY_KEYS = frozenset((*STEP_KEYS, *_PART_KEYS, *_NAME_KEYS, "value"))
-"""The columns, in lower case, that can bear on how another column's metric is read."""
+_ROWS_TRIED_FIRST = 40
 
-_MAX_DEPTH = 8
+
+class RowCollector:
+    """This takes a file's rows in batches, and keeps only the columns that bear on one metric."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._also: list[str] = []
+        if query.step_key:
+            self._also.append(query.step_key)
+        self.values = Column()
+        self.unreadable = 0
+        self.ends_unreadable = False
+        self._has_rows = False
+        self._steps: dict[str, StepColumn] = {}
+        self._labels: dict[str, Labels | None] = {}
+        """A column that has turned out to be no label has None."""
+        self._attempt_indices: list[int] = []
+        self._starts: dict[str, list[Start]] = {}
+        self._last_steps: dict[str, float] = {}
+
+    def found(self) -> int:
+        return len(self.values)
+
+    def keep(self, *keys: str) -> None:
+        """Keep these columns too, for `numbers` to return."""
+        self._also += keys
+
+    def numbers(self, key: str) -> Column:
+        return self._steps[key].steps
+
+    def has_steps(self) -> bool:
+        return choose_step(self._step_columns(), self._query.restarts) is not None
+
+    def begin_attempt(self) -> None:
+        self._attempt_indices.append(len(self.values))
+
+    def add(self, batch: Batch) -> None:
+        if not batch.rows:
+            return
+        self._has_rows = True
+        cells = _metric_cells(batch, self._query.key)
+        values = as_numbers(cells)
+        if self._query.restarts:
+            self._note_starts(batch, values)
+        if None in values:
+            indices = [index for index, value in enumerate(values) if value is not None]
+            self._note_unreadable(cells, values, indices)
+            if not indices:
+                return
+            batch = batch.select(indices)
+            values = [values[index] for index in indices]
+        else:
+            self.ends_unreadable = False
+        keys = batch.row(0) | batch.row(-1)
+        self._add_steps(batch, keys)
+        self._add_labels(batch, keys)
+        self.values.extend(values)
+
+    def _note_unreadable(self, cells: list[Any], values: list[Any], indices: list[int]) -> None:
+        unreadable = []
+        if len(cells) - cells.count(None) > len(indices):
+            unreadable = [
+                index
+                for index, value in enumerate(values)
+                if value is None and not is_no_value(cells[index])
+            ]
+        self.unreadable += len(unreadable)
+        if unreadable or indices:
+            self.ends_unreadable = unreadable[-1:] > indices[-1:]
+
+    def _note_starts(self, batch: Batch, values: list[Any]) -> None:
+        """Note where each possible step goes back. Rows without the metric show that soonest."""
+        keys = [*self._starts, *self._steps, *batch.row(0), *batch.row(-1)]
+        for key in {*self._also, *step_candidates(keys, self._query.key)}:
+            starts = self._starts.setdefault(key, [])
+            index = len(self.values)
+            for step, value in zip(as_numbers(batch.cells(key)), values, strict=True):
+                if len(starts) > self._query.restarts + 1:
+                    break
+                if step is not None:
+                    if not starts or step < self._last_steps[key]:
+                        starts.append(Start(index, step))
+                    self._last_steps[key] = step
+                index += value is not None
+
+    def _add_steps(self, batch: Batch, keys: Iterable[str]) -> None:
+        for key in (*self._also, *step_candidates(keys, self._query.key)):
+            if key not in self._steps:
+                self._steps[key] = StepColumn(len(self.values))
+        for key, column in self._steps.items():
+            column.add(batch.cells(key))
+
+    def _add_labels(self, batch: Batch, keys: Iterable[str]) -> None:
+        for key in keys:
+            is_used = key in self._steps or key in (self._query.key, "value", "")
+            if key not in self._labels and not is_used:
+                self._labels[key] = Labels(key, len(self.values))
+        first_rows = batch.select(range(min(len(batch.rows), _ROWS_TRIED_FIRST)))
+        for key, labels in self._labels.items():
+            if labels is None:
+                continue
+            cells = first_rows.cells(key)
+            if labels.can_take(cells):  # most columns are figures, which a few rows show
+                cells = batch.cells(key)
+            if labels.can_take(cells):
+                labels.add(cells)
+            else:
+                self._labels[key] = None
+
+    def _step_columns(self) -> dict[str, Column]:
+        """Return the columns that may be the step, best first."""
+        usable = [key for key, column in self._steps.items() if column.is_in_most_rows]
+        if self._query.step_key and self._query.step_key in usable:
+            return {self._query.step_key: self.numbers(self._query.step_key)}
+        return {key: self.numbers(key) for key in step_candidates(usable, self._query.key)}
+
+    def series(self, path: str) -> list[Series]:
+        """Return the metric's series, or one for each part if the rows have parts."""
+        if not self.values:
+            return self._without_values(path)
+        columns = self._step_columns()
+        whole = self._make_series(path, self.values, columns)
+        whole.starts = self._starts_of(whole.step_key)
+        labels = self._parting_labels(whole, columns)
+        if labels is None:
+            return [with_attempts(whole, self._attempt_indices, self._query)]
+
+        split_columns = {key: labels.split(column) for key, column in columns.items()}
+        parts = []
+        for (name, code), values in zip(
+            labels.names.items(), labels.split(self.values), strict=True
+        ):
+            own_columns = {key: split[code] for key, split in split_columns.items()}
+            series = self._make_series(path, values, own_columns)
+            series.part = f"{labels.key}={name}"
+            if labels.key in SPLIT_KEYS and labels.is_text:
+                series.part = name
+                for index, step in self._starts_of(series.step_key):
+                    series.starts.append(Start(labels.rows_before(index, code), step))
+            indices = [labels.rows_before(index, code) for index in self._attempt_indices]
+            parts.append(with_attempts(series, indices, self._query))
+        return parts
+
+    def _make_series(self, path: str, values: Column, columns: Mapping[str, Column]) -> Series:
+        step_key = self._query.step_key
+        has_named_step = step_key in columns
+        if not has_named_step:
+            step_key = choose_step(columns, self._query.restarts)
+        steps: Sequence[float] = range(1, len(values) + 1)
+        if step_key:
+            steps = columns[step_key]
+        series = Series(path, steps, values, step_key)
+        series.unreadable = self.unreadable
+        series.ends_unreadable = self.ends_unreadable
+        if self._query.step_key:
+            series.has_named_step = has_named_step
+        return series
+
+    def _starts_of(self, step_key: str | None) -> list[Start]:
+        starts = self._starts.get(step_key or "", [])
+        if len(starts) > self._query.restarts + 1:  # then the other rows count something else
+            return []
+        return list(starts)
+
+    def _without_values(self, path: str) -> list[Series]:
+        """Return a series that only says where a later attempt began, if there is such a one."""
+        if not (self._has_rows and self._query.restarts):
+            return []
+        for key in (*self._also, *step_candidates(self._starts, self._query.key)):
+            if self._starts_of(key):
+                return [Series(path, [], [], key, starts=self._starts_of(key))]
+        if self._starts:
+            return []
+        return [Series(path, [], [], starts=[Start(0, 1)])]
+
+    def _parting_labels(self, whole: Series, columns: Mapping[str, Column]) -> Labels | None:
+        for key in SPLIT_KEYS:
+            labels = self._labels.get(key)
+            if labels and labels.is_text:
+                return labels
+        steps = columns.get(whole.step_key or next(iter(columns), ""))
+        if steps and steps.trend().only_rises:
+            return None
+        for labels in self._labels.values():
+            if labels and labels.parts_series(steps, self._query.restarts):
+                return labels
+        return None
+
+
+class NameCollector:
+    """This takes a file's rows in batches, and keeps the names of the metrics in them."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+        self._rows = 0
+
+    def add(self, batch: Batch) -> None:
+        self._rows += len(batch.rows)
+        self.names |= names_in(map(batch.row, range(len(batch.rows))))
+
+    def found(self) -> int:
+        return self._rows
+
+    def has_steps(self) -> bool:
+        """Say yes, since names can be read from any part of a file."""
+        return True
+
+    def begin_attempt(self) -> None:
+        """Do nothing, since every attempt's names count."""
+
+
+Collector = RowCollector | NameCollector
 
 
 def series_in(rows: Sequence[Row], query: Query, path: str) -> list[Series]:
-    """Return the metric's series in these rows, or an empty list if there are no rows.
+    """Return the metric's series in rows that are all at hand."""
+    collector = RowCollector(query)
+    collector.add(DictRows(rows))
+    return collector.series(path)
 
-    There is one series, or one for each part if the rows have parts such as `train` and `val`.
+
+def with_attempts(series: Series, indices: Sequence[int], query: Query) -> Series:
+    """Return the series with a start wherever an attempt's first value may repeat a step.
+
+    `indices` are those of such values, as far as the worker has recorded them. Otherwise a repeated
+    step is taken for a start only if there were enough restarts to explain every repeat.
     """
-    if not rows:
-        return []
-    cells = _column(rows, query.key)
-    if not any(cell is not None for cell in cells):
-        cells = [_value_if_named(row, query.key) for row in rows]
-    metric_rows = [row for row, cell in zip(rows, cells, strict=True) if cell is not None]
-    part_key = _part_key(metric_rows)
-    if part_key is None:
-        return [_make_series(rows, cells, query, path)]
-    parts = dict.fromkeys(str(row.get(part_key)) for row in metric_rows)
-    return [
-        _make_series(rows, _cells_of_part(rows, cells, part_key, part), query, path, part)
-        for part in parts
-    ]
+    if not isinstance(series.steps, Column):
+        return series
+    steps = series.steps
+    trend = steps.trend()
+    firsts = [index for index in indices if 0 < index < len(steps)]
+    if not query.has_offsets and 0 < trend.repeats <= query.restarts - len(trend.falls):
+        firsts += [at for at, step in enumerate(steps) if at and step == steps[at - 1]]
+    starts = [Start(index, steps[index]) for index in firsts]
+    return replace(series, starts=sorted([*series.starts, *starts], key=lambda start: start[0]))
 
 
 def names_in(rows: Iterable[Row]) -> set[str]:
@@ -76,203 +263,13 @@ def names_in(rows: Iterable[Row]) -> set[str]:
     return {name for name in names if name.lower() not in STEP_KEYS}
 
 
-def flattened(tree: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield each leaf of nested dicts, with its keys joined by slashes."""
-    for key, value in tree.items():
-        if isinstance(value, dict) and "py/object" not in value and prefix.count("/") < _MAX_DEPTH:
-            yield from flattened(value, f"{prefix}{key}/")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def look_up(tree: Any, key: str) -> Any:
-    """Return a key's value in nested dicts, or None. `a/b` is that key, or `b` within `a`."""
-    if not isinstance(tree, dict):
-        return None
-    if key in tree:
-        return tree[key]
-    for index, character in enumerate(key):
-        if character == "/":
-            value = look_up(tree.get(key[:index]), key[index + 1 :])
-            if value is not None:
-                return value
-    return None
-
-
-def _column(rows: Sequence[Row], key: str) -> list[Any]:
-    cells = [row.get(key) for row in rows]
-    if "/" in key and None in cells:  # only then is the slower, nested look-up needed
-        return [look_up(row, key) for row in rows]
-    return cells
-
-
-def _value_if_named(row: Row, key: str) -> Any:
-    """Return the figure in a row such as `{"key": "loss", "value": 0.3}`, if it is named `key`."""
-    if key in map(row.get, _NAME_KEYS):
-        return row.get("value")
-    return None
-
-
-def _part_key(metric_rows: Sequence[Row]) -> str | None:
-    """Return the key, such as `split`, that divides the metric's rows into parts, if any does."""
-    if metric_rows:
-        for key in _PART_KEYS:
-            if isinstance(metric_rows[-1].get(key), str):
-                return key
-    return None
-
-
-def _cells_of_part(rows: Sequence[Row], cells: Sequence[Any], key: str, part: str) -> list[Any]:
-    """Return the cells, with None in place of those that belong to other parts."""
-    pairs = zip(rows, cells, strict=True)
-    return [cell if str(row.get(key)) == part else None for row, cell in pairs]
-
-
-def _numbers(cells: Sequence[Any]) -> list[Any]:
-    """Return each cell as a float, or as None if it is no number."""
-    try:
-        return list(map(float, cells))  # the usual case, and much faster
-    except (TypeError, ValueError, OverflowError):
-        return list(map(as_number, cells))
-
-
-def _make_series(
-    rows: Sequence[Row], cells: Sequence[Any], query: Query, path: str, part: str = ""
-) -> Series:
-    """Make a series from the rows and the metric's cell in each of them."""
-    values = _numbers(cells)
-    if not query.restarts and values and None not in values:  # the usual case, in half the time
-        step_key, steps = _find_steps(rows, query, path)
-        return Series(path, steps, values, step_key, part)
-
-    indices = [index for index, value in enumerate(values) if value is not None]
-    if indices:
-        step_key, steps = _find_steps([rows[index] for index in indices], query, path)
-    else:
-        step_key, steps = _find_steps(rows, query, path, has_metric=False)
-    step_of_row = dict(zip(indices, steps, strict=False))
-    if query.restarts and step_key:
-        starts = _attempt_starts(rows, step_key, query.restarts)
-        step_of_row = dict(sorted((starts | step_of_row).items()))
-    elif query.restarts and not indices:  # the count began again, though it has no value yet
-        step_of_row = {0: 1}
-    series = Series(
-        path,
-        steps=list(step_of_row.values()),
-        values=[values[index] for index in step_of_row],
-        step_key=step_key,
-        part=part,
-    )
-
-    filled_cells = len(cells) - cells.count(None)
-    if filled_cells > len(indices):
-        unreadable = [
-            index
-            for index, value in enumerate(values)
-            if value is None and not is_no_value(cells[index])
-        ]
-        series.unreadable = len(unreadable)
-        if unreadable and indices:
-            series.ends_unreadable = unreadable[-1] > indices[-1]
-    return series
-
-
-def _attempt_starts(rows: Sequence[Row], step_key: str, restarts: int) -> dict[int, float]:
-    """Return the step at which each attempt began, by the index of its first row.
-
-    All rows are used, since those without the metric show a restart soonest.
-    """
-    steps = _numbers(_column(rows, step_key))
-    known = [(index, step) for index, step in enumerate(steps) if step is not None]
-    falls = [after for before, after in itertools.pairwise(known) if after[1] < before[1]]
-    if len(falls) > restarts:  # then the other rows count something else
-        return {}
-    return dict(known[:1] + falls)
-
-
-def _find_steps(
-    rows: Sequence[Row], query: Query, path: str, has_metric: bool = True
-) -> tuple[str | None, list[float]]:
-    """Return the key of the rows' steps and those steps, or else None and a count from 1."""
-    if query.step_key:
-        steps = _step_column(rows, query.step_key)
-        if steps:
-            return query.step_key, steps
-        if has_metric:
-            raise SweepError(f"{path} has {query.key}, but not the step {query.step_key!r}.")
-
-    columns: dict[str, list[float]] = {}
-    for key in _step_candidates(rows, query.key):
-        steps = _step_column(rows, key)
-        if not steps:
-            continue
-        if not columns and all(map(operator.lt, steps, steps[1:])):
-            return key, steps  # the best candidate only rises, so the others need not be read
-        columns[key] = steps
-    for key, steps in columns.items():
-        if _is_a_step(key, steps, columns, query.restarts):
-            return key, steps
-    return None, list(map(float, range(1, len(rows) + 1)))
-
-
-def _step_candidates(rows: Sequence[Row], metric: str) -> list[str]:
-    """Return the keys that may be the step, best first.
-
-    A count beside a nested metric, such as eval/step, comes before the same one at the top.
-    """
-    by_lower_case = {key.lower(): key for row in (rows[0], rows[-1]) for key, _ in flattened(row)}
-    parent = metric.rpartition("/")[0].lower()
-    candidates = []
-    for step_key in STEP_KEYS:
-        for name in (f"{parent}/{step_key}", step_key):
-            key = by_lower_case.get(name)
-            if key and key != metric:
-                candidates.append(key)
-    return candidates
-
-
-def _step_column(rows: Sequence[Row], key: str) -> list[float]:
-    """Return each row's step under `key`, or an empty list if most rows have none.
-
-    A row with no step follows the one before it.
-    """
-    steps = _numbers(_column(rows, key))
-    missing = steps.count(None)
-    if missing > len(steps) / 2:
-        return []
-    if missing:
-        if steps[0] is None:
-            steps[0] = 0.0
-        for index, step in enumerate(steps):
-            if step is None:
-                steps[index] = steps[index - 1] + 1
-    return steps
-
-
-def _is_a_step(
-    key: str, steps: Sequence[float], columns: Mapping[str, Sequence[float]], restarts: int
-) -> bool:
-    """Return whether a column behaves as steps do: they rise, and fall only at a restart.
-
-    `columns` holds all the columns that may be the step.
-    """
-    name = key.lower()
-    changes = list(map(operator.sub, steps[1:], steps))
-    falls = [index for index, change in enumerate(changes) if change < 0]
-    if falls and _another_count_rises(columns, falls):  # at a restart, no count goes on
-        return False
-    if len(falls) > restarts and len(falls) > len(changes) / 10:
-        falls_often = len(falls) > 2 and len(falls) > len(changes) / 4
-        if falls_often or name in _STEPS_OR_LENGTHS:
-            return False
-    repeats = changes.count(0) - restarts
-    return repeats <= len(changes) / 2 or (name in _EXACT_STEPS and any(changes))
-
-
-def _another_count_rises(columns: Mapping[str, Sequence[float]], indices: Sequence[int]) -> bool:
-    """Return whether some count rises after every one of these rows."""
-    for key, counts in columns.items():
-        is_count = key.lower() not in _STEPS_OR_LENGTHS
-        if is_count and all(counts[index + 1] > counts[index] for index in indices):
-            return True
-    return False
+def _metric_cells(batch: Batch, key: str) -> list[Any]:
+    """Return the metric's cell in each row. A row may be `{"key": "loss", "value": 0.3}`."""
+    cells = batch.cells(key)
+    if cells[0] is not None or cells.count(None) < len(cells):
+        return cells
+    figures = batch.cells("value")
+    if figures.count(None) == len(figures):
+        return cells
+    names = zip(*map(batch.cells, _NAME_KEYS), strict=True)
+    return [figure if key in given else None for figure, given in zip(figures, names, strict=True)]

@@ -1,10 +1,11 @@
 """Reducing a job's curve to one number, its score."""
 
+import operator
 from dataclasses import dataclass
 
 from ..parameters.metric import Metric
 from ..text import number_text
-from .curves import Curve, mean_and_std
+from .curves import Curve, mean_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Scoring:
     def counted(self, curve: Curve) -> Curve | None:
         """Return the part of a curve that is scored, or None if the metric's `at` is outside it."""
         at = self.metric.at
+        if at is not None or self.auc:
+            curve.check_steps()
         if at is None:
             return curve
         if curve.steps[0] <= at <= curve.steps[-1]:
@@ -54,6 +57,5 @@ class Scoring:
             return curve.mean_height(end), end
         if self.best:
             value = min(part.values) if self.metric.minimize else max(part.values)
-            return value, part.steps[part.values.index(value)]
-        mean, _ = mean_and_std(part.values[-self.metric.last :])
-        return mean, part.steps[-1]
+            return value, part.steps[operator.indexOf(part.values, value)]
+        return mean_of(part.values[-self.metric.last :]), part.steps[-1]

@@ -1,9 +1,10 @@
 """What a format is asked for, what it answers, and how the formats read numbers."""
 
+import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 _PRINTED = re.compile(r"(?:tensor|array|Array|np\.\w+|tf\.Tensor)\(([^,()\[\]]+)(?:,.*)?\)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
@@ -22,6 +23,28 @@ class Query:
     """Whether the writer has finished, so that a last line needs no ending."""
     restarts: int = 0
     """How many attempts the job has had after its first."""
+    has_offsets: bool = False
+    """Whether the worker has recorded how long the files were before each later attempt."""
+    attempt_offsets: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """This has the offsets in each file at which a later attempt went on writing."""
+    is_any_name: bool = False
+    """Whether this is the last resort, at which an unnamed curve is read under any name."""
+    only_newest: bool = False
+    """Whether only the newest value is wanted, so that the middle of a file may be left out."""
+
+    def with_key(self, key: str) -> "Query":
+        return replace(self, key=key)
+
+
+NAMES = Query("", is_whole=False, only_newest=True)
+"""A format follows a file with this query to list its metrics."""
+
+
+class Start(NamedTuple):
+    """The job began, or began again, at this step, after a series had this many values."""
+
+    values_before: int
+    step: float
 
 
 @dataclass
@@ -29,9 +52,8 @@ class Series:
     """One file's values of one metric, in the order written."""
 
     path: str
-    steps: list[float]
-    values: list[float | None]
-    """A value of None says only that the job began, or began again, at that step."""
+    steps: Sequence[float]
+    values: Sequence[float]
     step_key: str | None = None
     """The key of the steps. It is None if the file has none, and `steps` counts from 1."""
     part: str = ""
@@ -46,10 +68,35 @@ class Series:
     """Whether the last value is such text, so that the one before is not the job's last."""
     others: list[str] = field(default_factory=list)
     """The paths of any more files that went into this series."""
+    starts: list[Start] = field(default_factory=list)
+    is_figure: bool = False
+    """Whether this is a lone figure, such as a logger's latest, which gives way to a curve."""
+    has_named_step: bool | None = None
+    """Whether the file has the step that the user named. It is None if steps have no name there."""
 
     @property
     def has_values(self) -> bool:
-        return self.values.count(None) < len(self.values)
+        return len(self.values) > 0
+
+    @property
+    def first_step(self) -> float | None:
+        """The step at which the job began to write this series, if it has written anything."""
+        if self.starts and self.starts[0].values_before == 0:
+            return self.starts[0].step
+        return next(iter(self.steps[:1]), None)
+
+
+def name_of_file(path: str) -> str:
+    """Return the name of the metric in a file that is named after it."""
+    return re.sub(r"\.(csv|tsv|txt|dat|log|npy)$", "", os.path.basename(path))
+
+
+def as_numbers(cells: Sequence[Any]) -> list[Any]:
+    """Return each cell as a float, or as None if it is no number."""
+    try:
+        return list(map(float, cells))  # the usual case, and much faster
+    except (TypeError, ValueError, OverflowError):
+        return [None if cell is None else as_number(cell) for cell in cells]
 
 
 def as_number(value: Any) -> float | None:
@@ -85,13 +132,16 @@ def with_decimal_points(rows: Sequence[dict[str, str]]) -> Sequence[dict[str, st
 
     If any number has a decimal comma, then 1.000 is a thousand throughout the table.
     """
-    cells = (cell for row in rows for cell in row.values())
-    if not any("," in cell and _CONTINENTAL.fullmatch(cell.strip()) for cell in cells):
+    if not has_decimal_comma(cell for row in rows for cell in row.values()):
         return rows
-    return [{key: _with_decimal_point(cell) for key, cell in row.items()} for row in rows]
+    return [{key: with_decimal_point(cell) for key, cell in row.items()} for row in rows]
 
 
-def _with_decimal_point(cell: str) -> str:
+def has_decimal_comma(cells: Iterable[str]) -> bool:
+    return any("," in cell and _CONTINENTAL.fullmatch(cell.strip()) for cell in cells)
+
+
+def with_decimal_point(cell: str) -> str:
     if _CONTINENTAL.fullmatch(cell.strip()):
         return re.sub(r"[.\s]", "", cell).replace(",", ".")
     return cell

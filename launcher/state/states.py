@@ -114,6 +114,8 @@ class HostReport(msgspec.Struct, frozen=True):
     has_checkpoints: bool = True
     code: tuple[str, ...] = ()
     """These are the ids of the versions of the code that the job has used so far."""
+    curve_arrays: tuple[str, ...] = ()
+    """These NumPy files hold curves, and so are pulled although checkpoints have their endings."""
 
 
 class JobStatus(NamedTuple):

@@ -7,12 +7,22 @@ import shutil
 
 from ..recorder.gen_sweep_recorder import OUR_FILES
 
+KEPT = ".kept"
+"""This folder within a job's has what was in its metric files before each later attempt."""
+
+_KEPT_COPY = re.compile(rf"/\{KEPT}/[0-9]+/")
 _LOG = re.compile(r"attempt-[0-9]+\.log")
 
 
 def is_ours(name: str) -> bool:
     """Say whether the launcher, and not the job, wrote the file at this path in a job's folder."""
-    return name in OUR_FILES or _LOG.fullmatch(name) is not None
+    is_kept = name.partition("/")[0] == KEPT
+    return is_kept or name in OUR_FILES or _LOG.fullmatch(name) is not None
+
+
+def without_kept(path: str) -> str:
+    """Return the path at which a job wrote a file, given that path or the path of a kept copy."""
+    return _KEPT_COPY.sub("/", path)
 
 
 def modified_files(job_dir: str) -> dict[str, float]:

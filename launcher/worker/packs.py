@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..errors import ActionFailed
 from ..launch.scripts import parameter_files
 from ..parameters.jobs import with_job_dir
+from ..parameters.metric import read_metrics
 from ..parameters.values import json_text
 from ..records.attempts import Process
 from ..records.plans import Plan, PlannedJob
@@ -72,9 +73,9 @@ class Pack:
                 os.link(logs[0], log)
             open(log, "ab").close()
         for assignment in self.assignments:
-            write_parameters(
-                assignment.plan, assignment.inputs.job, self._folder.job_dir(assignment.job.id)
-            )
+            job_dir = self._folder.job_dir(assignment.job.id)
+            _keep_what_was_logged(assignment, job_dir)
+            write_parameters(assignment.plan, assignment.inputs.job, job_dir)
         if not self.uses_files:
             return {}
         path = self._write_file(self.assignments)
@@ -134,6 +135,12 @@ class Pack:
     def close(self) -> None:
         if self._watch:
             self._watch.close()
+        for assignment in self.assignments:
+            if assignment.attempt.number > 1:
+                from ..metrics.kept import drop_needless_copies
+
+                job_dir = self._folder.job_dir(assignment.job.id)
+                drop_needless_copies(job_dir, assignment.attempt.number)
 
     def log(self, assignment: Assignment) -> str:
         return self._folder.log(assignment.job.id, assignment.attempt.number)
@@ -169,6 +176,15 @@ class Pack:
         path = assignments[0].attempt.pack_path
         write_pack_file(path, jobs)
         return path
+
+
+def _keep_what_was_logged(assignment: Assignment, job_dir: str) -> None:
+    """Save what earlier attempts logged, since this one's logger may empty its file."""
+    if assignment.attempt.number > 1:
+        from ..metrics.kept import keep_metric_files  # most workers never need the readers
+
+        metrics = read_metrics(assignment.plan.measure.metric)
+        keep_metric_files(job_dir, assignment.attempt.number, metrics)
 
 
 def pack_entry(plan: Plan, job: PlannedJob, job_dir: str, result_path: str) -> dict[str, object]:

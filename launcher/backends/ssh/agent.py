@@ -21,6 +21,7 @@ from ...launch.environment import carried
 from ...launch.programs import missing_program, missing_script
 from ...launch.relaunching import on_this_machine
 from ...launch.stops import void_jobs
+from ...metrics.discovery import curve_arrays
 from ...metrics.progress import ProgressReader
 from ...records.plans import Plan
 from ...runtime import version
@@ -131,12 +132,14 @@ def _with_reports(here: FolderLook, versions: Versions) -> Iterator[JobStatus]:
     progress = ProgressReader(folder, here.statuses)
     for status in here.statuses:
         job_id = status.job.id
+        arrays = tuple(curve_arrays(folder.job_dir(job_id)))
         report = HostReport(
             metric=progress.of(status),
             silence=seconds_silent(folder, status),
             times_set_aside=times_set_aside[job_id],
             last_void=here.list_attempts().last_void.get(job_id, 0),
-            has_checkpoints=not status.is_done or has_checkpoints(folder.job_dir(job_id)),
+            has_checkpoints=not status.is_done or has_checkpoints(folder.job_dir(job_id), arrays),
+            curve_arrays=arrays,
             code=versions_of(folder, status, versions),
         )
         yield status._replace(report=report)

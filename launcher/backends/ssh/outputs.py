@@ -30,10 +30,14 @@ _Stamps = dict[str, tuple[int, int]]
 """This has each file's size and time, by its path in the job's folder."""
 
 
-def has_checkpoints(job_dir: str) -> bool:
+def has_checkpoints(job_dir: str, curve_arrays: Sequence[str]) -> bool:
     """Say whether a pull without --checkpoints would leave out any of a job's files."""
-    names = (name for _, folders, file_names in os.walk(job_dir) for name in folders + file_names)
-    return any(map(_IS_CHECKPOINT.match, names))
+    pulled_anyway = {f"{job_dir}/{path}" for path in curve_arrays}
+    for parent, folders, file_names in os.walk(job_dir):
+        for name in filter(_IS_CHECKPOINT.match, folders + file_names):
+            if f"{parent}/{name}" not in pulled_anyway:
+                return True
+    return False
 
 
 def pull_outputs(
@@ -65,7 +69,7 @@ def _pull(
     backups = f"{folder.edited}/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
     is_complete = False
     try:
-        _copy(folder, known, pulls, checkpoints, backups)
+        _copy(folder, known, [status for status, _, _ in pulls.values()], checkpoints, backups)
         is_complete = True
     finally:
         for job_id, (status, marker, before) in pulls.items():
@@ -100,17 +104,30 @@ def _is_of_same_run(marker: Pulled, wanted: Pulled) -> bool:
 
 
 def _copy(
-    folder: RunFolder, known: KnownHost, job_ids: Iterable[str], checkpoints: bool, backups: str
+    folder: RunFolder,
+    known: KnownHost,
+    statuses: Sequence[JobStatus],
+    checkpoints: bool,
+    backups: str,
 ) -> None:
     left_out = [".*.tmp", PULLED_MARKER]
     if not checkpoints:
         left_out += CHECKPOINTS
-    options = ["--recursive", "--links", "--safe-links", "--ignore-missing-args"]
+    options = ["--links", "--safe-links", "--ignore-missing-args"]
     options += ["--backup", f"--backup-dir={os.path.relpath(backups, folder.path)}"]
-    options += [f"--exclude={pattern}" for pattern in left_out]
+    excludes = [f"--exclude={pattern}" for pattern in left_out]
     there = f"{known.host.directory}/runs/{folder.name}"
-    names = [*job_ids, "diffs", "code/files", "code/setups"]
-    rsync(known, there, names, *options, "--", f"{known.name}:.", f"{folder.path}/")
+    ends = "--", f"{known.name}:.", f"{folder.path}/"
+    names = [*(status.job.id for status in statuses), "diffs", "code/files", "code/setups"]
+    rsync(known, there, names, "--recursive", *options, *excludes, *ends)
+    arrays = [
+        f"{status.job.id}/{path}"
+        for status in statuses
+        if status.report
+        for path in status.report.curve_arrays
+    ]
+    if arrays and not checkpoints:
+        rsync(known, there, arrays, *options, *ends)
 
 
 def _stamps(job_dir: str) -> _Stamps:

@@ -6,4 +6,6 @@ RANK: int             The lowest is asked first, and wins among files that agree
 recognises(head)      Return whether a file's first bytes are of this format.
 read(paths, query)    Yield the `Series` of one metric in such files.
 names(path)           Return the names of the metrics in one such file.
+
+A format whose files grow reads them with a `Parser`, through `following.follow`.
 """

@@ -1,25 +1,29 @@
 """JSON: a row on each line, or one object that holds series, a history of rows or final figures."""
 
 import contextlib
+import functools
 import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TextIO
+from typing import Any, BinaryIO, Generic, TypeVar
 
 import jiter
 
-from ..rows import Row, flattened, look_up, names_in, series_in
-from ..series import Query, Series, as_number
+from ..batches import DictRows, Row, flattened, look_up
+from ..following import Parser, follow, next_line, unless_unchanged, whole_lines
+from ..rows import Collector, NameCollector, RowCollector, names_in, series_in
+from ..series import NAMES, Query, Series, as_number
 
 RANK = 1
 
 _START = re.compile(rb'\A(\xef\xbb\xbf)?\s*(\{|\[\s*[{\["])|\n\{"')
-_NOT_SPACE = re.compile(r"\S")
-_BATCH_BYTES = 1 << 20
 _DAMAGED: Row = {}
 """This very object stands among the rows for each line that could not be parsed."""
 _STEP_LISTS = ("steps", "step", "timesteps")
+_BETWEEN_ROWS = re.compile(r"[\s,\[\]\ufeff]*")
+
+C = TypeVar("C", bound=Collector)
 
 
 def recognises(head: bytes) -> bool:
@@ -33,22 +37,25 @@ def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
     if not query.restarts:
         word = max(re.findall(r"\w+", query.key, re.ASCII), key=len, default="")
     for path in paths:
-        objects, is_one_object = _load(path, word)
-        if is_one_object:
-            yield from _series_in_object(objects[0], query, path)
+        parser = follow(path, query, lambda: _Rows(RowCollector(query), word), __name__)
+        if parser.is_one_object:
+            read_object = functools.partial(_read_object, path, query, word)
+            yield from unless_unchanged(path, query, read_object)
         else:
-            for series in series_in(objects, query, path):
-                empty = itertools.filterfalse(None, objects)  # passes over the rest without a loop
-                series.unreadable += sum(row is _DAMAGED for row in empty)
+            for series in parser.collector.series(path):
+                series.unreadable += parser.damaged
                 yield series
 
 
 def names(path: str) -> Iterable[str]:
-    objects, is_one_object = _load(path, word="")
-    metrics = names_in(objects)
-    if not is_one_object:
-        return metrics
-    tree = objects[0]
+    parser = follow(path, NAMES, lambda: _Rows(NameCollector(), word=""), __name__)
+    if parser.is_one_object:
+        return unless_unchanged(path, NAMES, lambda: _names_in_object(_load_object(path, "")))
+    return parser.collector.names
+
+
+def _names_in_object(tree: Row) -> set[str]:
+    metrics = names_in([tree])
     for _, rows in _histories(tree):
         metrics |= names_in(rows)
     for key, value in flattened(tree):
@@ -60,22 +67,109 @@ def names(path: str) -> Iterable[str]:
     return metrics
 
 
-def _load(path: str, word: str) -> tuple[list[Row], bool]:
-    """Return the file's objects that may hold `word`, and whether the file is a single object."""
+class _Rows(Parser, Generic[C]):
+    """This reads rows that are on a line each, or in a list, or dumped one after another."""
+
+    def __init__(self, collector: C, word: str) -> None:
+        self.collector = collector
+        self.damaged = 0
+        self.is_one_object = True
+        """This holds until a list or a second row is seen. Such a file is read in one piece."""
+        self._word = word
+        self._has_a_row_a_line = False
+        self._begins_after_first_row = False
+
+    def consume(self, data: bytes, is_last: bool) -> int:
+        if self.is_one_object:
+            self._find_layout(data)
+        if self.is_one_object:
+            return 0
+        if self._has_a_row_a_line and self._begins_after_first_row:
+            self._begins_after_first_row = False
+            used = self._consume_lines(data[: data.find(b"\n") + 1], is_last=False)
+            self.collector.begin_attempt()
+            return used + self._consume_lines(data[used:], is_last)
+        if self._has_a_row_a_line:
+            return self._consume_lines(data, is_last)
+        return self._consume_values(data)
+
+    def _find_layout(self, data: bytes) -> None:
+        text = data.decode("utf-8-sig", "replace").lstrip()
+        first_line, _, rest = text.partition("\n")
+        is_list = re.match(r"\[\s*\{", text) is not None
+        if rest.strip() and not is_list and _is_whole_row(first_line):
+            self._has_a_row_a_line = True
+            self.is_one_object = False
+        elif is_list:
+            self.is_one_object = False
+        elif re.search(r"\}\s*\{", text):
+            with contextlib.suppress(ValueError, RecursionError):
+                _, end = json.JSONDecoder().raw_decode(text)
+                self.is_one_object = not text[end:].strip()
+
+    def _consume_lines(self, data: bytes, is_last: bool) -> int:
+        # A row that is cut off does not parse, so a last line needs no ending to be tried.
+        ended = whole_lines(data, is_last)
+        last_line = data[len(ended) :]
+        if last_line.endswith(b"}"):
+            with contextlib.suppress(ValueError):
+                jiter.from_json(last_line)
+                ended = data
+        text = ended.decode("utf-8-sig", "replace")
+        if self._word in text:
+            *lines, unended = text.split("\n")
+            word = self._word
+            rows = _parse_lines([x for x in lines if word in x and x.lstrip()[:1] == "{"])
+            empty = itertools.filterfalse(None, rows)  # passes over the rest without a loop
+            self.damaged += sum(row is _DAMAGED for row in empty)
+            if unended.lstrip()[:1] == "{":
+                rows += filter(None, _parse_lines([unended]))
+            self.collector.add(DictRows(rows))
+        return len(ended)
+
+    def _consume_values(self, data: bytes) -> int:
+        text = data.decode(errors="surrogateescape")
+        decoder = json.JSONDecoder()
+        rows = []
+        end = 0
+        with contextlib.suppress(ValueError, RecursionError):  # the last may be cut off
+            while end < len(text):
+                gap = _BETWEEN_ROWS.match(text, end)
+                assert gap
+                row, end = decoder.raw_decode(text, gap.end())
+                rows.append(row)
+        self.collector.add(DictRows([row for row in rows if type(row) is dict]))
+        return len(text[:end].encode(errors="surrogateescape"))
+
+    def begin_attempt(self) -> None:
+        if self.is_one_object:  # the earlier attempt's only row has not been taken in yet
+            self._begins_after_first_row = True
+        else:
+            self.collector.begin_attempt()
+
+    def found(self) -> int:
+        return self.collector.found()
+
+    def skip(self, file: BinaryIO, start: int, end: int) -> int | None:
+        if self._has_a_row_a_line and self.collector.has_steps():
+            return next_line(file, end)
+        return None
+
+
+def _read_object(path: str, query: Query, word: str) -> list[Series]:
+    return list(_series_in_object(_load_object(path, word), query, path))
+
+
+def _load_object(path: str, word: str) -> Row:
+    """Return the object in a file, or an empty one if it is cut off or lacks `word`."""
     with open(path, encoding="utf-8-sig", errors="replace") as file:
-        nonblank_lines = filter(str.strip, iter(file.readline, ""))
-        first_lines = list(itertools.islice(nonblank_lines, 2))
-        if len(first_lines) == 2 and _is_whole_row(first_lines[0]):
-            return _load_lines(first_lines, file, word), False
-        text = "".join(first_lines) + file.read()
-    if word not in text:
-        return [], False
-    values = list(_concatenated_values(text))
-    if len(values) == 1 and isinstance(values[0], dict):
-        return values, True
-    if len(values) == 1 and isinstance(values[0], list):
-        values = values[0]
-    return [row for row in values if type(row) is dict], False
+        text = file.read().lstrip()
+    if word in text:
+        with contextlib.suppress(ValueError, RecursionError):
+            tree, _ = json.JSONDecoder().raw_decode(text)
+            if isinstance(tree, dict):
+                return tree
+    return {}
 
 
 def _is_whole_row(line: str) -> bool:
@@ -84,25 +178,6 @@ def _is_whole_row(line: str) -> bool:
     if not text.endswith(("{", "[", ",")):
         return True
     return text[0] == "{" and text.endswith("},") and text.count("{") == text.count("}")
-
-
-def _concatenated_values(text: str) -> Iterator[Any]:
-    """Yield the values that repeated calls of `json.dump` leave, up to any that is cut off."""
-    decoder = json.JSONDecoder()
-    end = 0
-    with contextlib.suppress(ValueError, RecursionError):
-        while next_value := _NOT_SPACE.search(text, end):
-            value, end = decoder.raw_decode(text, next_value.start())
-            yield value
-
-
-def _load_lines(lines: list[str], rest: TextIO, word: str) -> list[Row]:
-    """Parse the lines that hold `word`: first among `lines`, and then in the rest of the file."""
-    rows = []
-    while lines:
-        rows += _parse_lines([line for line in lines if word in line and line.lstrip()[:1] == "{"])
-        lines = rest.readlines(_BATCH_BYTES)
-    return rows
 
 
 def _parse_lines(lines: Sequence[str]) -> list[Row]:
@@ -123,8 +198,6 @@ def _salvage(line: str) -> list[Row]:
 
     A resumed job appends its first row to the line that was cut off. A comma may also end a row.
     """
-    if not line.endswith("\n"):  # it may still be being written
-        return []
     for start in re.finditer(r'\{"', line):
         with contextlib.suppress(ValueError, RecursionError):
             return [json.loads(line[start.start() :].rstrip().removesuffix(","))]
@@ -139,11 +212,14 @@ def _series_in_object(tree: Row, query: Query, path: str) -> Iterator[Series]:
     elif isinstance(value, list):
         yield from _series_in_list(value, _siblings(tree, query.key), query, path)
     elif value is not None:
-        yield from series_in([tree], Query(query.key), path)
+        step_key = query.step_key if query.step_key in tree else None
+        for series in series_in([tree], Query(query.key, step_key), path):
+            series.is_figure = True
+            yield series
 
     for prefix, rows in _histories(tree):
         key = query.key.removeprefix(f"{prefix}/")
-        for series in series_in(rows, Query(key, query.step_key, restarts=query.restarts), path):
+        for series in series_in(rows, query.with_key(key), path):
             if series.has_values:
                 series.part = series.part or prefix
                 yield series

@@ -1,16 +1,22 @@
 """Text with a header and columns, delimited by commas, tabs, semicolons or spaces."""
 
 import csv
+import heapq
+import io
 import itertools
 import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO, Generic, TypeVar
 
-from ..rows import AUXILIARY_KEYS, Row, names_in, series_in
-from ..series import Query, Series, as_number, with_decimal_points
+from ..batches import TableRows
+from ..columns import Column
+from ..following import CHUNK_BYTES, Parser, follow, next_line, whole_lines
+from ..rows import Collector, NameCollector, RowCollector
+from ..series import NAMES, Query, Series, as_number, has_decimal_comma, with_decimal_point
+from ..steps import step_candidates
 
 RANK = 2
 
@@ -21,14 +27,7 @@ _NUMBER = re.compile(r'["\s]*-?\d[\d.,eE+-]*["\s]*$')
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))  # a cell may hold a list of returns
 
-
-class _Table(NamedTuple):
-    path: str
-    rows: Sequence[Row]
-    unreadable: int
-    """How many rows do not fit the header."""
-    comment: str
-    """The first comment above the header, without its `#`."""
+C = TypeVar("C", bound=Collector)
 
 
 def recognises(head: bytes) -> bool:
@@ -78,104 +77,165 @@ def delimiter_of(header: str) -> str:
 
 
 def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
-    def is_needed(column: str) -> bool:
-        if column in (query.key, query.step_key) or column in _MONITOR_KEYS:
-            return True
-        lower = column.lower()
-        return lower in AUXILIARY_KEYS or lower.rpartition("/")[2] in AUXILIARY_KEYS
-
     # Each copy of an environment has a Monitor file, and their names differ only by a number.
-    monitors = defaultdict(list)
+    monitors: dict[tuple[str, str], dict[str, _Table[RowCollector]]] = defaultdict(dict)
     for path in paths:
-        table = _read_table(path, is_needed, query.is_whole)
-        if table.rows and table.rows[0].keys() >= _MONITOR_KEYS and not query.step_key:
+        table = follow(path, query, lambda: _Table(RowCollector(query), query), __name__)
+        if table.has_decimal_commas:  # then 1.000 is a thousand, also in the rows before
+            table = follow(
+                path, query, lambda: _Table(RowCollector(query), query, True), (__name__, ",")
+            )
+        if table.is_monitor and table.found():
             folder, name = os.path.split(path)
-            monitors[folder, re.sub(r"\d+", "", name)].append(table)
+            monitors[folder, re.sub(r"\d+", "", name)][path] = table
         else:
-            yield from _series_of([table], table.rows, query)
-    for tables in monitors.values():
-        yield from _series_of(tables, _episodes(tables), query)
+            for series in table.collector.series(path):
+                series.unreadable += table.unreadable
+                yield series
+    yield from map(_episodes, monitors.values())
 
 
 def names(path: str) -> Iterable[str]:
-    return names_in(_read_table(path, is_needed=lambda _: True, is_whole=True).rows)
+    table = follow(path, NAMES, lambda: _Table(NameCollector(), NAMES, True), __name__)
+    return table.collector.names
 
 
-def _series_of(tables: Sequence[_Table], rows: Sequence[Row], query: Query) -> Iterator[Series]:
-    """Yield the metric's series in `rows`, which were made from these tables."""
-    for series in series_in(rows, query, tables[0].path):
-        series.unreadable += sum(table.unreadable for table in tables)
-        series.others = [table.path for table in tables[1:]]
-        yield series
+class _Table(Parser, Generic[C]):
+    """This names each line's cells by the header above it, and counts the lines that do not fit."""
 
+    def __init__(self, collector: C, query: Query, reads_decimal_commas: bool = False) -> None:
+        self.collector = collector
+        self.unreadable = 0
+        self.comment = ""
+        """This is the first comment above the header, without its `#`."""
+        self.is_monitor = False
+        self.has_decimal_commas = False
+        self._query = query
+        self._reads_decimal_commas = reads_decimal_commas
+        self._delimiter = ""
+        self._header: list[str] = []
 
-def _episodes(monitors: Sequence[_Table]) -> list[Row]:
-    """Merge Monitor files' episodes by time. An episode's step is the sum of the lengths so far."""
-    timed_rows = []
-    for table in monitors:
-        start = _start_time(table)
-        timed_rows += [(start + (as_number(row.get("t")) or 0), row) for row in table.rows]
-    if len(monitors) > 1:
-        timed_rows.sort(key=lambda pair: pair[0])
-    rows = [row for _, row in timed_rows]
-    steps = itertools.accumulate(as_number(row.get("l")) or 0 for row in rows)
-    return [{"step": step, **row} for step, row in zip(steps, rows, strict=True)]
-
-
-def _start_time(monitor: _Table) -> float:
-    try:
-        return float(json.loads(monitor.comment)["t_start"])
-    except (ValueError, KeyError, TypeError):
-        return 0.0
-
-
-def _read_table(path: str, is_needed: Callable[[str], bool], is_whole: bool) -> _Table:
-    """Read the columns of a file that `is_needed` accepts."""
-    comment = ""
-    with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-        # While its writer runs, a last line with no ending may stop in the middle of a number.
-        lines = (line.replace("\0", "") for line in file if is_whole or line[-1] in "\r\n")
-        for first in lines:
-            if first.strip() and not first.startswith("#"):
-                break
-            comment = comment or first[1:]
+    def consume(self, data: bytes, is_last: bool) -> int:
+        data = whole_lines(data, is_last)
+        text = data.decode(errors="surrogateescape")
+        if self._delimiter != " " and '"' in text and not is_last:
+            text = _without_open_quote(text, self._delimiter or ",")
+            data = text.encode(errors="surrogateescape")
+        text = data.decode("utf-8-sig", "replace").replace("\0", "")
+        lines = list(filter(str.strip, io.StringIO(text, newline="")))
+        if not self._delimiter and lines and lines[0].startswith("#"):
+            self.comment = lines[0][1:]
+        if "#" in text:
+            lines = [line for line in lines if not line.startswith("#")]
+        if not self._delimiter:
+            head = lines[: _MAX_TITLE_LINES + 2]
+            has_a_row = any(map(_has_a_number, head[1:]))
+            if not (has_a_row or len(head) > _MAX_TITLE_LINES or is_last) or not lines:
+                return 0  # it is too soon to tell a title from the header
+            del lines[: title_lines(head)]
+            self._delimiter = delimiter_of(lines[0])
+        if self._delimiter == " ":
+            self._add_lines(list(map(str.split, lines)))
         else:
-            return _Table(path, rows=[], unreadable=0, comment=comment)
-        rest = (line for line in lines if not line.startswith("#") and line.strip())
-        head = [first, *itertools.islice(rest, _MAX_TITLE_LINES + 1)]
-        del head[: title_lines(head)]
-        delimiter = delimiter_of(head[0])
-        rows, unreadable = _parse_rows(_split(itertools.chain(head, rest), delimiter), is_needed)
-    if delimiter == ";":
-        rows = with_decimal_points(rows)
-    return _Table(path, rows, unreadable, comment)
+            self._add_lines(list(csv.reader(lines, delimiter=self._delimiter)))
+        return len(data)
+
+    def _add_lines(self, lines: list[list[str]]) -> None:
+        rows: list[list[str]] = []
+        width = len(self._header)
+        for cells in lines:
+            if len(cells) == width and cells[0][:1].isdigit():  # nearly every row
+                rows.append(cells)
+            elif not self._header or _is_another_header(cells, self._header):
+                self._add_rows(rows)
+                rows = []
+                self._set_header(_column_names(cells))
+                width = len(self._header)
+            elif _fits(cells, self._header):
+                rows.append(cells)
+            elif any(map(str.strip, cells)):
+                self.unreadable += 1
+        self._add_rows(rows)
+
+    def _set_header(self, header: list[str]) -> None:
+        is_first = not self._header
+        self._header = header
+        if is_first and set(header) >= _MONITOR_KEYS and isinstance(self.collector, RowCollector):
+            has_own_step = self._query.step_key or "step" in header
+            if not has_own_step:
+                self.is_monitor = True
+                self.collector.keep("l", "t")
+
+    def _add_rows(self, rows: list[list[str]]) -> None:
+        positions = {name: index for index, name in enumerate(self._header) if name}
+        if self._delimiter == ";" and self._reads_decimal_commas:
+            rows = [list(map(with_decimal_point, cells)) for cells in rows]
+        elif self._delimiter == ";":
+            query = self._query
+            keys = {query.key, query.step_key, "value", *step_candidates(positions, query.key)}
+            indices = [index for name, index in positions.items() if name in keys]
+            if has_decimal_comma(cells[index] for cells in rows for index in indices):
+                self.has_decimal_commas = True
+        self.collector.add(TableRows(rows, positions))
+
+    def begin_attempt(self) -> None:
+        self.collector.begin_attempt()
+
+    def found(self) -> int:
+        return self.collector.found()
+
+    def skip(self, file: BinaryIO, start: int, end: int) -> int | None:
+        """Search the bytes for a new header, which is many times faster than parsing them."""
+        if self.is_monitor or not self.collector.has_steps():
+            return None
+        word = self._query.key.encode(errors="replace")
+        if word:
+            for offset in range(start, end, CHUNK_BYTES):
+                if word in os.pread(file.fileno(), CHUNK_BYTES + len(word), offset):
+                    return None
+        return next_line(file, end)
 
 
-def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
-    if delimiter == " ":
-        return map(str.split, lines)
-    return csv.reader(lines, delimiter=delimiter)
+def _has_a_number(line: str) -> bool:
+    return any(as_number(cell) is not None for cell in re.split(r'[\s,;"]+', line))
 
 
-def _parse_rows(
-    lines: Iterable[list[str]], is_needed: Callable[[str], bool]
-) -> tuple[Sequence[dict[str, str]], int]:
-    """Name each line's cells by the header above it, and count the lines that do not fit."""
-    rows = []
-    unreadable = 0
-    header: list[str] = []
-    columns: list[tuple[str, int]] = []
-    for cells in lines:
-        if not header or _is_another_header(cells, header):
-            header = _column_names(cells)
-            columns = [
-                (name, index) for index, name in enumerate(header) if name and is_needed(name)
-            ]
-        elif _fits(cells, header):
-            rows.append({name: cells[index] for name, index in columns if cells[index].strip()})
-        elif any(map(str.strip, cells)):
-            unreadable += 1
-    return rows, unreadable
+def _without_open_quote(text: str, delimiter: str) -> str:
+    """Return the text up to any row that ends within quotes, and so goes on in the next line."""
+    if text.count('"') % 2 == 0:
+        return text
+    lines = list(io.StringIO(text, newline=""))
+    reader = csv.reader([*(line.replace("\0", "") for line in lines), "\n"], delimiter=delimiter)
+    row_ends = [0, *(reader.line_num for _ in reader)]
+    return "".join(lines[: row_ends[-2]])
+
+
+def _episodes(monitors: dict[str, _Table[RowCollector]]) -> Series:
+    """Merge Monitor files' episodes by time. An episode's step is the sum of the lengths so far."""
+    path, *others = monitors
+    steps = Column()
+    values = Column()
+    step = 0.0
+    episodes = heapq.merge(*map(_timed_episodes, monitors.values()), key=lambda row: row[0])
+    for _, length, value in episodes:
+        step += length
+        steps.append(step)
+        values.append(value)
+    series = Series(path, steps, values, "step", others=others)
+    for table in monitors.values():
+        series.unreadable += table.unreadable + table.collector.unreadable
+        series.ends_unreadable |= table.collector.ends_unreadable
+    return series
+
+
+def _timed_episodes(monitor: _Table[RowCollector]) -> Iterator[tuple[float, float, float]]:
+    try:
+        start = float(json.loads(monitor.comment)["t_start"])
+    except (ValueError, KeyError, TypeError):
+        start = 0.0
+    rows = monitor.collector
+    times = (start + time for time in rows.numbers("t"))
+    return zip(times, rows.numbers("l"), rows.values, strict=True)
 
 
 def _column_names(cells: Sequence[str]) -> list[str]:

@@ -1,12 +1,16 @@
 """TensorBoard's event files. Only the records that hold a tag's bytes are decoded."""
 
-import mmap
+import functools
+import os
+import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from ...errors import needing_extra
-from ..series import Query, Series
+from ..columns import Column
+from ..following import CHUNK_BYTES, Parser, follow
+from ..series import NAMES, Query, Series
 
 RANK = 3  # last, since it keeps only seven digits
 
@@ -14,6 +18,8 @@ _LENGTH = struct.Struct("<Q")
 _HEADER_BYTES = 12  # a record's length, and the checksum of that
 _FOOTER_BYTES = 4  # the checksum of its content
 _LONGEST_RECORD_OF_SCALARS = 1 << 20
+_PAST_ANY_END = 1 << 60
+_SHORT_RECORD = re.compile(rb"[^\0]\0{7}.{4}\x09", re.DOTALL)
 _HPARAMS = b"_hparams_/session_end_info"
 
 
@@ -24,57 +30,105 @@ def recognises(head: bytes) -> bool:
 
 def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
     for path in paths:
-        scalars = [scalar for scalar in _scalars(path, query.key) if scalar[0] == query.key]
-        if not scalars:
+        events = follow(path, query, functools.partial(_Events, path, query.key), __name__)
+        if not events.values:
             continue
-        _, times, steps, values = map(list, zip(*scalars, strict=True))
-        series = Series(path, steps, values, step_key="step", times=(times[0], times[-1]))
-        if len(steps) > 1 and not any(steps):  # the script gave no steps, so values are counted
-            series.steps = list(map(float, range(1, len(steps) + 1)))
+        series = Series(path, events.steps, events.values, step_key="step", times=events.times)
+        length = len(events.values)
+        # If the script gave no steps, values are counted.
+        if length > 1 and events.steps[0] == 0 and events.steps.trend().repeats == length - 1:
+            series.steps = range(1, length + 1)
             series.step_key = None
-        series.is_summary = len(steps) == 1 and any(_records(path, _HPARAMS))
+        series.is_summary = length == 1 and events.has_hparams
         yield series
 
 
 def names(path: str) -> Iterable[str]:
-    return {tag for tag, *_ in _scalars(path, word="")}
+    return follow(path, NAMES, functools.partial(_Events, path, ""), __name__).tags
 
 
-def _scalars(path: str, word: str) -> Iterator[tuple[str, Any, Any, Any]]:
-    """Yield the tag, time, step and value of each scalar in the records that hold `word`."""
-    with needing_extra("tensorboard", f"reading {path}, a TensorBoard file,"):
-        from google.protobuf.message import DecodeError
-        from tensorboard.compat.proto.event_pb2 import Event
+class _Events(Parser):
+    """This keeps the scalars of one tag, and the names of the tags that it has decoded."""
 
-    for record in _records(path, word.encode(errors="replace")):
-        try:
-            event = Event.FromString(record)
-        except DecodeError:
-            continue
-        for entry in event.summary.value:
-            if entry.HasField("simple_value"):
-                yield entry.tag, event.wall_time, float(event.step), entry.simple_value
-            elif entry.HasField("tensor") and not entry.tensor.tensor_shape.dim:
-                from tensorboard.util.tensor_util import make_ndarray  # slow, with NumPy
+    def __init__(self, path: str, tag: str) -> None:
+        with needing_extra("tensorboard", f"reading {path}, a TensorBoard file,"):
+            from google.protobuf.message import DecodeError
+            from tensorboard.compat.proto.event_pb2 import Event
+        self._decode = Event.FromString
+        self._decode_error = DecodeError
+        self._tag = tag
+        self._word = tag.encode(errors="replace")
+        self.steps = Column()
+        self.values = Column()
+        self.times: tuple[float, float] | None = None
+        self.tags: set[str] = set()
+        self.has_hparams = False
+        self._scalars = 0
 
-                value = make_ndarray(entry.tensor)
-                if value.dtype.kind in "fiub":  # a float, an integer or a boolean
-                    yield entry.tag, event.wall_time, float(event.step), float(value)
-
-
-def _records(path: str, word: bytes) -> Iterator[bytes]:
-    """Yield the records that hold `word`, up to any that is cut off."""
-    read_length = _LENGTH.unpack_from  # looked up once, since the loop runs for every record
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        size = len(content)
-        start = _HEADER_BYTES
-        while start <= size:
-            length = read_length(content, start - _HEADER_BYTES)[0]
+    def consume(self, data: bytes, is_last: bool) -> int:
+        read_length = _LENGTH.unpack_from  # looked up once, since the loop runs for every record
+        word = self._word
+        size = len(data)
+        self.has_hparams = self.has_hparams or _HPARAMS in data
+        offset = 0
+        while offset + _HEADER_BYTES <= size:
+            length: int = read_length(data, offset)[0]
+            start = offset + _HEADER_BYTES
             end = start + length
-            if length == 0 or end + _FOOTER_BYTES > size:
-                return
+            if length == 0 or length >> 32:  # the file is damaged from here on
+                return _PAST_ANY_END
             if length < _LONGEST_RECORD_OF_SCALARS:
-                record = content[start:end]
+                if end + _FOOTER_BYTES > size:
+                    break
+                record = data[start:end]
                 if word in record:
-                    yield record
-            start = end + _FOOTER_BYTES + _HEADER_BYTES
+                    self._add(record)
+            offset = end + _FOOTER_BYTES
+        return offset
+
+    def found(self) -> int:
+        return self._scalars
+
+    def skip(self, file: BinaryIO, start: int, end: int) -> int | None:
+        """Find a short record that two more follow, which no other bytes look like."""
+        if self._tag and not (self.steps and self.steps[-1]):  # values may have to be counted
+            return None
+        data = os.pread(file.fileno(), CHUNK_BYTES, end)
+        for match in _SHORT_RECORD.finditer(data):
+            offset = match.start()
+            for _ in range(3):
+                if not _SHORT_RECORD.match(data, offset):
+                    break
+                offset += _HEADER_BYTES + data[offset] + _FOOTER_BYTES
+            else:
+                return end + match.start()
+        return None
+
+    def _add(self, record: bytes) -> None:
+        try:
+            event = self._decode(record)
+        except self._decode_error:
+            return
+        for entry in event.summary.value:
+            value = _scalar(entry)
+            if value is None:
+                continue
+            self.tags.add(entry.tag)
+            self._scalars += self._tag in (entry.tag, "")
+            if entry.tag == self._tag:
+                self.steps.append(event.step)
+                self.values.append(value)
+                first_time, _ = self.times or (event.wall_time, 0)
+                self.times = first_time, event.wall_time
+
+
+def _scalar(entry: Any) -> float | None:
+    if entry.HasField("simple_value"):
+        return float(entry.simple_value)
+    if entry.HasField("tensor") and not entry.tensor.tensor_shape.dim:
+        from tensorboard.util.tensor_util import make_ndarray  # slow, with NumPy
+
+        value = make_ndarray(entry.tensor)
+        if value.dtype.kind in "fiub":  # a float, an integer or a boolean
+            return float(value)
+    return None

@@ -4,14 +4,15 @@ They are decoded here, since wandb is slow to import, and may be installed only 
 """
 
 import contextlib
-import itertools
 import json
 import struct
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from ..rows import Row, names_in, series_in
-from ..series import Query, Series
+from ..batches import DictRows, Row
+from ..following import Parser, follow
+from ..rows import Collector, NameCollector, RowCollector, names_in, series_in
+from ..series import NAMES, Query, Series
 
 RANK = 0
 
@@ -35,6 +36,8 @@ _JSON = 16
 
 _FIXED_BYTES = {1: 8, 5: 4}  # the size of a field's value, for the wire types that fix it
 
+C = TypeVar("C", bound=Collector)
+
 
 def recognises(head: bytes) -> bool:
     return head.startswith(_MAGIC)
@@ -44,17 +47,54 @@ def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
     # A nested key is stored in parts, so records are chosen by the longest part of the name.
     word = max(query.key.replace(".", "/").split("/"), key=len).encode(errors="replace")
     for path in paths:
-        records = [record for record in _records(path) if word in record]
-        yield from series_in(list(_rows(records, _HISTORY)), query, path)
-        summaries = [row for row in _rows(records, _SUMMARY) if query.key in row]
-        for series in series_in(summaries[-1:], Query(query.key), path):
-            series.is_summary = True
-            yield series
+        run = follow(path, query, lambda: _Run(RowCollector(query), word), __name__)
+        yield from run.collector.series(path)
+        if query.key in run.summary:
+            for series in series_in([{query.key: run.summary[query.key]}], Query(query.key), path):
+                series.is_summary = True
+                yield series
 
 
 def names(path: str) -> Iterable[str]:
-    rows = itertools.chain(_rows(_records(path), _HISTORY), _rows(_records(path), _SUMMARY))
-    return {name for name in names_in(rows) if not name.startswith("_")}
+    run = follow(path, NAMES, lambda: _Run(NameCollector(), word=b""), __name__)
+    found = run.collector.names | names_in([run.summary])
+    return {name for name in found if not name.startswith("_")}
+
+
+class _Run(Parser, Generic[C]):
+    """This reads the history and the summary from the records that hold `word`."""
+
+    def __init__(self, collector: C, word: bytes) -> None:
+        self.collector = collector
+        self.summary: dict[str, Any] = {}
+        self._word = word
+        self._position = 0
+        self._fragments: list[bytes] = []
+
+    def consume(self, data: bytes, is_last: bool) -> int:
+        records = []
+        offset = max(0, _FILE_HEADER_BYTES - self._position)
+        while offset + _FRAGMENT_HEADER.size <= len(data):
+            left_in_block = _BLOCK_BYTES - (self._position + offset) % _BLOCK_BYTES
+            if left_in_block < _FRAGMENT_HEADER.size:  # that is padding
+                offset += left_in_block
+                continue
+            length, fragment_type = _FRAGMENT_HEADER.unpack_from(data, offset)
+            end = offset + _FRAGMENT_HEADER.size + length
+            if end > len(data):
+                break
+            if fragment_type in (_WHOLE, _FIRST):
+                self._fragments = []
+            self._fragments.append(data[end - length : end])
+            if fragment_type in (_WHOLE, _LAST):
+                records.append(b"".join(self._fragments))
+            offset = end
+        self._position += offset
+        records = [record for record in records if self._word in record]
+        self.collector.add(DictRows(list(_rows(records, _HISTORY))))
+        for row in _rows(records, _SUMMARY):
+            self.summary.update(row)
+        return offset
 
 
 def _rows(records: Iterable[bytes], kind: int) -> Iterator[Row]:
@@ -68,25 +108,6 @@ def _rows(records: Iterable[bytes], kind: int) -> Iterator[Row]:
                     row[key] = json.loads(next(_field(item, _JSON), b"null"))
             if row:
                 yield row
-
-
-def _records(path: str) -> Iterator[bytes]:
-    """Yield the file's records, up to any that is cut off."""
-    fragments: list[bytes] = []
-    with open(path, "rb") as file:
-        offset = _FILE_HEADER_BYTES
-        while block := file.read(_BLOCK_BYTES):
-            while offset + _FRAGMENT_HEADER.size <= len(block):
-                length, fragment_type = _FRAGMENT_HEADER.unpack_from(block, offset)
-                offset += _FRAGMENT_HEADER.size + length
-                if offset > len(block):
-                    return
-                if fragment_type in (_WHOLE, _FIRST):
-                    fragments = []
-                fragments.append(block[offset - length : offset])
-                if fragment_type in (_WHOLE, _LAST):
-                    yield b"".join(fragments)
-            offset = 0
 
 
 def _field(message: bytes, number: int) -> Iterator[bytes]:

@@ -222,6 +222,8 @@ def _draw_cell(axes: "Axes", cell: Cell, colour: Any) -> Any:
 
     With no colour, it is only a grey line in the background.
     """
+    for entry in cell.scored:
+        entry.curve.check_steps()
     points = band([entry.curve for entry in cell.scored], _POINTS_PER_CURVE)
     steps = [point.step for point in points]
     means = [point.mean for point in points]

@@ -34,7 +34,11 @@ class Measurer:
 
     def read(self, job_id: str, attempt: int, began: float, is_done: bool) -> Reading | None:
         output = Output(self._folder.job_dir(job_id), is_done, attempt, began)
-        return read_metric(output, self._metric)
+        reading = read_metric(output, self._metric)
+        uses_steps = self._tuning.steps and not self._tuning.early_terminate
+        if reading and (uses_steps or self._metric.at is not None):
+            reading.curve.check_steps()
+        return reading
 
     def why_no_metric(self, job_id: str, attempt: int, began: float) -> str | None:
         """Return why a job that is done has no score, or None if it has one."""

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections import Counter
 
+import numpy as np
 import pytest
 from support.lab import BIN, wait_until
 from support.tuning import tuned, winners
@@ -242,6 +243,25 @@ def test_hand_typed_shares_merge_and_checkpoints_come_on_request(lab, fleet):
     fleet.hosts["a"].cut_off()
     row = json.loads(lab.gen_sweep("report", "exp.py", "--metric", "r", "--json").stdout)
     assert (row["n"], row["mean"]) == (4, 3)
+
+
+def test_curves_in_arrays_and_what_a_logger_emptied_come_with_a_plain_pull(lab, fleet):
+    np.savez(lab.directory / "1.npz", timesteps=[1, 2], results=[[80, 100], [4, 6]])
+    np.savez(lab.directory / "2.npz", timesteps=[3], results=[[30, 32]])
+    np.savez(lab.directory / "net.npz", kernel=np.ones((3, 3)), bias=np.ones(3))
+    (lab.directory / "train.sh").write_text(
+        'out=$GEN_SWEEP_JOB_DIR/evaluations.npz; cp net.npz "$GEN_SWEEP_JOB_DIR"\n'
+        'if [ -e "$out" ]; then cp 2.npz "$out"; else cp 1.npz "$out"; exit 1; fi'
+    )
+    lab.experiment(command="sh train.sh", exclusive={"seed": [1]}, retries=1, retry_backoff=0)
+    host = fleet.add("a")
+    shutil.copytree(lab.directory, host.directory)
+    host.call(BIN / "gen-sweep", "run", "exp.py", "--no-tmux")
+
+    lab.gen_sweep("pull", "exp.py", "--hosts", fleet.hosts_file())
+    flags = "--metric", "results", "--last", "3", "--json"
+    assert json.loads(lab.gen_sweep("report", "exp.py", *flags).stdout)["mean"] == 42
+    assert not list(lab.directory.glob("runs/study/*/net.npz"))
 
 
 def test_with_a_shared_home_a_dead_worker_shows_at_once_and_a_dead_host_hands_over(lab, fleet):

@@ -91,12 +91,13 @@ def test_damaged_rows_are_counted(tmp_path):
     assert reading(tmp_path).dropped == ["1 unreadable row"]
 
 
-def test_the_recorded_cases(tmp_path, reference_data):
-    for line in (reference_data.parent / "cases/metric_files.jsonl").read_text().splitlines():
+@pytest.mark.parametrize("cases", ["metric_files", "more_metric_files"])
+def test_the_recorded_cases(tmp_path, reference_data, cases):
+    for line in (reference_data.parent / f"cases/{cases}.jsonl").read_text().splitlines():
         case = json.loads(line.replace("@LONG@", "x" * 200_000))
         folder = write(tmp_path / case["name"], case["files"])
         if case["expected"] is None:
-            with pytest.raises(SweepError, match="disagree"):
+            with pytest.raises(SweepError, match=r"disagree|has it for .* and for"):
                 read(folder, case["metric"])
         else:
             assert read(folder, case["metric"])[-1][1] == case["expected"], case["name"]
