@@ -1,10 +1,11 @@
 """Some rows of a file, which can be asked for a column whether they came as dicts or as cells."""
 
+import itertools
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-Row = Mapping[str, Any]
+Row = dict[str, Any]
 
 _MAX_DEPTH = 8
 
@@ -16,7 +17,7 @@ class DictRows(NamedTuple):
 
     def cells(self, key: str) -> list[Any]:
         """Return each row's cell under `key`, which is None if the row has none."""
-        cells = [row.get(key) for row in self.rows]
+        cells = list(map(dict.get, self.rows, itertools.repeat(key)))
         if "/" in key and None in cells:  # only then is the slower, nested look-up needed
             return [look_up(row, key) for row in self.rows]
         return cells

@@ -74,9 +74,9 @@ class Labels:
         if self._is_run_key:
             # A seed that is new in nearly every row belongs to an episode, and not to a run.
             has_one_step = steps is not None and not steps.trend().rises
-            if count > self._length / 2 and not has_one_step:
+            if count > 0.75 * self._length and not has_one_step:
                 return False
-            return steps is None or self._overlap(steps)
+            return steps is None or self._explains(steps)
         if steps is None:
             return False
         trend = steps.trend()
@@ -92,6 +92,10 @@ class Labels:
         # Episodes that share a step may differ in some word. Series each have a value at each step.
         return all(part.trend().only_rises and len(part) >= trend.rises for part in parts)
 
-    def _overlap(self, steps: Column) -> bool:
-        spans = sorted((min(part), max(part)) for part in self.split(steps))
+    def _explains(self, steps: Column) -> bool:
+        """Say whether the parts cover the same steps, or the steps go back only between parts."""
+        parts = self.split(steps)
+        if steps.trend().falls and not any(part.trend().falls for part in parts):
+            return True
+        spans = sorted((min(part), max(part)) for part in parts)
         return any(after[0] <= before[1] for before, after in itertools.pairwise(spans))

@@ -196,14 +196,27 @@ def _series_by_key(
         candidates = files
         if found:  # then it is enough to look where the path leads, and not in every file again
             candidates = [file for file in files if qualifier in _path_names(file.path, output)]
+        if not candidates:
+            continue
         matching = [
             series
             for series in _read_series(candidates, ages, query.with_key(key))
             if not qualifier or qualifier in _qualifiers(series, output)
         ]
         if any(series.has_values for series in matching):
-            found[key] = matching
+            found[key] = _without_old_figures(matching)
     return found
+
+
+def _without_old_figures(all_series: Sequence[Series]) -> list[Series]:
+    """Leave out the kept copies of a file that only ever holds the latest figure."""
+    figures = {series.path for series in all_series if series.is_figure}
+    replaced = {
+        path
+        for path in figures
+        if path.endswith(".json") and without_kept(path) in figures - {path}
+    }
+    return [series for series in all_series if series.path not in replaced]
 
 
 def _is_array_of(file: MetricFile, name: str, output: Output) -> bool:

@@ -29,6 +29,8 @@ class RowCollector:
         self._steps: dict[str, StepColumn] = {}
         self._labels: dict[str, Labels | None] = {}
         """A column that has turned out to be no label has None."""
+        self._unlabelled: Batch | None = None
+        """Most finished files are one batch whose steps only rise, and that needs no labels."""
         self._attempt_indices: list[int] = []
         self._starts: dict[str, list[Start]] = {}
         self._last_steps: dict[str, float] = {}
@@ -68,8 +70,17 @@ class RowCollector:
             self.ends_unreadable = False
         keys = batch.row(0) | batch.row(-1)
         self._add_steps(batch, keys)
-        self._add_labels(batch, keys)
+        self._label_first_batch()
+        if self._query.is_whole and not self.values and keys.keys().isdisjoint(SPLIT_KEYS):
+            self._unlabelled = batch
+        else:
+            self._add_labels(batch, keys, len(self.values))
         self.values.extend(values)
+
+    def _label_first_batch(self) -> None:
+        batch, self._unlabelled = self._unlabelled, None
+        if batch:
+            self._add_labels(batch, batch.row(0) | batch.row(-1), rows_before=0)
 
     def _note_unreadable(self, cells: list[Any], values: list[Any], indices: list[int]) -> None:
         unreadable = []
@@ -105,11 +116,11 @@ class RowCollector:
         for key, column in self._steps.items():
             column.add(batch.cells(key))
 
-    def _add_labels(self, batch: Batch, keys: Iterable[str]) -> None:
+    def _add_labels(self, batch: Batch, keys: Iterable[str], rows_before: int) -> None:
         for key in keys:
             is_used = key in self._steps or key in (self._query.key, "value", "")
             if key not in self._labels and not is_used:
-                self._labels[key] = Labels(key, len(self.values))
+                self._labels[key] = Labels(key, rows_before)
         first_rows = batch.select(range(min(len(batch.rows), _ROWS_TRIED_FIRST)))
         for key, labels in self._labels.items():
             if labels is None:
@@ -196,6 +207,7 @@ class RowCollector:
         steps = columns.get(whole.step_key or next(iter(columns), ""))
         if steps and steps.trend().only_rises:
             return None
+        self._label_first_batch()
         for labels in self._labels.values():
             if labels and labels.parts_series(steps, self._query.restarts):
                 return labels

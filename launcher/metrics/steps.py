@@ -1,5 +1,6 @@
 """Telling which column of some rows is their step."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -61,11 +62,16 @@ class StepColumn:
         return self._missing <= len(self.steps) / 2
 
 
-def step_candidates(keys: Iterable[str], metric: str) -> list[str]:
+def step_candidates(keys: Iterable[str], metric: str) -> Sequence[str]:
     """Return the keys that may be the step, best first.
 
     A count beside a nested metric, such as eval/step, comes before the same one at the top.
     """
+    return _step_candidates(tuple(keys), metric)
+
+
+@functools.lru_cache(256)
+def _step_candidates(keys: Sequence[str], metric: str) -> Sequence[str]:
     by_lower_case = {key.lower(): key for key in keys}
     parent = metric.rpartition("/")[0].lower()
     candidates = []
@@ -74,7 +80,7 @@ def step_candidates(keys: Iterable[str], metric: str) -> list[str]:
             key = by_lower_case.get(name)
             if key and key != metric:
                 candidates.append(key)
-    return candidates
+    return tuple(candidates)
 
 
 def choose_step(columns: Mapping[str, Column], restarts: int) -> str | None:

@@ -18,6 +18,7 @@ from ..series import NAMES, Query, Series, as_number
 RANK = 1
 
 _START = re.compile(rb'\A(\xef\xbb\xbf)?\s*(\{|\[\s*[{\["])|\n\{"')
+_SAMPLE_BYTES = 4096
 _DAMAGED: Row = {}
 """This very object stands among the rows for each line that could not be parsed."""
 _STEP_LISTS = ("steps", "step", "timesteps")
@@ -81,6 +82,8 @@ class _Rows(Parser, Generic[C]):
 
     def consume(self, data: bytes, is_last: bool) -> int:
         if self.is_one_object:
+            self._find_layout(data[:_SAMPLE_BYTES])  # that is nearly always enough
+        if self.is_one_object and len(data) > _SAMPLE_BYTES:
             self._find_layout(data)
         if self.is_one_object:
             return 0
@@ -115,17 +118,30 @@ class _Rows(Parser, Generic[C]):
             with contextlib.suppress(ValueError):
                 jiter.from_json(last_line)
                 ended = data
-        text = ended.decode("utf-8-sig", "replace")
-        if self._word in text:
-            *lines, unended = text.split("\n")
-            word = self._word
-            rows = _parse_lines([x for x in lines if word in x and x.lstrip()[:1] == "{"])
-            empty = itertools.filterfalse(None, rows)  # passes over the rest without a loop
-            self.damaged += sum(row is _DAMAGED for row in empty)
-            if unended.lstrip()[:1] == "{":
-                rows += filter(None, _parse_lines([unended]))
-            self.collector.add(DictRows(rows))
+        if self._word.encode() in ended:
+            self.collector.add(DictRows(self._plain_rows(ended) or self._rows_with_word(ended)))
         return len(ended)
+
+    def _plain_rows(self, lines: bytes) -> list[Row]:
+        """Parse all the lines at once, if the first ones have the metric and all are sound."""
+        start = lines[:_SAMPLE_BYTES]
+        if 2 * start.count(self._word.encode()) < start.count(b"\n"):
+            return []
+        with contextlib.suppress(ValueError):
+            rows = jiter.from_json(b"[%b]" % lines.removesuffix(b"\n").replace(b"\n", b","))
+            if set(map(type, rows)) == {dict}:
+                return list(rows)
+        return []
+
+    def _rows_with_word(self, data: bytes) -> list[Row]:
+        *lines, unended = data.decode("utf-8-sig", "replace").split("\n")
+        word = self._word
+        rows = _parse_lines([line for line in lines if word in line and line.lstrip()[:1] == "{"])
+        empty = itertools.filterfalse(None, rows)  # passes over the rest without a loop
+        self.damaged += sum(row is _DAMAGED for row in empty)
+        if unended.lstrip()[:1] == "{":
+            rows += filter(None, _parse_lines([unended]))
+        return rows
 
     def _consume_values(self, data: bytes) -> int:
         text = data.decode(errors="surrogateescape")

@@ -136,6 +136,8 @@ class _Table(Parser, Generic[C]):
             self._delimiter = delimiter_of(lines[0])
         if self._delimiter == " ":
             self._add_lines(list(map(str.split, lines)))
+        elif '"' not in text:  # the usual case, and faster
+            self._add_lines([line.rstrip("\r\n").split(self._delimiter) for line in lines])
         else:
             self._add_lines(list(csv.reader(lines, delimiter=self._delimiter)))
         return len(data)

@@ -109,6 +109,7 @@ def test_a_worker_keeps_what_a_logger_empties(here):
     [
         ("step,r,seed\n0,1,7\n5,3,7\n0,2,8\n5,4,8\n", "seed=7", "seed=8"),
         ("step,rank,r\n1,0,1\n1,1,2\n5,1,4\n5,0,3\n", "rank=0", "rank=1"),
+        ("step,seed,r\n5,1,1\n6,1,3\n2,2,4\n", "seed=1", "seed=2"),
         ("step,seed,r\n5,1,3\n5,2,4\n", "seed=1", "seed=2"),
         ("seed,r\n1,1\n1,3\n2,2\n2,4\n", "seed=1", "seed=2"),
         ("step,lr,r\n1,0.1,1\n5,0.1,3\n1,0.2,2\n5,0.2,4\n", "lr=0.1", "lr=0.2"),
@@ -163,6 +164,9 @@ def test_a_summary_gives_way_to_the_curve_that_it_agrees_with(tmp_path):
     for value, step in ((31, 2), (31, 7), (90, 1)):
         write(tmp_path, {"dvclive/metrics.json": json.dumps({"eval": {"r": value}, "step": step})})
         assert read(tmp_path, "eval/r") == [(0, 10), (1, 90), (2, 31)]
+    keep_metric_files(str(tmp_path), 2, [])
+    write(tmp_path, {"dvclive/metrics.json": json.dumps({"eval": {"r": 31}, "step": 7})})
+    assert read(tmp_path, "eval/r", attempts=2) == [(0, 10), (1, 90), (2, 31)]
     write(tmp_path, {"dvclive/metrics.json": json.dumps({"eval": {"r": 5}})})
     with pytest.raises(SweepError, match="disagree"):
         read(tmp_path, "eval/r")
