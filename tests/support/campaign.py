@@ -27,7 +27,7 @@ exec 9>> lock; flock -n 9 || touch overlap; trap 'exit 0' TERM
 [ -e "$top/full-$card" ] && { echo full card >> "$top/hits"; echo CUDA out of memory; exit 1; }
 setsid sleep 600 > /dev/null 2>&1 &
 [ -e inputs ] || { (IFS=:; cat /dev/null $INPUTS) > new; mv new inputs; }
-[ -e log.csv ] || echo step,score > log.csv
+[ -s log.csv ] || echo step,score > log.csv
 for step in $(seq $(wc -l < log.csv) 4); do sleep 0.1; echo $step,$2 >> log.csv; done
 echo $GEN_SWEEP_JOB_ID $$ > finished"""
 FLAKY = """code=$(cat {top}/down-{name} 2> /dev/null)
@@ -91,10 +91,12 @@ class Campaign:
         )
 
     def _strike(self, blows):
-        idle_since = 0
+        idle_since, idle_launches = 0, 0
         while blows:
             if not (running := self._live()):
                 if time.monotonic() - idle_since > 1.5:
+                    idle_launches += 1
+                    assert idle_launches < 30, f"launches get nowhere: {gs.status(self.sweep)}"
                     self._heal()
                     with contextlib.suppress(gs.ActionFailed):  # tmux may be dying
                         if not gs.run(self.sweep, slurm=self.on_slurm).granted and self._is_over():
@@ -105,7 +107,7 @@ class Campaign:
             [kind] = self.rng.choices(list(KINDS), KINDS.values())
             with contextlib.suppress(ProcessLookupError):
                 self.faults.update(self._inflict(kind, *self.rng.choice(running)))
-            blows, idle_since = blows - 1, time.monotonic()
+            blows, idle_since, idle_launches = blows - 1, time.monotonic(), 0
             time.sleep(self.rng.uniform(0, 0.04))
 
     def _inflict(self, kind, worker, job):
