@@ -68,6 +68,15 @@ class Condition:
         globs = [item for item in values if isinstance(item, str)]
         return Condition(key, values, globs, f"{key}={value_text(value)}")
 
+    def alternatives(self) -> list["Condition"]:
+        """Return a condition for each of the values that an `=` condition lists, if it has any."""
+        if self.relation != "=":
+            return []
+        if self.values and isinstance(self.values[0], list):
+            return [Condition.of(self.key, item) for item in self.values[0]]
+        # `parse` puts the whole text before its items.
+        return [Condition.parse(f"{self.key}={item}") for item in self.globs[1:]]
+
     def holds(self, params: Mapping[str, Any]) -> bool:
         """Return whether a job with these parameters meets the condition."""
         if self.relation in _ORDERS:

@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from ..parameters.seeds import SEED, seed_keys
 from ..tuning.draws import draws
 from ..tuning.roles import fresh_seeds
 from ..tuning.settings import Tuning, read_tune
+from ..tuning.when import read_whens
 from .sweep import Sweep
 
 Point = tuple[Parameter, ...]
@@ -33,6 +35,8 @@ class Axes(NamedTuple):
     """The values that were drawn for each key of `search`. Zipped, they are a grid's last axis."""
     fresh_seeds: ValueLists
     """The seeds that `confirm` has added to the seeds' axis, under that axis's key."""
+    trials: int = 0
+    """The number of draws that are wanted."""
 
 
 class _GridValues(NamedTuple):
@@ -43,7 +47,10 @@ class _GridValues(NamedTuple):
 
 
 def make_axes(sweep: Sweep, overrides: Overrides, renderer: Renderer) -> Axes:
-    """Return a sweep's axes with `--set` applied, refusing a sweep that has too many jobs."""
+    """Return a sweep's axes with `--set` applied, refusing a sweep that has too many jobs.
+
+    A search that has `when` is left to `ConditionalSearch`, since its draws depend on the grid.
+    """
     grids = []
     for settings in sweep.grids or [{}]:
         grid = _grid_values(sweep, settings, renderer)
@@ -59,12 +66,14 @@ def make_axes(sweep: Sweep, overrides: Overrides, renderer: Renderer) -> Axes:
     trials = _count_trials(sweep, tuning)
     _check_size(grids, trials, sweep.sample)
 
-    searched = draws(sweep.search, trials, sweep.sample_seed, pinned=overrides)
+    searched: ValueLists = {}
+    if not read_whens(sweep.search):
+        searched = draws(sweep.search, trials, sweep.sample_seed, pinned=overrides)
     search_axes = []
     if searched:
         search_axes.append(_render_axis(searched, "search", renderer))
     rendered = [_render_grid(grid, renderer) + search_axes for grid in grids]
-    return Axes(rendered, searched, added_seeds)
+    return Axes(rendered, searched, added_seeds, trials)
 
 
 def _grid_values(sweep: Sweep, settings: Mapping[str, Any], renderer: Renderer) -> _GridValues:
@@ -219,7 +228,7 @@ def random_points(
         positions = []
         narrowed_axes = []
         for axis in grids[grid_number]:
-            if all(parameter.key in whole_keys for parameter in axis[0]):
+            if axis[0] and all(parameter.key in whole_keys for parameter in axis[0]):
                 narrowed_axes.append(axis)
             else:
                 position = int(generator.random() * len(axis))
@@ -232,13 +241,15 @@ def random_points(
 
 
 def varying_axes(grids: Sequence[Sequence[Axis]]) -> list[str]:
-    """Return the keys that have more than one value, or that some grid lacks."""
+    """Return the keys that have more than one value, or that some point lacks."""
     # The renderer makes one object for each value, so counting objects counts values.
     objects: dict[str, set[int]] = {}
     appearances: dict[str, int] = {}
     for axis in itertools.chain(*grids):
-        for column in zip(*axis, strict=True):
-            key = column[0].key
+        columns = defaultdict(list)
+        for parameter in itertools.chain(*axis):
+            columns[parameter.key].append(parameter)
+        for key, column in columns.items():
             objects.setdefault(key, set()).update(map(id, column))
-            appearances[key] = appearances.get(key, 0) + 1
+            appearances[key] = appearances.get(key, 0) + (len(column) == len(axis))
     return [key for key in objects if len(objects[key]) > 1 or appearances[key] < len(grids)]

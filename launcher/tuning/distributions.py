@@ -12,6 +12,7 @@ from ..errors import SweepError, suggest
 from ..parameters import checks
 from ..parameters.ranges import number_in, range_values
 from ..parameters.values import as_number
+from .when import WHEN, read_when
 
 Quantiles = Callable[[float], Any]
 """A quantile function. It maps a probability to the value below which that share of draws lie."""
@@ -19,6 +20,7 @@ Quantiles = Callable[[float], Any]
 _RANGE_KEYS = ("from", "to", "log", "step")
 _ROUNDING = 2e-5  # how far a draw's probability may move, so that its value has fewer digits
 _BETA_SAMPLES = 1 << 15
+_VALUES_PROBED = 1000
 
 
 def _uniform(low: float, high: float) -> Quantiles:
@@ -86,6 +88,9 @@ def quantiles(where: str, spec: Any) -> Quantiles:
                 f"{{'from': {spec[0]}, 'to': {spec[1]}}}."
             )
         return _categorical(checks.as_axis(where, spec))
+    if WHEN in spec:
+        read_when(where, spec[WHEN])
+        spec = {key: value for key, value in spec.items() if key != WHEN}
     if "values" in spec:
         _check_keys(where, spec, ("values", "weights"))
         values = checks.as_axis(f"{where}['values']", spec["values"])
@@ -103,6 +108,16 @@ def quantiles(where: str, spec: Any) -> Quantiles:
     except OverflowError:
         raise SweepError(f"{where} gives numbers too large to hold. Check its bounds.") from None
     return value_at
+
+
+def possible_values(where: str, spec: Any) -> list[Any]:
+    """Return values from all over a parameter's distribution, with its extremes.
+
+    They include every value that has at least a thousandth of the probability.
+    """
+    probabilities = [(number + 0.5) / _VALUES_PROBED for number in range(_VALUES_PROBED)]
+    values = map(quantiles(where, spec), [1e-9, *probabilities, 1 - 1e-9])
+    return list({repr(value): value for value in values}.values())
 
 
 def _read_range(where: str, spec: Mapping[str, Any]) -> Quantiles:
@@ -217,4 +232,4 @@ def _read_weights(where: str, given: Any, count: int) -> list[float] | None:
 def _check_keys(where: str, spec: Mapping[str, Any], known: Sequence[str]) -> None:
     for key in spec:
         if key not in known:
-            raise SweepError(f"{where} has the key {key!r}. {suggest(str(key), known)}")
+            raise SweepError(f"{where} has the key {key!r}. {suggest(str(key), [*known, WHEN])}")
