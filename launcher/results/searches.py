@@ -1,6 +1,7 @@
 """What each search has done: its rungs, its candidates, and its best score against its cost."""
 
 import bisect
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -13,10 +14,11 @@ from ..planning.grid import Grid
 from ..records.plans import Plan, PlannedJob, plan_order
 from ..state.states import JobStatus
 from ..text import number_text, printable
+from ..tuning.importance import Importance, importances
 from ..tuning.records import step_of, stored_step
 from ..tuning.rules import rule_for
 from ..tuning.settings import Tuning
-from ..tuning.standings import Standings
+from ..tuning.standings import WORST, Standings
 
 _MOST_BINS = 8
 
@@ -57,6 +59,16 @@ class Candidate:
     """These jobs confirm the candidate on fresh seeds, if it has won."""
 
 
+class Tried(NamedTuple):
+    """A candidate that has a score at the first rung, or has failed or diverged."""
+
+    number: int
+    """This is its place among the search's draws, from 0."""
+    settings: dict[str, Any]
+    merit: float
+    """This is its first score, signed so that higher is better. It is -inf if it has lost."""
+
+
 class Effect(NamedTuple):
     """A parameter's values in order, or ranges of them, with the median first score of each."""
 
@@ -87,6 +99,19 @@ class Search:
     """This many candidates have failed or diverged."""
     notes: list[str]
     tuning: Tuning = field(repr=False)
+    tried: Sequence[Tried] = field(default=(), repr=False)
+    """These are in the order in which their first results came."""
+
+    @functools.cached_property
+    def importances(self) -> list[Importance]:
+        """The searched parameters, with the most important first, judged by the first rung.
+
+        The list is empty until ten candidates have been tried.
+        """
+        # A search that has skipped some of its draws has chosen among them by their scores.
+        is_adaptive = any(each.number >= len(self.tried) for each in self.tried)
+        settings = [each.settings for each in self.tried]
+        return importances(settings, [each.merit for each in self.tried], is_adaptive)
 
     @property
     def has_winner(self) -> bool:
@@ -95,12 +120,15 @@ class Search:
     def effects(self) -> Iterator[Effect]:
         """Yield how the score varies with each searched parameter.
 
-        This uses the first rung, since only there do all candidates have a score.
+        This uses the first rung, since only there do all candidates have a score. Candidates that
+        lack a conditional parameter play no part in its effect.
         """
         scored = [candidate for candidate in self.candidates if candidate.first_score is not None]
         for key in varying_keys(candidate.settings for candidate in scored):
             points = [
-                (candidate.settings.get(key), candidate.first_score or 0) for candidate in scored
+                (candidate.settings[key], candidate.first_score or 0)
+                for candidate in scored
+                if key in candidate.settings
             ]
             yield Effect(key, _bins(points))
 
@@ -204,17 +232,17 @@ class _History:
         self._spent = list(itertools.accumulate(costs))
         # In the standings, higher is always better. One task's scores get their own sign back.
         self._sign = standings.sign if standings.tasks == 1 else 1
+        self._settings = _settings(standings, plan)
         self._scores = [standings.scores(number) for number in range(len(standings.rungs))]
 
-    def candidates(self, plan: Plan) -> list[Candidate]:
+    def candidates(self) -> list[Candidate]:
         """Return the candidates that have a score, with the leader first."""
         standings = self.standings
-        settings = _settings(standings, plan)
         candidates = []
         for candidate, rung in standings.ranking():
             first_score = None
             if candidate in self._scores[0]:
-                first_score = self._sign * self._scores[0][candidate]
+                first_score = self._in_own_sign(self._scores[0][candidate])
             job_ids = standings.jobs_at(candidate, rung)
             step = standings.rungs[rung].step
             by_task: list[list[float]] = [[] for _ in range(standings.tasks)]
@@ -222,9 +250,9 @@ class _History:
                 by_task[standings.roles[job_id].task].append(standings.of_job[job_id].scores[step])
             candidates.append(
                 Candidate(
-                    settings=settings[candidate],
+                    settings=self._settings[candidate],
                     rung=rung,
-                    score=self._sign * self._scores[rung][candidate],
+                    score=self._in_own_sign(self._scores[rung][candidate]),
                     first_score=first_score,
                     scores=[standings.of_job[job_id].scores[step] for job_id in job_ids],
                     scores_by_task=by_task,
@@ -233,6 +261,20 @@ class _History:
                 )
             )
         return candidates
+
+    def tried(self) -> list[Tried]:
+        """Return the candidates that have a first score or have lost, in order of arrival."""
+        merits = {**self._scores[0], **dict.fromkeys(self.standings.lost, WORST)}
+
+        def arrival(candidate: int) -> tuple[float, int]:
+            trials = [self._trials[job_id] for job_id in self.standings.candidates[candidate]]
+            times = [result.time for trial in trials for result in trial.results.values()]
+            return min(times), candidate
+
+        return [
+            Tried(candidate, self._settings[candidate], merits[candidate])
+            for candidate in sorted(merits, key=arrival)
+        ]
 
     def rung(self, number: int) -> RungSummary:
         """Return the summary of one rung."""
@@ -246,7 +288,7 @@ class _History:
         for cost, score in points:
             last_cost = cost
             if best is None or score > self._sign * best:
-                best = self._sign * score
+                best = self._in_own_sign(score)
                 records.append((cost, best))
         rung = self.standings.rungs[number]
         return RungSummary(
@@ -259,6 +301,9 @@ class _History:
             best=best,
             records=records,
         )
+
+    def _in_own_sign(self, score: float) -> float:
+        return self._sign * score + 0.0  # Adding 0 turns -0.0 into 0.0.
 
     def _count_running(self, rung: int) -> int:
         """Count the candidates that have a job running towards this rung."""
@@ -292,7 +337,7 @@ def _search(name: str, statuses: Sequence[JobStatus]) -> Search:
     is_over = not statuses[0].is_undecided
     history = _History(plan, statuses)
     standings = history.standings
-    candidates = history.candidates(plan)
+    candidates = history.candidates()
     rungs = [history.rung(number) for number in range(len(standings.rungs))]
     if plan.tuning.early_terminate:  # W&B's bands go on without end, so drop the unreached ones
         while len(rungs) > 1 and not rungs[-2].candidates:
@@ -309,6 +354,7 @@ def _search(name: str, statuses: Sequence[JobStatus]) -> Search:
         lost=len(standings.lost),
         notes=_notes(history, plan, is_over),
         tuning=plan.tuning,
+        tried=history.tried(),
     )
 
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
+from ...results.importances import HEADERS, ParameterRanking, ranking_of
 from ...results.searches import Effect, RungSummary, Search
 from ...text import count, describe, number_text, printable, value_text
+from ...tuning.importance import LEAST_CANDIDATES
 from .tables import bars, print_table
 
 _MAX_RUNGS = 8
@@ -94,6 +96,20 @@ def print_search(console: Console, search: Search) -> None:
     effects = [[printable(effect.key), _effect_text(effect)] for effect in search.effects()]
     if effects:
         _print_rows(console, ["parameter", f"median score at {search.rungs[0].name}"], effects)
+    if search.importances:
+        print_ranking(console, ranking_of(search))
+    elif len(effects) > 1:
+        console.print(f"Ranking the parameters takes {LEAST_CANDIDATES} candidates.", style="dim")
+
+
+def print_ranking(console: Console, ranking: ParameterRanking) -> None:
+    """Print the parameters in order of importance, with how sure each one's effect is."""
+    console.print()
+    title = Text(f"{ranking.caption}:")
+    if ranking.task:
+        title = Text.assemble((printable(ranking.task), "bold"), ": ", title)
+    console.print(title)
+    _print_rows(console, HEADERS, list(ranking.rows()))
 
 
 def _title(search: Search) -> Text:

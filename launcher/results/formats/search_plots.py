@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ...parameters.conditions import sort_key, varying_keys
 from ...text import printable, value_text
+from ..importances import NOISE
 from ..searches import Candidate, Search
 
 if TYPE_CHECKING:
@@ -40,19 +41,28 @@ def draw(figure: "Figure", search: Search) -> None:
     axes.legend(fontsize=6)
 
     scored = [candidate for candidate in search.candidates if candidate.first_score is not None]
+    importances = {each.key: each for each in search.importances}
     for panel, key in enumerate(keys, 2):
         axes = figure.add_subplot(down, across, panel, xlabel=printable(key))
         axes.set_ylabel(f"score at {search.rungs[0].name}")
-        _scatter(axes, key, scored)
+        if key in importances and importances[key].is_significant:
+            axes.set_title(f"explains {importances[key].share:.0%}", fontsize=8)
+        elif key in importances:
+            axes.set_title(NOISE, fontsize=8, color="grey")
+        active = [candidate for candidate in scored if key in candidate.settings]
+        _scatter(axes, key, active, has_leader=key in search.candidates[0].settings)
 
 
 def _plotted_keys(search: Search) -> list[str]:
-    return varying_keys(candidate.settings for candidate in search.candidates)[:_MAX_PARAMETERS]
+    """Return the keys of the parameters that get a panel, with the most important first."""
+    varying = varying_keys(candidate.settings for candidate in search.candidates)
+    ranked = [each.key for each in search.importances if each.key in varying]
+    return list(dict.fromkeys([*ranked, *varying]))[:_MAX_PARAMETERS]
 
 
-def _scatter(axes: "Axes", key: str, candidates: list[Candidate]) -> None:
+def _scatter(axes: "Axes", key: str, candidates: list[Candidate], has_leader: bool) -> None:
     """Plot each candidate's first score against one parameter, with a star on the leader."""
-    values = [candidate.settings.get(key) for candidate in candidates]
+    values = [candidate.settings[key] for candidate in candidates]
     distinct = {sort_key(value): value for value in sorted(values, key=sort_key)}
     positions: list[float]
     if len(distinct) <= _MAX_NUMBERS_AS_CATEGORIES or any(is_text for is_text, *_ in distinct):
@@ -70,4 +80,5 @@ def _scatter(axes: "Axes", key: str, candidates: list[Candidate]) -> None:
             axes.xaxis.set_minor_formatter("")
     scores = [candidate.first_score or 0 for candidate in candidates]
     axes.scatter(positions, scores, s=9, color="C0", alpha=0.6, linewidths=0)
-    axes.scatter(positions[:1], scores[:1], s=80, color="C3", marker="*")
+    if has_leader:
+        axes.scatter(positions[:1], scores[:1], s=80, color="C3", marker="*")
