@@ -12,6 +12,7 @@ from ..results.explanations import Explanation, explain
 from ..results.formats.frames import as_frame, parameter_keys
 from ..results.formats.good_config import as_python, as_yaml
 from ..results.formats.records import Group, as_groups
+from ..results.importances import ParameterRanking, rankings
 from ..results.searches import Search
 from ..results.stats import ProfilePoint
 from ..results.table import Table, Tables
@@ -64,6 +65,10 @@ class Report(_FromTable):
     def searches(self) -> list[Search]:
         """The search of each task that is tuned: its rungs, its candidates and what they cost."""
         return [search for sweep in self.table.sweeps for search in sweep.searches]
+
+    def importances(self) -> list[ParameterRanking]:
+        """Return each search's parameters in order of importance, with or without `tune`."""
+        return rankings(self.table)
 
     def explain(self) -> list[Explanation]:
         """Return each score's source: its file, key, step and attempt, and anything dropped."""

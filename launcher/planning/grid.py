@@ -19,6 +19,7 @@ from ..tuning.settings import Tuning, read_tune
 from . import grid_warnings
 from .axes import Axes, Point, count_points, make_axes, points, random_points, varying_axes
 from .binding import Binder, Upstream
+from .conditional import ConditionalSearch
 from .defaults import Defaults
 from .needs import OPENING
 from .replacements import Replacement, Replacements
@@ -78,8 +79,9 @@ def expand(
     """
     overrides = overrides or {}
     renderer = Renderer(directory, read_style(sweep.style), sweep.positional)
-    axes = make_axes(sweep, overrides, renderer)
-    builder = _JobBuilder(sweep, overrides, upstream or {}, renderer, axes.searched)
+    conditional = ConditionalSearch(sweep, overrides, renderer)
+    axes = conditional.with_draws(make_axes(sweep, overrides, renderer))
+    builder = _JobBuilder(sweep, overrides, upstream or {}, renderer, axes.searched, conditional)
     axis_keys = varying_axes(axes.grids)
     seeds = seed_keys(sweep.seed_key, axis_keys)
     grouped_keys = seeds if sweep.sample_groups else []
@@ -113,6 +115,7 @@ def expand(
         jobs += builder.add_variants(jobs)
         axis_keys = [*axis_keys, builder.variants.key]
     warnings += builder.exclusion_warnings()
+    warnings += conditional.warnings()
     warnings += grid_warnings.duplicate_jobs(builder.duplicates)
     if sweep.shuffle_seed is not None:
         random.Random(sweep.shuffle_seed).shuffle(jobs)
@@ -125,7 +128,7 @@ def expand(
         good_config=builder.good_config.applied(),
         duplicates=builder.duplicates,
         defaults=builder.defaults.values,
-        replaced=builder.replacements.found(),
+        replaced=builder.replacements.found() + conditional.replacements(),
         variant_key=builder.variants.key,
         variants=builder.variants.values(),
         parameters=list(renderer.rendered),
@@ -148,7 +151,9 @@ class _JobBuilder:
         upstream: Mapping[str, Upstream],
         renderer: Renderer,
         searched_keys: Iterable[str],
+        conditional: ConditionalSearch,
     ) -> None:
+        self._conditional = conditional
         self._sweep = sweep
         self._overrides = overrides
         self._upstream = upstream
@@ -167,7 +172,8 @@ class _JobBuilder:
         }
         self._base |= self._single_overrides
 
-        self.good_config = GoodConfig(sweep, renderer, {*searched_keys, *winner_settings})
+        tuned_keys = {*searched_keys, *conditional.whens, *winner_settings}
+        self.good_config = GoodConfig(sweep, renderer, tuned_keys)
         self.defaults = Defaults(sweep.defaults, renderer)
         self._exclusions = Exclusions(sweep.exclude)
         self._templates = Templates(sweep.templates, renderer)
@@ -201,8 +207,8 @@ class _JobBuilder:
             point = self.variants.point(point, variant)
             pinned |= self.variants.parameters(variant)
         coordinates = {parameter.key: parameter for parameter in point}
-        for key in self._overrides:
-            pinned[key] = coordinates.get(key) or self._single_overrides[key]
+        pinned |= self._single_overrides
+        pinned |= {key: coordinates[key] for key in self._overrides if key in coordinates}
         parameters = self._base | coordinates
         task_settings = {}
         if sweep.good_config:
@@ -211,6 +217,8 @@ class _JobBuilder:
             self.replacements.note(parameters, coordinates, task_settings, pinned)
         parameters |= task_settings
         parameters |= pinned
+        if self._conditional.whens:
+            point = self._conditional.remove_inactive(parameters, pinned, point)
 
         if sweep.templates or sweep.exclude or sweep.refine:
             fixed_keys = {*coordinates, *task_settings, *pinned}
@@ -234,7 +242,8 @@ class _JobBuilder:
         job_id = self._job_id(identifying, needs_identity)
         job = Job(job_id, arranged, point, len(self.jobs), None, needs)
         if job_id in self.jobs:
-            self.duplicates.append(job)
+            if len(point) == len(coordinates):  # Values of an inactive axis are meant to merge.
+                self.duplicates.append(job)
             return False
         self.jobs[job_id] = job
         return True

@@ -67,6 +67,8 @@ class ReportSweep:
     variants: Mapping[str, dict[str, Any]] = field(default_factory=dict)
     """This has the values that each variant of `ablate` changes, by its name."""
     replaced: Sequence[Replacement] = ()
+    has_search: bool = False
+    """This is true if the sweep is known to draw its settings from `search`."""
 
     def with_code_key(self, job: ReportJob) -> dict[str, Any]:
         """Return a job's parameters and its code, which is all that `--where` can ask about."""
@@ -109,6 +111,7 @@ def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus])
         measure=sweep,
         outside=sum(not status.is_reserve for status in unmatched.values()),
         searches=searches_of_grid(grid, statuses),
+        has_search=bool(sweep.search) or any(status.plan.origin.search for status in statuses),
     )
 
 
@@ -151,6 +154,7 @@ def from_folder(folder: RunFolder, statuses: Sequence[JobStatus]) -> ReportSweep
         replaced=newest.origin.replaced,
         measure=newest.measure,
         searches=searches,
+        has_search=bool(newest.origin.search),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import SweepError
+from ..planning.conditional import CONDITIONAL_SEARCH
 from ..store.encoding import finite
 from ..text import describe, printable, value_text
 from .cells import Cell
@@ -156,6 +157,9 @@ def _make_verdict(
     settings = {key: value for key, value in group.settings.items() if key not in not_parameters}
     variant = settings.pop(group.sweep.variant_key or "", "")
     settings |= group.sweep.variants.get(variant, {})
+    for each in group.sweep.replaced:
+        if each.by == CONDITIONAL_SEARCH and each.key not in group.params:
+            settings[each.key] = None  # Otherwise `base` would give what the winner ran without.
     if rank > 1:
         remark = f"{rank}. {_settings_text(cell)} ({remark})"
     return Verdict(

@@ -68,7 +68,8 @@ def inputs_of(here: FolderLook, plan: Plan, job: PlannedJob) -> Inputs:
     inputs = Inputs(job, made_from)
     if winners:
         settled = _with_winners(here.folder, plan, job, winners)
-        given = {key: value for key, value in settled.params.items() if value != job.params[key]}
+        values = {key: settled.params.get(key) for key in job.params}
+        given = {key: value for key, value in values.items() if value != job.params[key]}
         inputs = Inputs(settled, made_from, given)
     if plan.program.start_from:
         return _with_start(here, inputs, plan.needs, plan.program.start_from)
@@ -167,6 +168,7 @@ def _with_winners(
             new = renderer.parameter(key, params[key], "needs").arguments
             if params[key] is None and is_missing(value):
                 new = ()  # Hydra would be given null, where the winner was given nothing.
+                del params[key]
             start = next(at for at in range(len(words)) if tuple(words[at : at + len(old)]) == old)
             words[start : start + len(old)] = new
     needs = dict(job.needs or {})

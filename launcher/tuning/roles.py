@@ -169,13 +169,15 @@ def _interleave_draws(
 
     Each draw is crossed with the grid's settings, and successive draws take those in turn.
     """
-    draw_numbers: dict[str, int] = {}
+    draws_by_place: dict[str, dict[str, int]] = defaultdict(dict)
     setting_numbers: dict[str, int] = {}
     numbers_of = {}
     for job in jobs:
         point = job.coordinates
         drawn_values = repr([point.get(key) for key in searched])
         grid_values = without({*replicate_keys, *searched}, point)
+        # With `when`, each point of the grid may have draws of its own.
+        draw_numbers = draws_by_place[without(searched, point)]
         numbers_of[job.id] = (
             draw_numbers.setdefault(drawn_values, len(draw_numbers)),
             setting_numbers.setdefault(grid_values, len(setting_numbers)),

@@ -36,8 +36,9 @@ class Sampler:
         """For each parameter, how many categories it has, or 0 if it is a number."""
         columns = []
         for key in varying_keys(settings):
-            column, categories = _encode([values.get(key) for values in settings])
-            columns.append(column)
+            encoded, categories = _encode([values[key] for values in settings if key in values])
+            numbers = iter(encoded)
+            columns.append([next(numbers) if key in values else None for values in settings])
             self._category_counts.append(categories)
         points = zip(*columns, strict=True)
         self._points = dict(zip(search.candidates, points, strict=False))
@@ -67,21 +68,27 @@ class Sampler:
         sampler = optuna.samplers.TPESampler(n_startup_trials=0, seed=seed)
         study = optuna.create_study(direction="maximize", sampler=sampler)
         for candidate, score in observations:
-            params = dict(zip(space, self._points[candidate], strict=True))
-            study.add_trial(optuna.create_trial(params=params, distributions=space, value=score))
+            pairs = zip(space, self._points[candidate], strict=True)
+            params = {name: value for name, value in pairs if value is not None}
+            active = {name: space[name] for name in params}
+            study.add_trial(optuna.create_trial(params=params, distributions=active, value=score))
         proposed = study.ask(space).params
         return [proposed[name] for name in space]
 
-    def _one_hot(self, point: Sequence[float]) -> Sequence[float]:
-        """Give each category a dimension, so that any two categories are equally far apart."""
-        if not any(self._category_counts):
-            return point
+    def _one_hot(self, point: Sequence[float | None]) -> Sequence[float]:
+        """Give each category a dimension, so that any two categories are equally far apart.
+
+        A parameter that the candidate lacks is in no category, or in the middle of its range.
+        """
         vector = []
         for value, categories in zip(point, self._category_counts, strict=True):
             if categories:
                 part = [0.0] * categories
-                part[int(value)] = 0.5
+                if value is not None:
+                    part[int(value)] = 0.5
                 vector += part
+            elif value is None:
+                vector.append(0.5)
             else:
                 vector.append(value)
         return vector

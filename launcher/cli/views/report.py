@@ -8,9 +8,10 @@ from rich.console import Console
 from ...metrics.curves import band
 from ...parameters.conditions import varying_keys
 from ...results.explanations import Explanation
+from ...results.importances import plain_rankings
 from ...results.table import Entry, Table
 from ...text import describe, number_text, printable, short_id
-from .searches import print_search
+from .searches import print_ranking, print_search
 from .tables import Cell, bars, make_console, print_table, total_width
 
 _CURVE_WIDTH = 8
@@ -33,6 +34,8 @@ def show_table(table: Table) -> None:
             console.print(note)
     for search in table.searches:
         print_search(console, search)
+    for ranking in plain_rankings(table):
+        print_ranking(console, ranking)
 
 
 def _print_rows(console: Console, table: Table, rows: Sequence[tuple[str, list[Cell]]]) -> None:

@@ -7,6 +7,7 @@ from html import escape
 
 from ...text import count, describe, printable, short_id
 from ..cells import DIVERGED, Cell
+from ..importances import HEADERS, ParameterRanking, rankings
 from ..table import Entry, Table, Tables
 from .plots import as_image
 
@@ -49,6 +50,7 @@ def as_page(tables: Tables) -> str:
 <style>{_STYLE}</style>
 <h1>{title}</h1>
 {"".join(map(_table, tables))}
+{"".join(_ranking(ranking) for table in tables for ranking in rankings(table))}
 <h2>Curves</h2>
 <img alt="Learning curves, a panel a task" src="data:image/svg+xml;base64,{curves}">
 <h2>Jobs</h2>
@@ -69,6 +71,18 @@ def _table(table: Table) -> str:
 <thead>{header}</thead><tbody>{body}</tbody>{footer}
 </table></div>
 {notes}"""
+
+
+def _ranking(ranking: ParameterRanking) -> str:
+    header = _row(HEADERS[0], (f"<th>{text}</th>" for text in HEADERS[1:]))
+    body = "".join(
+        _row(key, (f"<td>{escape(text)}</td>" for text in texts)) for key, *texts in ranking.rows()
+    )
+    title = escape(printable(f"Parameters: {ranking.task}".removesuffix(": ")))
+    return f"""<h2>{title}</h2>
+<p class="quiet">{escape(ranking.caption)}</p>
+<table><thead>{header}</thead><tbody>{body}</tbody></table>
+"""
 
 
 def _rows(rows: Iterable[tuple[str, list[Entry]]]) -> str:
