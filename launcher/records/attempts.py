@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, final
 
+from ..tuning.records import Fault
+from ..tuning.resuming import Mark
+
 MadeFrom = Mapping[str, Mapping[str, tuple[int, str]]]
 """This maps each upstream folder and job id to the number and marker of the attempt that was used.
 
@@ -76,6 +79,19 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class Start:
+    """What a later attempt at a job of a search found, just before its process started."""
+
+    plan: str
+    """The metric and the steps of this tuned plan show whether the attempt goes on."""
+    mark: Mark = field(default_factory=Mark)
+    was_interrupted: bool = False
+    """An attempt in the same folder was cut short, which may be why this one goes wrong."""
+    is_again: bool = False
+    """The job could not go on, so its folder was set aside."""
+
+
+@dataclass(frozen=True)
 class Demand:
     """What a job's next attempt must get from its GPUs."""
 
@@ -101,7 +117,7 @@ class Outcome:
     retry_at: float | None = None
     """If this is set, the job gets another attempt, which may start at this time."""
     first_step: float | None = None
-    """In tuning, this is the step from which the attempt ran."""
+    """An attempt that has a `Start` ran from this step, up to `last_step`."""
     is_paused: bool = False
     """Tuning stopped the attempt at a rung."""
     peak_gpu_memory_mb: int | None = None
@@ -112,3 +128,6 @@ class Outcome:
     """These are the ids of the versions of the code that wrote the job's folder, oldest first."""
     setup: str | None = None
     """This is the id of the attempt's Python, packages and GPUs."""
+    last_step: float | None = None
+    fault: Fault | None = None
+    """This says why the job's next attempt has to start in an empty folder, if it does."""

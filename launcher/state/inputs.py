@@ -37,6 +37,8 @@ class Assignment(NamedTuple):
     inputs: Inputs
     failures: int = 0
     """This counts the retries that the job has used up since it was granted."""
+    starts_again: bool = False
+    """The job's script is known not to resume, so what the job has written is set aside."""
 
 
 def assignment_of(here: FolderLook, entry: Entry, number: int) -> Assignment:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..records.attempts import Claim, Outcome, Process
+from ..records.attempts import Claim, Outcome, Process, Start
 from . import files, migrations
 from .clock import disk_time
 from .encoding import json_line, read_often, read_record, write_record
@@ -62,6 +62,12 @@ class Attempt:
     def seconds_since_beat(self) -> float:
         last_beat = os.stat(f"{self._stem}.claim").st_mtime
         return max(0.0, disk_time(self._folder.path) - last_beat)
+
+    def write_start(self, start: Start) -> None:
+        write_record(f"{self._stem}.start", start)
+
+    def read_start(self) -> Start | None:
+        return read_record(f"{self._stem}.start", Start)
 
     def write_child(self, child: Process) -> None:
         write_record(f"{self._stem}.child", child)

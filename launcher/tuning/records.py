@@ -8,6 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+Fault = Literal["failed", "diverged", "stood still", "went back", "jumped", "ran on"]
+"""The ways in which an attempt may not go on from where its job had stopped."""
+
+ResultState = Literal["running", "paused", "dropped", "done", "retrying", "failed", "discarded"]
+
 
 @dataclass(frozen=True)
 class Ask:
@@ -28,7 +33,8 @@ class Result:
     """The id of the plan that made the attempt."""
     measure: str
     """This names the metric and the steps, so that scores by another are not taken for these."""
-    state: Literal["running", "paused", "dropped", "done", "retrying", "failed"]
+    state: ResultState
+    """A discarded attempt did not go on from where its job had stopped, so it has no scores."""
     cost: float
     """What the attempt has cost, in full-length runs."""
     step: float
@@ -45,6 +51,8 @@ class Result:
     seconds: float = 0
     code: tuple[str, ...] = ()
     """The ids of the versions of the code that gave these scores."""
+    fault: Fault | None = None
+    """Why the job's next attempt has to start in an empty folder, if it does."""
 
     @property
     def launch(self) -> int:

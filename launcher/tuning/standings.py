@@ -3,10 +3,11 @@
 In this module a higher score is always better, whatever the metric's goal.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..parameters.jobs import Role
 from .records import Result, Trial, step_of
@@ -15,7 +16,9 @@ from .settings import END, Tuning
 WORST = -math.inf
 """The score of a job that has diverged."""
 
+_Member = TypeVar("_Member")
 _FAILURES = ("failed", "retrying")
+_UNSCORED = (*_FAILURES, "discarded")
 
 
 class Setup(NamedTuple):
@@ -67,6 +70,9 @@ class Standing(NamedTuple):
     """Whether a later attempt began again from nothing."""
     has_resumed: bool = False
     """Whether a later attempt went on from an earlier one."""
+    doubt: float = 0
+    """How strongly the job's attempts suggest that its script cannot resume. See `_doubt`."""
+    last_step: float = 0
     seconds: float = 0
     """The time taken by the attempts that have a cost."""
     unmeasured_seconds: float = 0
@@ -87,14 +93,21 @@ def standing_of(trial: Trial, setup: Setup) -> Standing:
         return Standing(asked=trial.asked, cost=cost, is_open=trial.asked > 0)
 
     last = comparable[-1]
-    scores = _scores_by_step(comparable, setup.sign)
+    scores = {
+        step: _signed(score, setup.sign) for step, score in scores_by_step(comparable).items()
+    }
     has_failed = last.state == "failed" and last.launch >= setup.launch
     is_lost = has_failed or WORST in scores.values()
     is_settled = is_lost or trial.asked in scores or last.state == "dropped"
-    reached = 1 if last.state == "done" else setup.tuning.share(last.step)
+    last_step = last.step
+    reached = setup.tuning.share(last_step)
     overshoot = None
-    if last.cost and last.asked and last.asked in scores and last.state != "running":
+    if last.fault:
+        last_step = reached = 0
+    elif last.cost and last.asked and last.asked in scores and last.state != "running":
         overshoot = max(0, reached - setup.tuning.share(last.asked))
+    if last.state == "done":
+        reached = 1
     return Standing(
         asked=trial.asked,
         scores=scores,
@@ -104,23 +117,55 @@ def standing_of(trial: Trial, setup: Setup) -> Standing:
         is_lost=is_lost,
         is_open=last.state == "running" or not is_settled,
         has_ended=has_failed or last.state in ("done", "dropped"),
-        restarted=any(result.restarted for result in results),
-        has_resumed=any(result.cost and not result.restarted for result in results[1:]),
+        restarted=any(result.restarted or result.fault for result in results),
+        has_resumed=any(itertools.starmap(_went_on, itertools.pairwise(results))),
+        doubt=_doubt(results),
+        last_step=last_step,
         seconds=sum(result.seconds for result in results if result.cost),
         unmeasured_seconds=sum(
-            result.seconds for result in results if result.state in _FAILURES and not result.cost
+            result.seconds for result in results if result.state in _UNSCORED and not result.cost
         ),
         overshoot=overshoot,
     )
 
 
-def _scores_by_step(results: Sequence[Result], sign: int) -> dict[float, float]:
+def _went_on(before: Result, result: Result) -> bool:
+    """Say whether an attempt has gone on from the one before it."""
+    had_something = before.step > 0 and not before.fault
+    return had_something and result.cost > 0 and not result.restarted and _is_sound(result)
+
+
+def _is_sound(result: Result) -> bool:
+    return result.state not in _UNSCORED and all(score is not None for _, score in result.scores)
+
+
+def _doubt(results: Sequence[Result]) -> float:
+    """Weigh a job's evidence that its script cannot resume. Each job that has resumed weighs 1.
+
+    A failure may come of one broken checkpoint, so it weighs least. If it comes again in an empty
+    folder, it weighs nothing. A script that runs on past its end does seem to resume until then, so
+    nothing outweighs that.
+    """
+    doubt = 0.0
+    for number, result in enumerate(results):
+        if result.fault == "ran on":
+            return math.inf
+        if result.fault in ("went back", "jumped"):
+            doubt += 2
+        elif result.fault:
+            doubt += any(map(_is_sound, results[number + 1 : number + 2]))
+        elif result.restarted and not (number and results[number - 1].fault):
+            doubt += 2
+    return doubt
+
+
+def scores_by_step(results: Iterable[Result]) -> dict[float, float | None]:
     """Merge the scores of the attempts that have not failed. A later attempt's score wins."""
     scores = {}
     for result in results:
-        if result.state not in _FAILURES:
+        if result.state not in _UNSCORED:
             for step, score in result.scores:
-                scores[step_of(step)] = _signed(score, sign)
+                scores[step_of(step)] = score
     return scores
 
 
@@ -165,10 +210,14 @@ class Standings:
         """For each rung, the candidates that have a score there, with their mean on each task."""
         self.stopped_candidates: set[int] = set()
         """The candidates with a barred job, which go no further."""
-        self.restarted: set[str] = set()
-        """The jobs that have begun again from nothing."""
         self.overshoots: dict[str, float] = {}
-        self.has_resumed = False
+        self.furthest_step = 0.0
+        """The highest step that any job has logged."""
+        self.cannot_resume = False
+        """Whether the script is known not to resume, so that a promoted job starts from nothing."""
+        self._restarted: set[str] = set()
+        self._resumed: set[str] = set()
+        self._doubts: dict[str, float] = {}
         self._cost = 0.0
         self._seconds = 0.0
         self._unmeasured_seconds = 0.0
@@ -185,6 +234,18 @@ class Standings:
         return round(self._cost * (1 + unmeasured_ratio) / self.tasks, 9)
 
     @property
+    def restarted(self) -> set[str]:
+        """The jobs that have begun again from nothing, if every promoted job has to."""
+        if self.cannot_resume:
+            return self._restarted
+        return set()
+
+    @property
+    def has_resumed(self) -> bool:
+        """Whether a job has gone on from a pause, and the next one can be expected to."""
+        return bool(self._resumed) and not self.cannot_resume
+
+    @property
     def first_full_rung(self) -> int:
         """The number of the first rung at which jobs run to their end."""
         return next(number for number, rung in enumerate(self.rungs) if rung.step == END)
@@ -196,6 +257,7 @@ class Standings:
             if job_id in self.jobs:
                 self._update_job(job_id, standing_of(trials[job_id], self._setup))
                 changed.add(self.roles[job_id].candidate)
+        self.cannot_resume = sum(self._doubts.values()) > 1 + len(self._resumed)
         for candidate in changed:
             self._update_candidate(candidate)
 
@@ -259,13 +321,16 @@ class Standings:
         self._cost += standing.cost - before.cost
         self._seconds += standing.seconds - before.seconds
         self._unmeasured_seconds += standing.unmeasured_seconds - before.unmeasured_seconds
-        self.has_resumed |= standing.has_resumed
+        self.furthest_step = max(self.furthest_step, standing.last_step)
         self.of_job[job_id] = standing
         self.open.pop(job_id, None)
         if standing.is_open and job_id not in self.barred:
             self.open[job_id] = None
-        if standing.restarted:
-            self.restarted.add(job_id)
+        _set_membership(self._restarted, job_id, standing.restarted)
+        _set_membership(self._resumed, job_id, standing.has_resumed)
+        self._doubts.pop(job_id, None)
+        if standing.doubt:
+            self._doubts[job_id] = standing.doubt
         if standing.overshoot is not None:
             self.overshoots[job_id] = standing.overshoot
 
@@ -292,11 +357,11 @@ class Standings:
                 self.scored[rung].pop(candidate, None)
 
 
-def _set_membership(candidates: set[int], candidate: int, is_member: bool) -> None:
+def _set_membership(members: set[_Member], member: _Member, is_member: bool) -> None:
     if is_member:
-        candidates.add(candidate)
+        members.add(member)
     else:
-        candidates.discard(candidate)
+        members.discard(member)
 
 
 def _task_means(scores: Sequence[float], seeds: int) -> tuple[float, ...]:

@@ -22,7 +22,7 @@ from ..store.folder import RunFolder
 from ..store.paths import command_of
 from ..store.processes import MARKER_VARIABLE
 from .child import Command
-from .packs import Pack
+from .packs import Pack, must_run_alone
 from .source import JobSource
 from .station import Station
 
@@ -126,7 +126,10 @@ def _companions(station: Station, jobs: JobSource, assignment: Assignment) -> li
     plan = assignment.plan
     if plan.resources.pack == 1 or ignores_packs(station.folder, plan):
         return []
-    to_run = itertools.filterfalse(station.done_work.twin_of, jobs.companions(assignment))
+    if must_run_alone(station.folder, assignment):
+        return []
+    others = itertools.filterfalse(station.done_work.twin_of, jobs.companions(assignment))
+    to_run = (other for other in others if not must_run_alone(station.folder, other))
     return list(itertools.islice(to_run, plan.resources.pack - 1))
 
 

@@ -22,6 +22,7 @@ from ..store.events import PACK_VARIABLE
 from ..store.folder import RunFolder
 from ..store.job_folders import copy_output
 from ..store.pulled import take_back_from_host
+from .source import Watch
 
 if TYPE_CHECKING:
     from .inotify import OpenWatch
@@ -63,6 +64,10 @@ class Pack:
         """Set up the jobs' folders, whose logs are one file. Return the process's variables."""
         for assignment in self.assignments:
             set_aside_if_unusable(here, assignment)
+            if assignment.attempt.number > 1:
+                from .resuming import begin  # most workers never need the readers
+
+                begin(self._folder, assignment)
             job_dir = self._folder.job_dir(assignment.job.id)
             start_from_upstream(self._folder, assignment.inputs, job_dir)
         logs = [self.log(assignment) for assignment in self.assignments]
@@ -136,7 +141,8 @@ class Pack:
         if self._watch:
             self._watch.close()
         for assignment in self.assignments:
-            if assignment.attempt.number > 1:
+            # Until an attempt has an outcome, only the copies show what it has added.
+            if assignment.attempt.number > 1 and assignment not in self.open:
                 from ..metrics.kept import drop_needless_copies
 
                 job_dir = self._folder.job_dir(assignment.job.id)
@@ -170,7 +176,7 @@ class Pack:
 
     def _write_file(self, assignments: Sequence[Assignment]) -> str:
         jobs = []
-        for plan, job, attempt, inputs, _ in assignments:
+        for plan, job, attempt, inputs, *_ in assignments:
             job_dir = self._folder.job_dir(job.id)
             jobs.append(pack_entry(plan, inputs.job, job_dir, attempt.result_path))
         path = assignments[0].attempt.pack_path
@@ -185,6 +191,24 @@ def _keep_what_was_logged(assignment: Assignment, job_dir: str) -> None:
 
         metrics = read_metrics(assignment.plan.measure.metric)
         keep_metric_files(job_dir, assignment.attempt.number, metrics)
+
+
+def resume_watch(folder: RunFolder, assignment: Assignment) -> Watch | None:
+    """Return what follows an attempt that has to go on from a pause, if this is such a one."""
+    if assignment.attempt.number == 1 or assignment.attempt.read_start() is None:
+        return None
+    from .resuming import ResumeWatch
+
+    return ResumeWatch(folder, assignment.job.id, assignment.attempt)
+
+
+def must_run_alone(folder: RunFolder, assignment: Assignment) -> bool:
+    """Say whether tuning has left this job paused. A broken checkpoint would fail a whole pack."""
+    if assignment.attempt.number == 1 or assignment.plan.tuning:  # a search packs no such job
+        return False
+    from .resuming import follows_interruption
+
+    return follows_interruption(folder, assignment.attempt)
 
 
 def pack_entry(plan: Plan, job: PlannedJob, job_dir: str, result_path: str) -> dict[str, object]:

@@ -111,6 +111,8 @@ class Pane:
             self._say(line, _GREEN)
         elif outcome.is_paused:
             self._say(line, _DIM)
+        elif outcome.fault:
+            self._say(f"{line}: {outcome.error}", _YELLOW)
         else:
             self._say(line, _YELLOW)
 

@@ -18,6 +18,7 @@ from ..state.states import Ready, Waiting
 from ..store.attempts import Attempt
 from ..store.hints import known_seconds
 from ..store.plans import read_jobs
+from .packs import resume_watch
 from .source import Idle, JobSource, Watch
 from .view import View
 from .waitlist import Waitlist
@@ -96,7 +97,7 @@ class PlanJobs(JobSource):
                 yield assignment_of(self._view.here, status.entry, status.last.number + 1)
 
     def watch(self, assignment: Assignment, claim: Claim) -> Watch | None:
-        return None
+        return resume_watch(self._view.folder, assignment)
 
     def conclude(self, assignment: Assignment, claim: Claim, outcome: Outcome) -> Outcome:
         job = assignment.job

@@ -18,8 +18,8 @@ from .child import Cause, Command, Exit, Hooks, run_child
 from .claiming import Claimed
 from .handle import FolderGone
 from .outcomes import outcome_of_process, outcome_of_result
-from .packs import CannotCopy
-from .source import JobSource
+from .packs import CannotCopy, resume_watch
+from .source import JobSource, Watch
 from .station import Station
 
 # An outcome is forced to disk only where losing it in a power cut would cost more than that does.
@@ -50,6 +50,7 @@ class PackRun:
         self._on_outcome = on_outcome
         self._first = claimed.pack.assignments[0]
         self._plan = self._first.plan
+        self._watch: Watch | None = None
 
     def run(self) -> None:
         station, pack, signals = self._station, self._pack, self._station.signals
@@ -64,13 +65,13 @@ class PackRun:
                     assignment, Outcome("failed", _CANNOT_START, time.time(), error=str(error))
                 )
             return
-        watch = self._jobs.watch(self._first, self._claim)
-        hooks = Hooks(self._look, self._give_notice, station.added.running, watch)
+        self._watch = self._jobs.watch(self._first, self._claim)
+        hooks = Hooks(self._look, self._give_notice, station.added.running, self._watch)
         ending = run_child(command, pack, signals, station.pane, hooks)
         if station.handle.is_gone():
             self._record_in_new_place(ending)
             raise FolderGone
-        if watch and signals.stop_job and not signals.stop_worker:
+        if self._plan.tuning and signals.stop_job and not signals.stop_worker:
             # After Ctrl-C, the search would otherwise take the job up again at once.
             request_stop(station.folder, [each.job.id for each in pack.open], now=False)
         if ending.cause is None and signals.has_reached_job_too():
@@ -82,9 +83,17 @@ class PackRun:
                 self._hand_back(others, ignores_packs=not (ending.cause or ending.exit_code))
         for assignment in list(pack.open):
             outcome = self._outcome_after_exit(assignment, ending)
-            if watch and assignment is self._first:
-                outcome = replace(outcome, first_step=watch.first_step)
-            self._record(assignment, self._devices.judged(assignment, outcome, command.log))
+            self._record(assignment, self._judged(assignment, outcome, command.log))
+
+    def _judged(self, assignment: Assignment, outcome: Outcome, log: str) -> Outcome:
+        """Return the outcome, changed to a free retry if a GPU or a pause may be to blame."""
+        outcome = self._devices.judged(assignment, outcome, log)
+        watch = self._watch
+        if assignment is not self._first:
+            watch = resume_watch(self._station.folder, assignment)
+        if watch is None:
+            return outcome
+        return watch.judged(outcome)
 
     def _prepare(self) -> Command:
         """Set up the jobs' folders and the record of their code, and return the final command."""
@@ -148,7 +157,7 @@ class PackRun:
             if result and not station.signals.has_reached_job_too():
                 note_packing(station.folder, self._plan.id, True)
                 outcome = outcome_of_result(assignment, result)
-                outcome = self._devices.judged(assignment, outcome, pack.log(assignment))
+                outcome = self._judged(assignment, outcome, pack.log(assignment))
                 self._record(assignment, outcome, is_pack_running=True)
 
     def _give_notice(self) -> None:

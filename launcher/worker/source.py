@@ -22,10 +22,11 @@ class Watch(Protocol):
 
     due: float
     """It next wants to be asked at this time on the monotonic clock."""
-    first_step: float
-    """The attempt was seen to start from this step."""
 
     def should_pause(self) -> bool: ...
+
+    def judged(self, outcome: Outcome) -> Outcome:
+        """Return the outcome, changed to a new start if the attempt did not resume its job."""
 
 
 class JobSource(Protocol):

@@ -66,8 +66,8 @@ with (
         log.write(json.dumps({"step": 10 * step, "score": score}) + "\n")
         if os.environ.get("PRINTS"):
             print("score", score, flush=True)
-        if starts_again and step == 1:
-            time.sleep(1.5)  # long enough to be seen
+        if starts_again and mode == "overwrite" and step == 1:
+            time.sleep(1.5)  # the same values in the same file show a restart only for so long
         # Where only its prints are read, its first rung is the third of them.
         while waits and step in (3, 6) and asked() in (3 if step == 3 else None, 10 * step):
             time.sleep(0.05)

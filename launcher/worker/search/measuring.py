@@ -3,7 +3,6 @@
 import contextlib
 import time
 from dataclasses import replace
-from typing import Literal
 
 from ...errors import ActionFailed, SweepError
 from ...metrics.reading import Output, Reading, metric_names, no_such_metric, read_metric
@@ -14,11 +13,12 @@ from ...state.states import LastAttempt
 from ...store.attempts import Attempt
 from ...store.folder import RunFolder
 from ...store.plans import read_plan
-from ...tuning.records import Result, stored_step
+from ...tuning.records import Result, ResultState, stored_step
+from ...tuning.resuming import Span
 from ...tuning.settings import END
+from ...tuning.standings import scores_by_step
+from ..resuming import span_of_ended
 from .searches import Searches
-
-ResultState = Literal["running", "paused", "dropped", "done", "retrying", "failed"]
 
 
 class Measurer:
@@ -62,7 +62,7 @@ class Measurer:
         """Record what an attempt that has ended came to, unless that is known already."""
         state = self._state_of(last)
         known = self._searches.trial(job_id).results.get(last.number)
-        is_known = known and (known.measure, known.state) == (self._measure, state)
+        is_known = known and known.measure == self._measure and known.state in (state, "discarded")
         # A done job is measured again because a new rung wants it, and it has a score there too.
         if is_known and state != "done":
             return
@@ -72,10 +72,12 @@ class Measurer:
         reading = None
         with contextlib.suppress(SweepError, ActionFailed):
             reading = self.read(job_id, last.number, began, state == "done")
-        first_step = None
-        if last.outcome:
-            first_step = last.outcome.first_step
-        self.record(job_id, last.number, state, reading, first_step)
+        span = span_of_ended(self._folder, job_id, Attempt(self._folder, job_id, last.number))
+        if span and span.fault:
+            reading = None
+            if not (last.outcome and last.outcome.is_paused):  # or else it reached its rung soundly
+                state = "discarded"
+        self.record(job_id, last.number, state, reading, span)
 
     def record(
         self,
@@ -83,14 +85,17 @@ class Measurer:
         attempt: int,
         state: ResultState,
         reading: Reading | None,
-        first_step: float | None,
+        span: Span | None,
     ) -> None:
-        """Add an attempt's result. `first_step` is None if its worker did not live to tell it."""
+        """Add an attempt's result. Only an attempt that has a `Start` has a span."""
         known = self._searches.trial(job_id).results.get(attempt)
-        result = self._result(job_id, attempt, state, reading, first_step)
-        if known and known.measure == result.measure:  # the score that it was paused for stands
-            scores = dict(known.scores) | dict(result.scores)
-            result = replace(result, scores=[*scores.items()], cost=max(known.cost, result.cost))
+        result = self._result(job_id, attempt, state, reading, span)
+        if known and known.measure == result.measure:
+            step, cost = max(known.step, result.step), max(known.cost, result.cost)
+            result = replace(result, step=step, cost=cost)
+            if state != "discarded":
+                scores = dict(known.scores) | dict(result.scores)
+                result = replace(result, scores=[*scores.items()])
         while not self._searches.try_add(result):
             newest = self._searches.trial(job_id).results.get(attempt)
             # Once another worker has measured it, what we have read may be the next attempt's.
@@ -115,38 +120,28 @@ class Measurer:
         attempt: int,
         state: ResultState,
         reading: Reading | None,
-        first_step: float | None,
+        span: Span | None,
     ) -> Result:
         search = self._searches.rule_of(job_id).search
         attempt_files = Attempt(self._folder, job_id, attempt)
         claim = attempt_files.read_claim()
         plan = self._plan_of(claim)
-        step = 0.0
+        start = attempt_files.read_start()
+        first_step = step = 0.0
         scores = []
         if reading:
             step = last_step(reading.curve, self._tuning)
-            scores = self._scores(job_id, reading, state == "done")
-        before = self.step_before(job_id, attempt)
-        has_restarted = first_step == 0 and before > 0
-        if first_step is None:
-            first_step = before
-            if search.restarted and reading and reading.is_from_last_attempt:
-                first_step = 0
-
-        tuning = self._tuning
-        if not plan.tuning:  # a plain launch has paid for it
-            cost = 0.0
-        elif tuning.steps and before and reading and reading.step_key is None:
-            # With no steps logged, `step` counts values, and that count may start anywhere.
-            cost = max(0, step - first_step) / tuning.steps
-            has_restarted = False
-        elif tuning.steps and state == "done":
-            cost = 1 - tuning.share(first_step)
-        elif tuning.steps:
-            cost = max(0, tuning.share(step) - tuning.share(first_step))
-        else:  # each job is one run, however many attempts it takes
-            cost = float(min(self._searches.trial(job_id).results, default=attempt) == attempt)
-
+            scores = self._scores(job_id, attempt, reading, state == "done", start is not None)
+        fault = None
+        if span:
+            first_step, fault = span.first_step, span.fault
+            if reading is None or reading.step_key is None:
+                step = max(step, span.last_step)
+        elif self._tuning.early_terminate:
+            first_step = self.step_before(job_id, attempt)
+        cost = 0.0
+        if plan.tuning:  # or else a plain launch has paid for it
+            cost = self._cost(job_id, attempt, state, reading, Span(first_step, step, fault))
         if state == "done" and not scores:
             state = "failed"
             plan = self._plan
@@ -164,21 +159,55 @@ class Measurer:
             asked=stored_step(search.of_job[job_id].asked),
             scores=[(stored_step(at), score) for at, score in scores],
             best=self._best(reading),
-            restarted=has_restarted,
+            restarted=start is not None and start.is_again,
             time=time.time(),
             seconds=_seconds(claim, attempt_files.read_outcome()),
             code=code,
+            fault=fault,
         )
 
+    def _cost(
+        self, job_id: str, attempt: int, state: ResultState, reading: Reading | None, span: Span
+    ) -> float:
+        """Return what an attempt has cost, in full-length runs."""
+        tuning = self._tuning
+        if not tuning.steps:  # each job is one run, however many attempts it takes
+            return float(min(self._searches.trial(job_id).results, default=attempt) == attempt)
+        if span.fault:  # its steps may lie past the end of a run
+            return tuning.share(max(0, span.last_step - span.first_step))
+        end = tuning.share(span.last_step)
+        if state == "done" and not self._has_stopped_early(job_id, reading, span.last_step):
+            end = 1
+        return max(0, end - tuning.share(span.first_step))
+
+    def _has_stopped_early(self, job_id: str, reading: Reading | None, step: float) -> bool:
+        """Say whether a done job's last step shows how much of a run it took.
+
+        Otherwise `steps` may be wrong, and then the budget holds only if it is charged in full.
+        """
+        if reading is None or reading.step_key is None or self._tuning.early_terminate:
+            return False
+        furthest = self._searches.rule_of(job_id).search.furthest_step
+        has_seen_longer_run = furthest > step and furthest >= self._tuning.rungs[0].step
+        return self._metric.early_stop or has_seen_longer_run
+
     def _scores(
-        self, job_id: str, reading: Reading, is_done: bool
+        self, job_id: str, attempt: int, reading: Reading, is_done: bool, has_start: bool
     ) -> list[tuple[float, float | None]]:
-        scores = list(rung_scores(reading, self._metric, self._tuning, is_done))
-        if reading.step_key is not None:
-            return scores
-        # A later attempt's count of values may start anywhere, so earlier scores stand.
-        known = self._searches.rule_of(job_id).search.of_job[job_id].scores
-        return [(step, score) for step, score in scores if step == END or step not in known]
+        """Return the scores at the rungs reached. One that the job was paused for stands."""
+        results = sorted(self._searches.trial(job_id).results.items())
+        earned = scores_by_step(
+            result
+            for number, result in results
+            if result.measure == self._measure
+            # An earlier attempt that is still said to be running was never judged.
+            and (number == attempt or (has_start and result.state != "running"))
+        )
+        scores = dict(rung_scores(reading, self._metric, self._tuning, is_done))
+        for step, score in earned.items():
+            if step in scores and step != END and score is not None:
+                scores[step] = score
+        return list(scores.items())
 
     def _best(self, reading: Reading | None) -> float | None:
         if reading is None:

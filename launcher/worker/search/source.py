@@ -88,7 +88,9 @@ class SearchJobs(JobSource):
                 yield other
 
     def watch(self, assignment: Assignment, claim: Claim) -> Watch | None:
-        return RungWatch(self._searches, self._measurer, assignment, claim.first_file_time)
+        return RungWatch(
+            self._view.folder, self._searches, self._measurer, assignment, claim.first_file_time
+        )
 
     def conclude(self, assignment: Assignment, claim: Claim, outcome: Outcome) -> Outcome:
         """Fail a job that ends without the metric. If no job has had it, start no more."""
@@ -154,7 +156,8 @@ class SearchJobs(JobSource):
             if job_id not in search.open:
                 continue
             if isinstance(state, Ready):
-                yield assignment_of(view.here, entry, state.attempt)
+                assignment = assignment_of(view.here, entry, state.attempt)
+                yield assignment._replace(starts_again=search.cannot_resume)
             elif isinstance(state, Waiting) and state.why == "needs":  # they are being run again
                 self._wait_if_needed(entry)
                 return
