@@ -1,6 +1,7 @@
 """No candidate loses because tuning paused it, however badly its script takes a pause."""
 
 import json
+import os
 import random
 import shutil
 from pathlib import Path
@@ -186,6 +187,27 @@ def test_a_file_that_is_written_whole_is_compared_with_its_copy(tmp_path, write,
     write(tmp_path, later)
     added = added_by_last_attempt(output, metric, read_metric(output, metric))
     assert span_of(mark_of(before.curve.steps, before.step_key), added, 10) == span
+
+
+@pytest.mark.parametrize(("first", "span"), [(4, Span(3, 7)), (1, Span(0, 4, "went back"))])
+def test_a_new_event_file_shows_where_its_attempt_began(tmp_path, first, span):
+    writers = pytest.importorskip("tensorboardX")
+
+    def write_events(suffix, steps):
+        with writers.SummaryWriter(str(tmp_path), filename_suffix=suffix) as writer:
+            for step in steps:
+                writer.add_scalar("score", 0, step)
+
+    write_events(".a", [1, 2, 3])
+    for path in tmp_path.iterdir():
+        os.utime(path, (1, 1))
+    metric, output = Metric("score"), Output(str(tmp_path), attempts=2, began=2)
+    keep_metric_files(str(tmp_path), 2, [metric])
+    assert added_by_last_attempt(output, metric, read_metric(output, metric)) is None
+    write_events(".b", range(first, first + 4))
+    reading = read_metric(output, metric)
+    added = added_by_last_attempt(output, metric, reading)
+    assert span_of(mark_of([1, 2, 3], reading.step_key), added, 10) == span
 
 
 def test_episodes_of_any_length_tell_a_resume_from_a_new_count():
