@@ -72,13 +72,24 @@ def read_stat(pid: int) -> Stat | None:
     return Stat(is_zombie, int(fields[1]), int(fields[3]), int(fields[19]))
 
 
+def _read_marker(pid: int) -> str:
+    """Return a process's value of MARKER_VARIABLE, which is empty if it has none."""
+    try:
+        with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+            variables = b"\0" + file.read()
+    except OSError:  # it is another user's, or gone
+        return ""
+    _, _, rest = variables.partition(f"\0{MARKER_VARIABLE}=".encode())
+    return os.fsdecode(rest.partition(b"\0")[0])
+
+
 class ProcessTable:
     """This machine's processes at one moment."""
 
     def __init__(self) -> None:
-        import psutil  # slow to import, and seldom needed
-
-        stats = ((pid, read_stat(pid)) for pid in psutil.pids())
+        # A job runs on past its rung for as long as this takes, so it reads /proc directly.
+        pids = map(int, filter(str.isdecimal, os.listdir("/proc")))
+        stats = ((pid, read_stat(pid)) for pid in pids)
         self._stats = {pid: stat for pid, stat in stats if stat and not stat.is_zombie}
         self._by_marker: dict[str, list[int]] = defaultdict(list)
         self._by_session: dict[int, list[int]] = defaultdict(list)
@@ -86,10 +97,9 @@ class ProcessTable:
         for pid, stat in self._stats.items():
             self._by_session[stat.session].append(pid)
             self._by_parent[stat.parent].append(pid)
-            with contextlib.suppress(psutil.Error, OSError):  # another user's, or gone
-                marker = psutil.Process(pid).environ().get(MARKER_VARIABLE)
-                if marker:
-                    self._by_marker[marker].append(pid)
+            marker = _read_marker(pid)
+            if marker:
+                self._by_marker[marker].append(pid)
 
     def family(
         self,
