@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..parameters.metric import Metric
 from ..tuning.settings import END, Tuning
-from .curves import Curve, mean_and_std
+from .curves import Curve, mean_and_std, mean_of
 from .reading import Reading
 from .scores import Scoring
 
@@ -54,6 +54,16 @@ def rung_scores(
             yield step, final_score
         elif step <= last_step(curve, tuning):
             yield step, None
+
+
+def smoothed_score(curve: Curve, metric: Metric, step: float) -> float | None:
+    """Return the mean of the later half of the values up to a rung, or None if there are none."""
+    if step == END and metric.at is not None:
+        curve = curve.up_to(metric.at)
+    end = min(bisect.bisect_left(curve.steps, step) + 1, len(curve.values))
+    if not end:
+        return None
+    return mean_of(curve.values[end // 2 : end])
 
 
 def _final_score(reading: Reading, metric: Metric) -> float | None:

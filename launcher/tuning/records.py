@@ -51,6 +51,8 @@ class Result:
     seconds: float = 0
     code: tuple[str, ...] = ()
     """The ids of the versions of the code that gave these scores."""
+    smoothed: Sequence[tuple[float | None, float]] = ()
+    """The step of each rung reached, with the mean of the later half of the values up to there."""
     fault: Fault | None = None
     """Why the job's next attempt has to start in an empty folder, if it does."""
 

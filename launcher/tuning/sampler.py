@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import needing_extra
-from ..parameters.conditions import sort_key, varying_keys
+from .points import dimensions_of
 from .rules.base import in_order
 from .settings import Tuning
 from .standings import Standings
@@ -31,17 +31,12 @@ class Sampler:
     """Chooses the next candidate to try, from how those before it have ranked."""
 
     def __init__(self, search: Standings) -> None:
-        settings = [search.jobs[job_ids[0]].coordinates for job_ids in search.candidates.values()]
-        self._category_counts: list[int] = []
-        """For each parameter, how many categories it has, or 0 if it is a number."""
-        columns = []
-        for key in varying_keys(settings):
-            encoded, categories = _encode([values[key] for values in settings if key in values])
-            numbers = iter(encoded)
-            columns.append([next(numbers) if key in values else None for values in settings])
-            self._category_counts.append(categories)
-        points = zip(*columns, strict=True)
-        self._points = dict(zip(search.candidates, points, strict=False))
+        dimensions = dimensions_of(search)
+        self._category_counts = [dimension.categories for dimension in dimensions]
+        self._points = {
+            candidate: [dimension.values.get(candidate) for dimension in dimensions]
+            for candidate in search.candidates
+        }
 
     def __call__(self, search: Standings) -> int:
         """Return the untried candidate that is nearest to the point that TPE proposes."""
@@ -105,16 +100,3 @@ def _observations(search: Standings) -> list[tuple[int, float]]:
     best_count = _MAX_OBSERVATIONS // 3
     stride = max(1, math.ceil(len(scored) / _MAX_OBSERVATIONS))
     return scored[:best_count] + scored[best_count::stride]
-
-
-def _encode(values: Sequence[Any]) -> tuple[list[float], int]:
-    """Return one parameter's values as numbers, and how many categories it has.
-
-    Numbers become their rank from 0 to 1, which undoes any log scale, and have no categories.
-    Other values become the index of their category.
-    """
-    keys = [sort_key(value) for value in values]
-    ranks = {key: rank for rank, key in enumerate(sorted(set(keys)))}
-    if any(is_text for is_text, *_ in ranks):
-        return [ranks[key] for key in keys], len(ranks)
-    return [(ranks[key] + 0.5) / len(ranks) for key in keys], 0

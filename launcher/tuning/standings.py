@@ -57,6 +57,8 @@ class Standing(NamedTuple):
     """The step that the job has been asked to reach."""
     scores: Mapping[float, float] = {}
     """The job's score at each rung's step that it has reached."""
+    smoothed: Mapping[float, float] = {}
+    """The job's smoothed score at those steps."""
     best: float = WORST
     cost: float = 0
     reached: float = 0
@@ -111,6 +113,12 @@ def standing_of(trial: Trial, setup: Setup) -> Standing:
     return Standing(
         asked=trial.asked,
         scores=scores,
+        smoothed={
+            step_of(step): setup.sign * mean
+            for result in comparable
+            if result.state not in _UNSCORED
+            for step, mean in result.smoothed
+        },
         best=_signed(last.best, setup.sign),
         cost=cost,
         reached=reached,
@@ -208,6 +216,7 @@ class Standings:
         """For each rung, the candidates that have been sent there and are still in the search."""
         self.scored: list[dict[int, tuple[float, ...]]] = [{} for _ in self.rungs]
         """For each rung, the candidates that have a score there, with their mean on each task."""
+        self._smoothed: list[dict[int, tuple[float, ...]]] = [{} for _ in self.rungs]
         self.stopped_candidates: set[int] = set()
         """The candidates with a barred job, which go no further."""
         self.overshoots: dict[str, float] = {}
@@ -282,16 +291,16 @@ class Standings:
 
         Several tasks are averaged, each scaled by the range of its scores up to this rung.
         """
-        if self.tasks == 1:
-            return {candidate: means[0] for candidate, means in self.scored[rung].items()}
-        all_means = [means for scored in self.scored[: rung + 1] for means in scored.values()]
-        by_task = zip(*all_means, strict=True)
-        scales = [(min(means), (max(means) - min(means)) or 1) for means in by_task]
-        scores = {}
-        for candidate, means in self.scored[rung].items():
-            scaled = [(mean - low) / span for mean, (low, span) in zip(means, scales, strict=True)]
-            scores[candidate] = sum(scaled) / self.tasks
-        return scores
+        return self._across_tasks(self.scored, rung)
+
+    def smoothed_scores(self, rung: int) -> Mapping[int, float]:
+        """Return scores that pool the later half of each curve, and so are less noisy.
+
+        If some candidate has no such score, the plain ones are returned, since the two differ.
+        """
+        if len(self._smoothed[rung]) < len(self.scored[rung]):
+            return self.scores(rung)
+        return self._across_tasks(self._smoothed, rung)
 
     def ranking(self) -> list[tuple[int, int]]:
         """Return each candidate that has a score, with its highest rung. The leader comes first."""
@@ -315,6 +324,20 @@ class Standings:
         leader, _ = ranking[0]
         job_ids = self.candidates[leader]
         return [job for job in job_ids if self.of_job[job].scores.get(END, WORST) > WORST]
+
+    def _across_tasks(
+        self, by_rung: Sequence[Mapping[int, tuple[float, ...]]], rung: int
+    ) -> dict[int, float]:
+        if self.tasks == 1:
+            return {candidate: means[0] for candidate, means in by_rung[rung].items()}
+        all_means = [means for scored in by_rung[: rung + 1] for means in scored.values()]
+        by_task = zip(*all_means, strict=True)
+        scales = [(min(means), (max(means) - min(means)) or 1) for means in by_task]
+        scores = {}
+        for candidate, means in by_rung[rung].items():
+            scaled = [(mean - low) / span for mean, (low, span) in zip(means, scales, strict=True)]
+            scores[candidate] = sum(scaled) / self.tasks
+        return scores
 
     def _update_job(self, job_id: str, standing: Standing) -> None:
         before = self.of_job[job_id]
@@ -355,6 +378,11 @@ class Standings:
                 self.scored[rung][candidate] = _task_means(scores, seeds)
             else:
                 self.scored[rung].pop(candidate, None)
+            if is_scored and all(step in standing.smoothed for standing in standings):
+                smoothed = [standing.smoothed[step] for standing in standings]
+                self._smoothed[rung][candidate] = _task_means(smoothed, seeds)
+            else:
+                self._smoothed[rung].pop(candidate, None)
 
 
 def _set_membership(members: set[_Member], member: _Member, is_member: bool) -> None:

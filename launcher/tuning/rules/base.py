@@ -35,10 +35,6 @@ class Rule(abc.ABC):
                 return ask
         return self._confirm_winner()
 
-    def going_on(self, job_id: str) -> Ask | None:
-        """Return an ask that spares a pause to a job that has just reached its rung, or None."""
-        return None
-
     def is_behind(self, job_id: str) -> bool:
         """Return whether a running job is to be stopped short of what was asked."""
         return False

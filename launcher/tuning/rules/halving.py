@@ -1,19 +1,20 @@
 """Successive halving, first by steps and then by seeds.
 
-These words are used throughout:
+The guarantee is that on curves that never cross, the best candidate that was tried wins. It holds
+for any budget, number of workers, order of results and lateness of pauses, because of one rule:
 
-- A rung's *quota* is how many of the best candidates below it are to go there.
-- Its *openings* are how many more candidates are still to be sent there.
-- Its *price* is the cost of bringing one candidate there from the rung below.
-- The *final* is the rung after the first full-length one. There the best get more seeds.
+    A rung's leader always goes up to the next rung, if that rung is needed to name a winner.
 
-Costs are in full-length runs for each task. `left` is the part of the budget that is still free.
+So the best candidate leads the first rung, goes up, leads the second, and so on to the last. The
+budget holds beside this, because each rung keeps one place until all below it have their scores.
 """
 
 import bisect
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from ..budget import Budget
 from ..records import Ask, stored_step
 from .base import Rule
 
@@ -23,274 +24,219 @@ REDUCTION_FACTOR = 3
 # within these limits.
 _MIN_FAILURES_TO_GIVE_UP = 4
 _MAX_FAILURES_TO_GIVE_UP = 10
+_MAX_LATE_FAILURES = 3  # of promoted candidates, for a search that has used its budget
+_PACE = 0.8  # the share of its quota so far that a rung fills before the one below is complete
 _FINALISTS = 2
 _MIN_BUDGET_FOR_FINAL = 6  # as a multiple of the final's price
-_MAX_OVERDRAFT_FOR_FINAL = 0.5  # of one job
 _EPSILON = 1e-9
+
+
+class _Level(NamedTuple):
+    """This says how one rung stands."""
+
+    price: float
+    """This is the cost of bringing one candidate here from the rung below."""
+    arrived: int
+    """This many candidates have been sent here, or have run this far unasked."""
+    running: int
+    """This many of those have no score here yet, and have been sent no further."""
+    waiting: int
+    """This many could be sent here now. At the first rung, they are the untried ones."""
+    is_leader_waiting: bool
+    adds_seeds: bool
+    """This is true for the rungs after the first full-length one."""
 
 
 class Halving(Rule):
     """Each rung has a quota, a third of the one below, as large as the budget allows.
 
-    Quotas are worked out anew for each decision, from what jobs have really cost. A candidate
-    within its quota goes up even if others went before it, so a late one is never shut out.
+    A rung's *openings* are how many more candidates are to go there. They are worked out anew for
+    each decision, from what jobs have really cost. The *final* is the first rung that adds seeds.
     """
 
     def forecast(self) -> list[tuple[int, float] | None]:
-        openings = self._openings(self._budget_left(), reserve_for_restarts=False)
-        prices = self._prices()
-        return [(count, count * price) for count, price in zip(openings, prices, strict=True)]
-
-    def going_on(self, job_id: str) -> Ask | None:
-        search = self.search
-        candidate = search.roles[job_id].candidate
-        rungs_sent_to = [rung for rung, sent in enumerate(search.sent[:-1]) if candidate in sent]
-        rung = max(rungs_sent_to, default=0)
-        if rung >= search.first_full_rung:
-            return None
-        waiting = self._waiting(rung)
-        if candidate not in waiting or self._is_at_target():
-            return None
-
-        left = self._budget_left()
-        openings = self._affordable_openings(left)
-        scores = search.scores(rung)
-        ahead = sum(scores[other] > scores[candidate] for other in waiting)
-        still_to_score = openings[rung] + self._running(rung)
-        # It goes on only if it would be promoted even if all those still to score beat it.
-        if ahead + still_to_score < openings[rung + 1]:
-            return self._ask(candidate, rung + 1, left)
-        return None
+        budget = Budget(self.search)
+        levels = self._levels(budget)
+        openings = self._plan(levels, budget, reserve=0)
+        return [(count, count * level.price) for count, level in zip(openings, levels, strict=True)]
 
     def _next(self) -> Ask | None:
-        """Fill lower rungs first, so that each choice is made among as many as can be."""
-        if self._is_script_broken():
+        """Keep the rungs in step, and otherwise fill the lower ones first."""
+        budget = Budget(self.search)
+        if self._is_hopeless(budget):
             return None
-        left = self._budget_left()
-        openings = self._affordable_openings(left)
+        levels = self._levels(budget)
+        openings = self._plan(levels, budget, reserve=budget.repeat_cost())
+        for rung in range(self.search.first_full_rung, 0, -1):
+            # What candidates show at higher rungs helps to choose those that are still to come.
+            due = _PACE * len(self.search.scored[rung - 1]) / REDUCTION_FACTOR
+            if levels[rung].arrived + 1 <= due and levels[rung].waiting and openings[rung] > 1:
+                candidate, _ = self._first_in_line(rung)
+                return self._ask(candidate, rung)
         if openings[0]:
-            ask = self._ask(self._choose(self.search), 0, left)
-            if ask:
-                return ask
+            return self._ask(self._choose(self.search), 0)
 
-        incoming = self._running(0)  # how many are yet to get a score at the rung below
-        for rung in range(1, len(openings)):
-            ask = self._promote(rung, openings[rung], incoming, left)
-            if ask:
-                return ask
-            if incoming:
-                incoming = self._running(rung) + openings[rung]
-            else:
-                incoming = self._running(rung)
+        incoming = levels[0].running  # how many are yet to get a score at the rung below
+        for rung, level in enumerate(levels[1:], 1):
+            if openings[rung] and level.waiting:
+                candidate, rank = self._first_in_line(rung)
+                # Rather than idle, promote it early, but keep openings for those that may beat it.
+                scored = len(self.search.scored[rung - 1])
+                if openings[rung] > math.ceil(incoming * rank / (scored + 1)):
+                    if openings[rung] + level.arrived == 1:
+                        # It would be alone there and so go up again, which needs no pause.
+                        rung = max(rung, self.search.first_full_rung)
+                    return self._ask(candidate, rung)
+            incoming = openings[rung] + level.running
         return None
 
-    def _is_script_broken(self) -> bool:
-        """Return whether so many have failed, and none has scored, that no settings would work."""
-        limit = min(max(_MIN_FAILURES_TO_GIVE_UP, self._budget), _MAX_FAILURES_TO_GIVE_UP)
-        return len(self.search.lost) >= limit and not any(self.search.scored)
+    def _ask(self, candidate: int, rung: int) -> Ask:
+        search = self.search
+        step = search.rungs[rung].step
+        job_ids = search.jobs_at(candidate, rung)
+        return Ask([job for job in job_ids if search.of_job[job].asked < step], stored_step(step))
 
-    def _promote(self, rung: int, openings: int, incoming: int, left: float) -> Ask | None:
-        """Send the best candidate that waits below `rung` up to it, if its turn has come."""
-        if not openings:
-            return None
-        waiting = self._waiting(rung - 1)
+    def _is_hopeless(self, budget: Budget) -> bool:
+        """Return whether so many candidates have failed that the search must give up.
+
+        Each leader that fails has a successor, so without a limit the budget would not hold.
+        """
+        search = self.search
+        limit = min(max(_MIN_FAILURES_TO_GIVE_UP, self._budget), _MAX_FAILURES_TO_GIVE_UP)
+        if len(search.lost) >= limit and not any(search.scored):
+            return True
+        if budget.left > _EPSILON:
+            return False
+        return sum(map(self._was_promoted, search.lost)) >= _MAX_LATE_FAILURES
+
+    def _was_promoted(self, candidate: int) -> bool:
+        search = self.search
+        if len(search.rungs) == 1:
+            return False
+        step = search.rungs[1].step
+        return all(search.of_job[job].asked >= step for job in search.jobs_at(candidate, 1))
+
+    def _arrived(self, rung: int) -> set[int]:
+        return self.search.sent[rung] | self.search.scored[rung].keys()
+
+    def _waiting(self, rung: int) -> set[int]:
+        """Return the candidates that have a score at the rung below, and could be sent here."""
+        search = self.search
+        return search.scored[rung - 1].keys() - self._arrived(rung) - search.stopped_candidates
+
+    def _waiting_leader(self, rung: int, waiting: set[int]) -> int | None:
+        """Return the waiting candidate whose score beats all that have gone up, if there is one."""
         if not waiting:
             return None
         scores = self.search.scores(rung - 1)
-        best = max(waiting, key=lambda candidate: (scores[candidate], -candidate))
-        # Rather than idle, promote it early, but keep openings for those that may beat it.
-        rank = sum(score >= scores[best] for score in scores.values())
-        expected_to_beat_it = math.ceil(incoming * rank / (len(scores) + 1))
-        if openings <= expected_to_beat_it:
-            return None
-        return self._ask(best, rung, left)
-
-    def _waiting(self, rung: int) -> set[int]:
-        """Return the candidates that have a score at this rung and could still be promoted."""
-        search = self.search
-        return search.scored[rung].keys() - search.sent[rung + 1] - search.stopped_candidates
-
-    def _running(self, rung: int) -> int:
-        """Return how many candidates have been sent to this rung and have no score there yet."""
-        return len(self.search.sent[rung] - self.search.scored[rung].keys())
-
-    def _ask(self, candidate: int, rung: int, left: float) -> Ask | None:
-        """Send a candidate to a rung, or return None if that would break the budget.
-
-        Only the way to a first full-length run, and the final, may break it.
-        """
-        search = self.search
-        full = search.first_full_rung
-        needs_full_run = left > -_EPSILON and rung > 0 and not search.sent[full]
-        if needs_full_run and rung < full and not search.has_resumed:
-            cost_from_start = search.tuning.share(search.rungs[rung].step) + self._mean_overshoot()
-            if cost_from_start > left + _EPSILON:  # one more pause might leave no full-length run
-                rung = full
-
-        step = search.rungs[rung].step
-        job_ids = [
-            job for job in search.jobs_at(candidate, rung) if search.of_job[job].asked < step
-        ]
-        cost = self._cost([(job_id, step) for job_id in job_ids])
-        if needs_full_run or self._can_afford(cost, rung, left):
-            return Ask(job_ids, stored_step(step))
+        best = max(sorted(waiting), key=scores.__getitem__)
+        gone_up = self._arrived(rung) & scores.keys()
+        if all(scores[best] > scores[other] for other in gone_up):
+            return best
         return None
 
-    def _can_afford(self, cost: float, rung: int, left: float) -> bool:
-        """Return whether the budget covers `cost` at this rung, and the rivals that it implies."""
-        search = self.search
-        full = search.first_full_rung
-        final = full + 1
-        finalists = 0
-        if final < len(search.sent):
-            finalists = len(search.sent[final])
+    def _first_in_line(self, rung: int) -> tuple[int, int]:
+        """Return the next candidate to send to a rung, and its rank below, counted from 1.
 
-        if rung > full and not search.sent[rung]:
-            cost *= 2  # the first to get more seeds needs a rival
-        if rung <= full and finalists == 1 and len(search.sent[full]) > 1:
-            cost += self._prices()[final]  # this is kept for that rival
-        if rung == final and finalists < _FINALISTS:
-            left = self._left_for_final(left)
-        return cost <= max(left, 0) + _EPSILON
-
-    def _left_for_final(self, left: float) -> float:
-        """Allow a small overdraft, so that late pauses do not cost finalists their second seed."""
-        overshoot = sum(self.search.overshoots.values())
-        return left + min(overshoot, _MAX_OVERDRAFT_FOR_FINAL) / self.search.tasks
-
-    def _budget_left(self) -> float:
-        """Return the unspent budget, less what open jobs and confirming the winner will take."""
-        search = self.search
-        promised = self._cost([(job_id, search.of_job[job_id].asked) for job_id in search.open])
-        return self._budget - search.tuning.confirm - search.spent - promised
-
-    def _cost(self, targets: Sequence[tuple[str, float]]) -> float:
-        """Estimate the cost of running each of these jobs up to its step."""
-        search = self.search
-        overshoot = self._mean_overshoot()
-        cost = 0.0
-        for job_id, step in targets:
-            standing = search.of_job[job_id]
-            if step not in standing.scores:
-                start = 0 if search.restarted else standing.reached
-                end = min(1, search.tuning.share(step) + overshoot)
-                cost += max(0, end - start)
-        return cost / search.tasks
-
-    def _mean_overshoot(self) -> float:
-        """Estimate how far a job runs past its rung. One that seldom logs is paused late."""
-        overshoots = self.search.overshoots
-        # The extra 1 makes a single late pause count for little.
-        return sum(overshoots.values()) / (len(overshoots) + 1)
-
-    def _prices(self) -> list[float]:
-        """Return the cost of bringing a candidate to each rung from the one below."""
-        search = self.search
-        overshoot = self._mean_overshoot()
-        prices = []
-        share_before = 0.0
-        seeds_before = 0
-        for step, seeds in search.rungs:
-            share = min(1, search.tuning.share(step) + overshoot)
-            if search.restarted and share > share_before:  # the script repeats its earlier steps
-                cost_to_continue = share
-            else:
-                cost_to_continue = share - share_before
-            prices.append(seeds_before * cost_to_continue + (seeds - seeds_before) * share)
-            share_before = share
-            seeds_before = seeds
-        return prices
-
-    def _affordable_openings(self, left: float) -> list[int]:
-        """Return each rung's openings, or at most one each if even the fewest cost too much.
-
-        With a single opening, the best candidate goes first.
+        After the leader, candidates go in order of their smoothed scores.
         """
-        openings = self._openings(left, reserve_for_restarts=True)
-        if _total_price(openings, self._prices()) <= left + _EPSILON:
-            return openings
-        return [min(count, 1) for count in openings]
+        waiting = self._waiting(rung)
+        scores = self.search.scores(rung - 1)
+        first = self._waiting_leader(rung, waiting)
+        if first is None:
+            scores = self.search.smoothed_scores(rung - 1)
+            first = max(sorted(waiting), key=scores.__getitem__)
+        return first, sum(score >= scores[first] for score in scores.values())
 
-    def _openings(self, left: float, reserve_for_restarts: bool) -> list[int]:
-        """Return each rung's openings, for the largest first quota that the budget covers."""
+    def _levels(self, budget: Budget) -> list[_Level]:
         search = self.search
-        prices = self._prices()
-        rungs = range(len(prices))
         full = search.first_full_rung
-        has_final = self._has_final(left, prices)
-        if reserve_for_restarts and has_final and not (search.restarted or search.has_resumed):
-            # Until the script is seen to resume, keep what the finalists would have to repeat.
-            left -= _FINALISTS * sum(search.tuning.share(step) for step, _ in search.rungs[:full])
+        levels = []
+        for rung, price in enumerate(budget.prices()):
+            running = search.sent[rung] - search.scored[rung].keys()
+            if rung + 1 < len(search.rungs):
+                running -= search.sent[rung + 1]
+            waiting_count = self._candidates_left()
+            is_leader_waiting = False
+            if rung > 0:
+                waiting = self._waiting(rung)
+                waiting_count = len(waiting)
+                is_leader_waiting = self._waiting_leader(rung, waiting) is not None
+            arrived = len(self._arrived(rung))
+            levels.append(
+                _Level(price, arrived, len(running), waiting_count, is_leader_waiting, rung > full)
+            )
+        return levels
 
-        min_quotas = [self._min_quota(rung, has_final) for rung in rungs]
-        sent_ranks = [self._ranks_of_sent(rung) for rung in rungs]
-        running = [self._running(rung) for rung in rungs]
-        waiting_below = [self._candidates_left()]
-        waiting_below += [len(self._waiting(rung)) for rung in rungs[:-1]]
+    def _plan(self, levels: Sequence[_Level], budget: Budget, reserve: float) -> list[int]:
+        """Return each rung's openings. `reserve` is kept back for each finalist."""
+        left = budget.left
+        least = self._quotas_with_final(levels, budget)
+        if least:
+            left -= _FINALISTS * reserve
+        else:
+            least = [int(not level.adds_seeds) for level in levels]
 
         def openings_for(first_quota: int) -> list[int]:
-            openings = []
-            incoming = 0
-            for rung in rungs:
-                quota = max(min_quotas[rung], int(first_quota / REDUCTION_FACTOR**rung + 0.5))
-                # A candidate that was sent but has since dropped out of the quota takes none of it.
-                unfilled = quota - bisect.bisect_left(sent_ranks[rung], quota)
-                if incoming and quota:  # one that is still on its way may turn out to be the best
-                    unfilled = max(unfilled, 1)
-                count = min(unfilled, waiting_below[rung] + incoming)
-                if rung > full and count + len(sent_ranks[rung]) == 1:
-                    count = 0  # with no rival, more seeds would decide nothing
-                openings.append(count)
-                incoming = count + running[rung]
-            return openings
+            quotas = [
+                max(minimum, int(first_quota / REDUCTION_FACTOR**rung + 0.5))
+                for rung, minimum in enumerate(least)
+            ]
+            return _openings(levels, quotas)
 
         def cost_of(first_quota: int) -> float:
-            return _total_price(openings_for(first_quota), prices)
+            return _cost(levels, openings_for(first_quota))
 
         # At this first quota, every candidate reaches the top rung. A range's length has a limit.
-        max_quota = min(len(search.candidates) * REDUCTION_FACTOR ** rungs[-1], 1 << 60)
-        too_large = bisect.bisect_right(range(max_quota + 1), max(left, 0) + _EPSILON, key=cost_of)
-        return openings_for(max(0, too_large - 1))
+        most = min(len(self.search.candidates) * REDUCTION_FACTOR ** (len(levels) - 1), 1 << 60)
+        too_large = bisect.bisect_right(range(most + 1), left + _EPSILON, key=cost_of)
+        return _topped_up(levels, openings_for(max(0, too_large - 1)), left)
 
-    def _has_final(self, left: float, prices: Sequence[float]) -> bool:
-        """Return whether to plan for two finalists on more seeds.
+    def _quotas_with_final(self, levels: Sequence[_Level], budget: Budget) -> list[int] | None:
+        """Return the least quotas that give two finalists more seeds, or None if that is too dear.
 
-        A winner on one seed is mostly luck, so there is a final whenever it is cheap enough.
+        A winner on one seed is mostly luck, so late pauses do not cost the finalists their seeds.
         """
-        search = self.search
-        final = search.first_full_rung + 1
-        if final >= len(prices):
-            return False
-        if _MIN_BUDGET_FOR_FINAL * prices[final] > self._budget - search.tuning.confirm:
-            return False
-        if search.sent[final]:
-            return True
-        # A final that can no longer be paid for must not tie up the rest of the budget.
-        return _FINALISTS * prices[final] <= self._left_for_final(left) + _EPSILON
-
-    def _min_quota(self, rung: int, has_final: bool) -> int:
-        """Return the quota that a rung has however little of the budget is left."""
-        full = self.search.first_full_rung
-        if has_final and rung <= full + 1:
-            return _FINALISTS
-        if rung <= full or any(self.search.sent[rung:]):
-            return 1
-        return 0
-
-    def _ranks_of_sent(self, rung: int) -> Sequence[int]:
-        """Return the sorted ranks, at the rung below, of the candidates sent to this one.
-
-        Ranks count from 0. A candidate that was sent comes before any that ties with it.
-        """
-        sent = self.search.sent[rung]
-        if rung == 0 or not sent:
-            return range(len(sent))
-        scores = self.search.scores(rung - 1)
-        # The scores are negated, so that the best sorts first.
-        waiting_keys = sorted(-scores[candidate] for candidate in self._waiting(rung - 1))
-        sent_keys = sorted(-scores.get(candidate, math.inf) for candidate in sent)
-        return [rank + bisect.bisect_left(waiting_keys, key) for rank, key in enumerate(sent_keys)]
+        final = self.search.first_full_rung + 1
+        if final == len(levels):
+            return None
+        if _MIN_BUDGET_FOR_FINAL * levels[final].price > self._budget - self.search.tuning.confirm:
+            return None
+        quotas = [_FINALISTS * (rung <= final) for rung in range(len(levels))]
+        if _cost(levels, _openings(levels, quotas)) > budget.left + budget.lateness() + _EPSILON:
+            return None
+        return quotas
 
 
-def _total_price(openings: Sequence[int], prices: Sequence[float]) -> float:
-    return math.fsum(count * price for count, price in zip(openings, prices, strict=True))
+def _openings(levels: Sequence[_Level], quotas: Sequence[int]) -> list[int]:
+    """Return how many more candidates each rung takes. This is where the guarantee is kept."""
+    openings = []
+    incoming = 0
+    for level, quota in zip(levels, quotas, strict=True):
+        count = max(0, quota - level.arrived)
+        names_the_winner = not level.adds_seeds or level.arrived > 0
+        if names_the_winner and (level.is_leader_waiting or incoming):
+            count = max(count, 1)  # the place of the leader, or of one that may turn out to lead
+        count = min(count, level.waiting + incoming)
+        if level.adds_seeds and level.arrived + count == 1:
+            count = 0  # with no rival, more seeds would decide nothing
+        openings.append(count)
+        incoming = count + level.running
+    return openings
+
+
+def _topped_up(levels: Sequence[_Level], openings: list[int], left: float) -> list[int]:
+    """Spend what the rounding of quotas has left over, on the lowest rungs that can take it."""
+    for rung, level in enumerate(levels):
+        while _cost(levels, openings) + level.price <= left + _EPSILON:
+            quotas = [each.arrived + count for each, count in zip(levels, openings, strict=True)]
+            quotas[rung] += 1
+            more = _openings(levels, quotas)
+            if more == openings or _cost(levels, more) > left + _EPSILON:
+                break
+            openings = more
+    return openings
+
+
+def _cost(levels: Sequence[_Level], openings: Sequence[int]) -> float:
+    return sum(count * level.price for count, level in zip(openings, levels, strict=True))

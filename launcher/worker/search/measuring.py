@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...errors import ActionFailed, SweepError
 from ...metrics.reading import Output, Reading, metric_names, no_such_metric, read_metric
-from ...metrics.rungs import last_step, rung_scores
+from ...metrics.rungs import last_step, rung_scores, smoothed_score
 from ...records.attempts import Claim, Outcome
 from ...records.plans import Plan
 from ...state.states import LastAttempt
@@ -95,7 +95,8 @@ class Measurer:
             result = replace(result, step=step, cost=cost)
             if state != "discarded":
                 scores = dict(known.scores) | dict(result.scores)
-                result = replace(result, scores=[*scores.items()])
+                smoothed = dict(known.smoothed) | dict(result.smoothed)
+                result = replace(result, scores=[*scores.items()], smoothed=[*smoothed.items()])
         while not self._searches.try_add(result):
             newest = self._searches.trial(job_id).results.get(attempt)
             # Once another worker has measured it, what we have read may be the next attempt's.
@@ -158,6 +159,7 @@ class Measurer:
             step=step,
             asked=stored_step(search.of_job[job_id].asked),
             scores=[(stored_step(at), score) for at, score in scores],
+            smoothed=self._smoothed(reading, [at for at, _ in scores]),
             best=self._best(reading),
             restarted=start is not None and start.is_again,
             time=time.time(),
@@ -208,6 +210,14 @@ class Measurer:
             if step in scores and step != END and score is not None:
                 scores[step] = score
         return list(scores.items())
+
+    def _smoothed(
+        self, reading: Reading | None, steps: list[float]
+    ) -> list[tuple[float | None, float]]:
+        if reading is None or self._tuning.early_terminate:
+            return []
+        means = {step: smoothed_score(reading.curve, self._metric, step) for step in steps}
+        return [(stored_step(step), mean) for step, mean in means.items() if mean is not None]
 
     def _best(self, reading: Reading | None) -> float | None:
         if reading is None:

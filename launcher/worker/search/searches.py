@@ -8,10 +8,10 @@ from ...state.facts import Entry
 from ...state.reading import entries_of
 from ...store.decisions import Decision
 from ...store.plans import read_jobs
+from ...tuning.choosing import chooser_for
 from ...tuning.records import Ask, Close, Trial
 from ...tuning.rules import rule_for
-from ...tuning.rules.base import Rule, in_order
-from ...tuning.sampler import Sampler
+from ...tuning.rules.base import Rule
 from ...tuning.standings import Standings
 from ..view import View
 from .code import SearchCode
@@ -33,10 +33,7 @@ class Searches:
         """This has the rule of each search that this plan still has to decide, by its name."""
         for name, members in by_search.items():
             standings = Standings(plan.search_setup, members)
-            if plan.search_setup.tuning.sampler:
-                self.open[name] = rule_for(standings, Sampler(standings))
-            else:
-                self.open[name] = rule_for(standings, in_order)
+            self.open[name] = rule_for(standings, chooser_for(standings))
         self._rules = {job_id: rule for rule in self.open.values() for job_id in rule.search.jobs}
         self._undecidable: set[Rule] = set()
         """These rules had nothing to say, and have learnt nothing since."""
@@ -102,14 +99,14 @@ class Searches:
         return True
 
     def send_on(self, job_id: str) -> bool:
-        """Send a job that has reached its rung further at once, if its rule is sure of that."""
+        """Send a job that has reached its rung further with no pause, if that is what comes next."""
         rule = self._rules[job_id]
         while rule in self.open.values() and self.can_rank(rule.search.roles[job_id].search):
-            ask = rule.going_on(job_id)
-            if ask is None:
+            ask = rule.next()
+            if ask is None or job_id not in ask.jobs:
                 break
             if self.try_add(ask):
-                return job_id in ask.jobs
+                return True
         return False
 
     def bar(self, is_barred: Callable[[Entry], bool]) -> None:
