@@ -100,8 +100,6 @@ def _config_files(program: Program, params: Mapping[str, Any], job_dir: str) -> 
     """Return the files that `{config.json}` and `{config.yaml}` stand for."""
     if program.config_literals is None:
         return {}
-    import yaml
-
     config: dict[str, Any] = {}
     for key, value in params.items():
         *parents, name = key.split(".")
@@ -113,10 +111,25 @@ def _config_files(program: Program, params: Mapping[str, Any], job_dir: str) -> 
         holder[name] = _as_meant(value, program.config_literals.get(key, ()), job_dir)
     texts = {
         CONFIG_FILES["{config.json}"]: json_text(config) + "\n",
-        CONFIG_FILES["{config.yaml}"]: yaml.safe_dump(config, sort_keys=False),
+        CONFIG_FILES["{config.yaml}"]: _yaml_text(config),
     }
     command = " ".join(program.command)
     return {f"{job_dir}/{name}": text for name, text in texts.items() if name in command}
+
+
+def _yaml_text(config: Mapping[str, Any]) -> str:
+    """Return a config as YAML, with quotes around text that any reader would take for a number.
+
+    PyYAML would leave 41237e12 bare, which OmegaConf and readers of YAML 1.2 take for a float.
+    """
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        pass
+
+    number = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d+)([eE][-+]?\d+)?$|0o[0-7]+$")
+    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", number, list("-+.0123456789"))
+    return yaml.dump(config, Dumper=Dumper, sort_keys=False)
 
 
 def _as_meant(value: Any, numbers: Sequence[str], job_dir: str) -> Any:

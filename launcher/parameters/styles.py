@@ -47,7 +47,7 @@ class Style:
     lists: ListForm = "words"
     """How a list is written, unless the form has a way of its own."""
     is_confirmed: bool = False
-    """The user has named `default`, and so means False and lists to be passed as they are."""
+    """The user has named `default`, and so means every value to be passed as it is."""
     exceptions: tuple[tuple[str, "Style"], ...] = ()
     """The parameters that have styles of their own, each given by its key or by a glob."""
 
@@ -186,7 +186,9 @@ def _read_names(names: StyleNames | None) -> Style:
     for name in names:
         if name not in (*_FORMS, *_MODIFIERS):
             raise SweepError(f"style {name!r} is unknown. {suggest(name, (*_FORMS, *_MODIFIERS))}")
-    forms: list[Form] = [form for form in _FORMS if form in names] or ["default"]
+    # Beside another form, `default` only says that the values are meant as they are passed.
+    forms: list[Form] = [form for form in _FORMS if form in names and form != "default"]
+    forms = forms or ["default"]
     list_forms: list[ListForm] = [form for form in _LIST_FORMS if form in names] or ["words"]
     style = Style(
         form=forms[0],

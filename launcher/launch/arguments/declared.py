@@ -7,7 +7,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...parameters.styles import ListForm
-from .flags import ONE_WORD, UNKNOWN, Flag, keywords, last_name, literal, plain_name, source_of
+from .flags import (
+    ONE_WORD,
+    TAKES_NONE,
+    UNKNOWN,
+    Flag,
+    keywords,
+    last_name,
+    literal,
+    plain_name,
+    source_of,
+)
 from .sources import Script, Source
 
 _ADDS_ARGUMENT = ("add_argument", "add_option", "add", "add_arg")
@@ -36,6 +46,7 @@ def declared_flags(script: Script) -> Iterator[list[Flag]]:
                 flags += _click_flags(source, call)
             elif function in _ADDS_ARGUMENT and _option_names(call):
                 by_destination[_destination(call)].append(call)
+        flags += _flags_made_in_a_loop(source)
         for destination, calls in by_destination.items():
             for call in calls:
                 # Subcommands may each declare the same flag, with a default of its own.
@@ -43,6 +54,16 @@ def declared_flags(script: Script) -> Iterator[list[Flag]]:
                 default = _argparse_default(sharing[0], set_defaults.get(destination))
                 flags += _argparse_flags(script, source, call, sharing, default)
         yield flags
+
+
+def _flags_made_in_a_loop(source: Source) -> Iterator[Flag]:
+    """Yield a flag for every name, if a loop declares each setting with `type=type(default)`."""
+    calls = [call for call in source.calls if last_name(call) == "add_argument" and call.args]
+    unnamed = [call for call in calls if literal(call.args[0]) is UNKNOWN]
+    # A second such call may be the one for the switches.
+    if len(unnamed) == 1 and source_of(keywords(unnamed[0]).get("type")).startswith("type("):
+        obstacle = f"has the type of its default, and bool('False') is true. {_NEEDS_SWITCH}"
+        yield Flag("*", source.place(unnamed[0]), obstacle=obstacle, takes_any_text_for_true=True)
 
 
 def _option_names(call: ast.Call) -> list[str]:
@@ -65,9 +86,16 @@ def _argparse_flags(
     is_switch = is_paired or action in ("store_true", "store_false", "store_const", "count")
     all_names = [name for other in sharing for name in _option_names(other)]
     list_forms = _argparse_list_forms(script, source, options)
+    converter = source_of(options.get("type"))
+    is_argparse = "jsonargparse" not in script.libraries
+    is_plain = is_argparse and action == "store" and "choices" not in options
     for option in _option_names(call):
         flag = Flag(plain_name(option), source.place(call), default, is_switch=is_switch)
         flag = _with_lists(flag, list_forms)
+        if is_argparse:
+            flag = _with_list_obstacle(flag, action, converter)
+        elif TAKES_NONE.search(converter):
+            flag = replace(flag, none_text="null")
         has_negative = any(
             name.startswith("--no-") and plain_name(name) == f"no_{flag.name}" for name in all_names
         )
@@ -81,17 +109,31 @@ def _argparse_flags(
                 yield replace(flag, name=name, false_style="negate")
         elif action == "store_false":
             obstacle = f"turns its setting off when it is given. {_NEEDS_SWITCH}"
-            yield replace(flag, obstacle=obstacle)
+            yield replace(flag, obstacle=obstacle, turns_off=True)
         elif is_switch:
             is_choice = action == "store_const" and not isinstance(default, bool)
             if default in (None, 0) or is_choice:
                 flag = replace(flag, default=False)
             yield replace(flag, obstacle=_ONLY_TURNS_ON)
-        elif source_of(options.get("type")) == "bool" and "jsonargparse" not in script.libraries:
+        elif converter == "bool" and is_argparse:
             obstacle = f"has type=bool, to which the text False is true. {_NEEDS_SWITCH}"
             yield replace(flag, obstacle=obstacle, takes_any_text_for_true=True)
+        elif converter in ("", "str") and is_plain and isinstance(default, bool):
+            obstacle = f"keeps False as text, which is true. {_NEEDS_SWITCH}"
+            yield replace(flag, obstacle=obstacle, takes_any_text_for_true=True)
         else:
-            yield replace(flag, false_style="explicit")
+            yield replace(flag, false_style="explicit", is_number=converter in ("int", "float"))
+
+
+def _with_list_obstacle(flag: Flag, action: object, converter: str) -> Flag:
+    """Mark a flag of argparse that misreads a list however it is written."""
+    if converter in ("list", "tuple"):
+        obstacle = f'has type={converter}, which cuts text into characters. Give it nargs="+"'
+    elif action in ("append", "extend") and isinstance(flag.default, list) and flag.default:
+        obstacle = f'adds its items to its default, {flag.default}. Give it nargs="+" and no action'
+    else:
+        return flag
+    return replace(flag, list_forms=(), list_style="", list_obstacle=obstacle)
 
 
 def _argparse_default(first: ast.Call, overriding: ast.expr | None) -> object:
@@ -119,7 +161,11 @@ def _argparse_list_forms(
         return ("repeat",)
     if "jsonargparse" in script.libraries:
         return ("json", "literal")
-    return _one_word_forms(source, options.get("type"))
+    forms = _one_word_forms(source, options.get("type"))
+    default = literal(options.get("default"))
+    if forms == ONE_WORD and isinstance(default, str) and default.startswith("["):
+        return ("json", "literal", "commas")  # The first is the one that a refusal names.
+    return forms
 
 
 def _one_word_forms(source: Source, converter: ast.expr | None) -> tuple[ListForm, ...]:
@@ -180,5 +226,8 @@ def _absl_flags(source: Source, call: ast.Call) -> Iterator[Flag]:
         yield replace(flag, list_forms=("repeat",), list_style="repeat")
     elif kind == "list":
         yield replace(flag, list_forms=("commas",))
+    elif kind == "spaceseplist" and not literal(options.get("comma_compat")):
+        obstacle = "cuts its text at spaces. Write the items as one text"
+        yield replace(flag, list_forms=(), list_style="", list_obstacle=obstacle)
     else:
-        yield replace(flag, list_forms=ONE_WORD)
+        yield replace(flag, list_forms=ONE_WORD, is_number=kind in ("integer", "float"))

@@ -1,11 +1,15 @@
 """What a script's source shows of one of its flags."""
 
 import ast
+import re
 from dataclasses import dataclass
 
 from ...parameters.styles import ListForm
 
 ONE_WORD: tuple[ListForm, ...] = ("commas", "json", "literal")
+
+TAKES_NONE = re.compile(r"\b(None|Optional)\b")
+"""This finds None among the types of an annotation."""
 
 UNKNOWN = object()
 """This stands for a value that only running the script would show."""
@@ -28,10 +32,17 @@ class Flag:
     is_switch: bool = False
     """Whether it is known to take no value."""
     takes_any_text_for_true: bool = False
+    turns_off: bool = False
+    """Whether giving the flag makes the setting of the same name False."""
+    is_number: bool = False
+    none_text: str | None = None
+    """The text that passes None to it, if it is declared to take None."""
     list_forms: tuple[ListForm, ...] | None = None
     """The ways to write a list that it reads correctly, or None if the source does not tell."""
     list_style: str = ""
     """The style that passes a list to it."""
+    list_obstacle: str = ""
+    """If no style passes a list to it, this says why, in words that follow the flag's name."""
 
 
 def plain_name(flag: str) -> str:

@@ -20,6 +20,7 @@ class Parser:
         # A file that is imported may have a parser of its own, so the nearest file decides.
         self._groups = list(declared_flags(script))
         self._groups.insert(1, list(signature_flags(script)))
+        self.all_flags = [flag for group in self._groups for flag in group]
 
     def flags(self, key: str) -> list[Flag]:
         """Return the declarations of a key. There are several if subcommands each have one."""

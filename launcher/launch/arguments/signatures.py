@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from .flags import UNKNOWN, Flag, keywords, last_name, literal, source_of
+from .flags import TAKES_NONE, UNKNOWN, Flag, keywords, last_name, literal, source_of
 from .sources import Script, Source, definitions
 
 _AS_WORDS = Flag("", "", false_style="negate", list_forms=("words",), list_style="default")
@@ -19,15 +19,17 @@ class _Library(NamedTuple):
     """The functions that are given the dataclass or the function."""
     flag: Flag
     """How the library's flags read False and lists."""
+    none_text: str | None = None
+    """The text that passes None to a field that may be None."""
 
 
 _LIBRARIES = {
-    "tyro": _Library(("cli",), _AS_WORDS),
+    "tyro": _Library(("cli",), _AS_WORDS, "None"),
     "fire": _Library(("Fire",), replace(_AS_JSON, false_style="fire", list_style="fire")),
     "typer": _Library(("run",), replace(_AS_WORDS, list_forms=("repeat",), list_style="repeat")),
-    "jsonargparse": _Library(("CLI", "auto_cli"), _AS_JSON),
-    "draccus": _Library(("parse",), _AS_JSON),
-    "pyrallis": _Library(("parse",), _AS_JSON),
+    "jsonargparse": _Library(("CLI", "auto_cli"), _AS_JSON, "null"),
+    "draccus": _Library(("parse",), _AS_JSON, "null"),
+    "pyrallis": _Library(("parse",), _AS_JSON, "null"),
     "simple_parsing": _Library(("parse",), replace(_AS_WORDS, false_style="explicit")),
     "transformers": _Library(("HfArgumentParser",), replace(_AS_WORDS, false_style="explicit")),
 }
@@ -153,7 +155,10 @@ class _Reader:
 
     def _as_annotated(self, flag: Flag, annotation: str) -> Flag:
         """Adjust a flag for the annotations that make a library read it in another way."""
-        is_switch = isinstance(flag.default, bool) and not re.search(r"None|Optional", annotation)
+        takes_none = TAKES_NONE.search(annotation) is not None
+        is_switch = isinstance(flag.default, bool) and not takes_none
+        if takes_none:
+            flag = replace(flag, none_text=self._library.none_text)
         if self._name == "tyro" and ("FlagConversionOff" in annotation or not is_switch):
             flag = replace(flag, false_style="explicit")
         if "UseAppendAction" in annotation:

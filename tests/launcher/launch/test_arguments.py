@@ -1,4 +1,4 @@
-"""A launch reads its script, and refuses a False or a list that the script would misread."""
+"""A launch reads its script, and refuses a value that the script would misread."""
 
 import json
 import runpy
@@ -101,6 +101,8 @@ def received(arguments, monkeypatch):
         (option("type=lambda text: text.split(',')"), DIMS, None, "commas"),
         (click_script("'--x', multiple=True"), DIMS, None, "repeat"),
         (JSONARGPARSE, DIMS, None, "json"),
+        (JSONARGPARSE, [], None, "json"),
+        (option("default='[8]'") + "\ngot = json.loads(got)", DIMS, None, "json"),
     ],
 )
 def test_a_refusal_names_a_style_that_delivers_the_value(
@@ -116,6 +118,12 @@ def test_a_refusal_names_a_style_that_delivers_the_value(
     ("script", "value"),
     [
         (option("action='store_true'"), False),
+        (option("action='store_true'"), True),
+        (option("type=int, default=0"), False),
+        (option("type=int, default=1"), 0),
+        (option("type=bool, default=False"), 1),
+        (option("choices=['on', 'off'], default=True"), "off"),
+        (tyro_script("float | None = None"), None),
         (option("type=int, nargs='+'"), DIMS),
         (option("action='append'"), [64]),
         (tyro_script("bool = False"), False),
@@ -151,6 +159,105 @@ def test_a_value_that_is_not_seen_to_arrive_needs_the_default_style(
     with pytest.raises(SweepError, match=reason):
         planned(value, style)
     assert planned(value, {"x": "default"}) == []
+
+
+LOOP = (
+    "import argparse\nparser = argparse.ArgumentParser()\nfor key, value in {'x': True}.items():\n"
+    "  parser.add_argument(f'--{key}', type=type(value), default=value)\n"
+    "got = parser.parse_args().x"
+)
+
+
+@pytest.mark.parametrize(
+    ("script", "value", "style", "reason", "misread"),
+    [
+        (option("default=True"), False, "explicit", "as text", "False"),
+        (option("type=str, default=False"), False, "equals,explicit", "as text", "False"),
+        (LOOP, False, "explicit", "type of its default", True),
+        (option("type=bool"), 0, "dashes", "read as True", True),
+        (option("type=bool"), "False", "equals", "read as True", True),
+        (option("action='store_false'"), True, "dashes", "read as False", False),
+        (option("type=int, default=1"), False, "equals", "write 0", 1),
+        (option("type=list"), [64], "commas", "characters", [6, 4]),
+        (option("action='append', default=[5]"), DIMS, "repeat", "its default", [5, 64, 32]),
+        (absl_script("spaceseplist", []) + "\ngot = got[0]", DIMS, "absl", "spaces", "64,32"),
+        (tyro_script("float | None = 0.5"), None, "negate", "the text 'None'", 0.5),
+    ],
+)
+def test_a_value_that_no_style_delivers_is_refused_until_it_is_confirmed(
+    here, monkeypatch, script, value, style, reason, misread
+):
+    Path("train.py").write_text(script)
+    with pytest.raises(SweepError, match=rf'(?s){reason}.*add "default" to the style'):
+        planned(value, style)
+    assert received(planned(value, f"{style},default"), monkeypatch) == misread
+
+
+@pytest.mark.parametrize(
+    ("script", "text"),
+    [
+        (tyro_script("float | None = 0.5"), "None"),
+        (JSONARGPARSE.replace("list[int] = [1]", "float | None = 0.5"), "null"),
+    ],
+)
+def test_a_refusal_names_the_text_that_delivers_none(here, monkeypatch, script, text):
+    Path("train.py").write_text(script)
+    with pytest.raises(SweepError, match=f"write the text '{text}'"):
+        planned(None)
+    assert received(planned(text), monkeypatch) is None
+
+
+def test_a_launch_says_which_default_stands_in_for_none(here, caplog):
+    Path("train.py").write_text(option("type=float, default=0.01"))
+    assert planned(None) == []
+    assert "run with the script's default, 0.01 (train.py:3)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("flags", "name", "on", "off"),
+    [
+        ("--config c.yaml", "c.yaml", "use_x: true", "use_x: false\nenv: {use_x: true}"),
+        ("--config=c.json", "c.json", '{"use-x": true}', '{"use_xy": true}'),
+        ("--config c.toml", "c.toml", "a = 1\nuse_x = true\n", "# use_x = true"),
+        (
+            "--config none --flagfile=c.flags",
+            "c.flags",
+            "--a=1\n--use_x\n",
+            "--use_x=false\n--use_xy",
+        ),
+        ("", "usual.yaml", "use_x: yes", "use_x: no"),
+    ],
+)
+def test_false_is_not_left_out_if_a_config_file_turns_it_on(here, flags, name, on, off):
+    Path("usual.yaml").write_text("use_x: true")
+    Path("train.py").write_text(
+        argparse_script(
+            "add_argument('--use_x', action='store_true')",
+            "add_argument('--config', default='usual.yaml')",
+        )
+    )
+    command = f"{{python}} train.py {flags}"
+    Path(name).write_text(on)
+    with pytest.raises(SweepError, match=f"but {name} turns it on"):
+        planned(False, command=command, key="use_x")
+    Path(name).write_text(off)
+    assert planned(False, command=command, key="use_x") == []
+
+
+def test_only_the_config_files_of_the_jobs_with_false_matter(here):
+    Path("train.py").write_text(tyro_script("bool = False"))
+    Path("on.yaml").write_text("x: true")
+    Path("off.yaml").write_text("x: false")
+
+    def jobs(*values):
+        aligned = {"config": ["on.yaml", "off.yaml"], "x": list(values)}
+        return launcher.jobs(Sweep("s", "{python} train.py", aligned=aligned))
+
+    assert len(jobs(True, False)) == 2
+    with pytest.raises(SweepError, match=r'on\.yaml turns it on. Use style="negate"'):
+        jobs(False, True)
+    with pytest.raises(SweepError, match="the command itself turns it on"):
+        planned(False, command="{python} train.py --x")
 
 
 def test_the_parser_is_found_through_imports_and_is_never_run(here):
@@ -190,6 +297,14 @@ def test_a_script_gets_a_config_file_a_port_and_no_arguments(here, ending, load)
     expected = {"optim": {"lr": 1e-5, "eps": 0.1}, "on": False, "name": "1.0"}
     assert load(Path("got").read_text()) == expected
     assert int(Path("port").read_text()) > 1023
+
+
+def test_text_in_a_config_file_is_text_for_omegaconf_too(here):
+    from omegaconf import OmegaConf
+
+    base = {"commit": "41237e12", "version": "1.5e3", "lr": 1e-5, "steps": 10, "note": "a"}
+    assert launcher.run(Sweep("s", "cp {config.yaml} got", base=base), tmux=False).ok
+    assert OmegaConf.load("got") == base
 
 
 def test_a_port_that_the_user_set_is_kept(here):

@@ -1,0 +1,190 @@
+"""Saying why a script's parser would misread one value, and which style would mend that."""
+
+from typing import Any, NamedTuple
+
+from ...parameters.styles import Style
+from ...text import value_text
+from .flags import UNKNOWN, Flag
+from .parsers import Parser
+
+_SAME_FOR_ONE_ITEM = {"words", "commas", "repeat"}
+
+
+class Passed(NamedTuple):
+    """A value that a parser may misread, with its key and its style."""
+
+    key: str
+    value: Any
+    style: Style
+
+
+def problem_with(passed: Passed, parser: Parser) -> str | None:
+    """Return why the value would not arrive as written, or None if it is not seen to be misread."""
+    flags = parser.flags(passed.key)
+    if passed.value is False and passed.style.drops_false and not flags:
+        return _unseen_switch(passed, parser)
+    for flag in flags:
+        if passed.value is False:
+            problem = _false_problem(passed, flag, parser)
+        elif isinstance(passed.value, list):
+            problem = _list_problem(passed, flag)
+        elif passed.value is None:
+            problem = _none_problem(passed, flag)
+        else:
+            problem = _inversion(passed, flag)
+        if problem:
+            return problem
+    if not isinstance(passed.value, list):
+        return None
+    # With absl, a library may declare a flag, as gin's helpers do.
+    only_absl = parser.libraries & {"absl", "argparse", "click", "tyro"} == {"absl"}
+    is_several_words = passed.style.list_form(passed.key) == "words"
+    if only_absl and not flags and is_several_words and len(passed.value) > 1:
+        return (
+            f"{passed.key}={value_text(passed.value)} would be cut to its first item by absl. "
+            f'{use_style("absl", passed)} If the flag is given once for each item, use "repeat".'
+        )
+    return None
+
+
+def default_in_place_of_none(passed: Passed, parser: Parser) -> str | None:
+    """Say which default the script takes for a None that is left out, if that is not None too."""
+    for flag in parser.flags(passed.key):
+        if _replaces_none(passed, flag):
+            return (
+                f"{passed.key}=None is left out of the command, so those jobs run with the "
+                f"script's default, {flag.default!r} ({flag.place})."
+            )
+    return None
+
+
+def _replaces_none(passed: Passed, flag: Flag) -> bool:
+    if passed.value is not None or passed.style.arguments(passed.key, None):
+        return False
+    return flag.default is not False and flag.default not in (None, UNKNOWN, "")
+
+
+def _none_problem(passed: Passed, flag: Flag) -> str | None:
+    """Refuse a None that is left out, if the flag takes None as a value besides its default."""
+    if flag.none_text is None or not _replaces_none(passed, flag):
+        return None
+    return (
+        f"{passed.key}=None would be left out of the command, but it defaults to "
+        f"{flag.default!r} ({flag.place}). To pass None, write the text {flag.none_text!r}."
+    )
+
+
+def _inversion(passed: Passed, flag: Flag) -> str | None:
+    """Refuse a True that would turn its setting off, or a 0 or "false" that would turn it on."""
+    if passed.value is True:
+        is_inverted = flag.turns_off
+        result = False
+    else:  # Nothing shows that a flag which was declared in a loop is a bool.
+        is_inverted = flag.takes_any_text_for_true and flag.name != "*"
+        result = True
+    if not is_inverted:
+        return None
+    return (
+        f"{passed.key}={value_text(passed.value)} would be read as {result} ({flag.place}). "
+        f"The flag {flag.obstacle}."
+    )
+
+
+def _unseen_switch(passed: Passed, parser: Parser) -> str:
+    reason = "the command names no Python script that could be read"
+    if parser.is_readable:
+        reason = "the script is not seen to have it as a switch that is off by default"
+    advice = 'Set style to "negate" for --no-key, or to "explicit" for --key False.'
+    if passed.style.form == "assign":
+        advice = use_style("explicit", passed)
+    for library in ("absl", "sacred", "hydra"):
+        if library in parser.libraries:
+            advice = use_style(library, passed)
+    return f"{passed.key}=False would be left out of the command, but {reason}. {advice}"
+
+
+def _false_problem(passed: Passed, flag: Flag, parser: Parser) -> str | None:
+    style = passed.style
+    if style.drops_false:
+        if flag.default == 0:
+            return None
+        default = f"it defaults to {flag.default!r}"
+        if flag.default is UNKNOWN:
+            default = "it is not seen to be off by default"
+        opening = f"{passed.key}=False would be left out of the command, but {default}"
+    elif _reads_false(style, flag) or (style.negate and _has_negative(passed.key, parser)):
+        return None
+    else:
+        words = " ".join(style.arguments(passed.key, False))
+        opening = f"{passed.key}=False would be passed as {words}, which is not read as False"
+    if flag.is_number:
+        return f"{opening} ({flag.place}). The flag takes a number, so write 0."
+    if flag.false_style:
+        return f"{opening} ({flag.place}). {use_style(flag.false_style, passed)}"
+    if flag.is_switch and flag.default is False:
+        return f"{opening} ({flag.place}). It is off by default. {use_style('default', passed)}"
+    return f"{opening} ({flag.place}). The flag {flag.obstacle}."
+
+
+def _reads_false(style: Style, flag: Flag) -> bool:
+    """Return whether a flag reads False from a style that does not leave it out."""
+    if flag.is_number:
+        return False
+    if flag.false_style == "absl":  # It takes `--key False` for True, and a stray word.
+        is_field = flag.name.endswith(".*")
+        return not style.negate and (style.form != "default" or is_field)
+    if flag.false_style == "fire":  # It takes --no-key for a parameter of another name.
+        return not style.negate
+    if flag.is_switch:  # Under parse_known_args, a wrong spelling would not even be an error.
+        return style.negate and flag.false_style == "negate"
+    return not flag.takes_any_text_for_true
+
+
+def _has_negative(key: str, parser: Parser) -> bool:
+    """Return whether the script declares --no-key as a switch of its own."""
+    return any(flag.is_switch for flag in parser.flags(f"no_{key}"))
+
+
+def _list_problem(passed: Passed, flag: Flag) -> str | None:
+    key, items, style = passed
+    words = style.arguments(key, items)
+    if not words:
+        if isinstance(flag.default, list | tuple) and flag.default:
+            return (
+                f"{key}=[] would be left out of the command, but it defaults to {flag.default!r} "
+                f"({flag.place}). {_empty_list_advice(passed, flag)}"
+            )
+        return None
+    form = style.list_form(key)
+    if flag.list_forms is None or form in flag.list_forms:
+        return None
+    if len(items) == 1 and form in _SAME_FOR_ONE_ITEM and _SAME_FOR_ONE_ITEM & {*flag.list_forms}:
+        return None
+    advice = use_style(flag.list_style, passed)
+    if not flag.list_forms:
+        advice = f"The flag {flag.list_obstacle}."
+    return (
+        f"{key}={value_text(items)} would be passed as {' '.join(words)}, which is not read as "
+        f"that list ({flag.place}). {advice}"
+    )
+
+
+def _empty_list_advice(passed: Passed, flag: Flag) -> str:
+    if flag.list_style == "default":
+        return "Write True, which passes the flag with no items."
+    if flag.list_style in ("", "repeat"):
+        return "No style passes an empty list to this flag. Make that its default."
+    return use_style(flag.list_style, passed)
+
+
+def use_style(name: str, passed: Passed) -> str:
+    """Return the advice to use a style, with what the parameter's style has that goes with it."""
+    names = [name]
+    if name in ("negate", "explicit", "commas", "json", "repeat"):
+        form = passed.style.form
+        if form == "equals" or (form, name) in (("assign", "explicit"), ("absl", "repeat")):
+            names.insert(0, form)
+    if passed.style.dashes:
+        names.append("dashes")
+    text = ",".join(names)
+    return f'Use style="{text}", or for this parameter alone, style={{"{passed.key}": "{text}"}}.'
