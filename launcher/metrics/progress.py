@@ -14,6 +14,7 @@ from ..state.states import JobStatus, Latest
 from ..store.attempts import Attempt
 from ..store.folder import RunFolder
 from ..store.output import last_lines
+from .lengths import declared_lengths, unit_of
 from .reading import Output, metric_names, read_newest
 
 _BUNDLED_METRICS = ("eval/normalized_score", "eval/win_rate", "eval/return")
@@ -37,16 +38,6 @@ _USUAL_METRICS = (
     "eval_loss",
     "loss",
 )
-_LENGTH_PARAMETERS = (
-    "total_steps",
-    "total_timesteps",
-    "max_steps",
-    "max_timesteps",
-    "t_max",
-    "timesteps",
-)
-# A step with one of these words in its name cannot be compared with those parameters.
-_COARSE_STEP_WORDS = ("epoch", "episode", "iter", "update")
 
 
 def output_of(folder: RunFolder, status: JobStatus) -> Output:
@@ -153,13 +144,11 @@ class ProgressReader:
 
 
 def _length_in_params(status: JobStatus, step_key: str | None) -> float | None:
-    """Return the job's length in steps, if a parameter such as `total_steps` gives it."""
-    if step_key is None or any(word in step_key.lower() for word in _COARSE_STEP_WORDS):
-        return None
-    for key, value in status.job.params.items():
-        name = key.replace("-", "_").rpartition(".")[2].strip("_")
-        if name in _LENGTH_PARAMETERS and type(value) in (int, float):
-            return float(value)
+    """Return the job's length, if a parameter such as `total_steps` gives it in the step's unit."""
+    for length in declared_lengths(status.job.params):
+        # `max_steps` may be an episode's limit, but then the job is soon past it.
+        if length.unit == unit_of(step_key) and (length.is_sure or length.name.startswith("max")):
+            return length.value
     return None
 
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import SweepError
+from ..metrics.lengths import FINE_UNITS, Length, declared_lengths, unit_of
 from ..metrics.reading import Reading
 from ..metrics.scores import Scoring
 from ..parameters.conditions import varying_keys
@@ -19,7 +20,6 @@ from ..parameters.metric import read_metrics
 from ..text import number_text, printable, short_id
 from .cells import SHORT, TWIN, Cell, Scored
 from .groups import SeedGroup
-from .lengths import FINE_UNITS, Length, declared_lengths, unit_of
 from .seed_axes import full_settings, group_by
 from .sweeps import ReportJob
 
@@ -64,7 +64,7 @@ class _Run:
     def lengths(self) -> tuple[Length, ...]:
         searches = self.group.sweep.searches
         tuned_steps = searches[0].tuning.steps if searches else None
-        return declared_lengths(self.job, tuned_steps)
+        return declared_lengths(self.job.params, self.job.argv, tuned_steps)
 
     @property
     def declared_steps(self) -> float:

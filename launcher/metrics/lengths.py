@@ -3,9 +3,8 @@
 import itertools
 import math
 import re
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
-
-from .sweeps import ReportJob
 
 ROWS = "rows"
 FINE_UNITS = ("steps", "frames")
@@ -48,10 +47,12 @@ def unit_of(key: str | None) -> str:
     return "steps"
 
 
-def declared_lengths(job: ReportJob, tuned_steps: float | None = None) -> tuple[Length, ...]:
+def declared_lengths(
+    params: Mapping[str, object], argv: Sequence[str] = (), tuned_steps: float | None = None
+) -> tuple[Length, ...]:
     """Return the greatest length in each unit that a job's parameters or its command give."""
-    given: list[tuple[str, object]] = list(job.params.items())
-    for word, following in itertools.pairwise([*job.argv, ""]):
+    given: list[tuple[str, object]] = list(params.items())
+    for word, following in itertools.pairwise([*argv, ""]):
         key, equals, value = word.partition("=")
         if equals:
             given.append((key, value))
