@@ -1,17 +1,42 @@
 """Telling whether a column, such as a split, a seed or a rank, parts a file into several series."""
 
 import itertools
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .columns import Column
 from .series import as_number
 
-SPLIT_KEYS = ("split", "mode", "phase", "stage")
+_SPLIT_KEYS = ("split", "mode", "phase", "stage")
 """Text in one of these columns always names a part."""
+_SPLITS = (
+    "train",
+    "training",
+    "eval",
+    "evaluation",
+    "test",
+    "testing",
+    "val",
+    "valid",
+    "validation",
+)
+"""These words name parts in a column of any name."""
+_SPLIT_FLAG = re.compile(r"(is_?)?((train|test)(ing)?|eval(uation)?|val(idation)?)(_?mode)?", re.I)
+_FLAG_VALUES = {"0", "1", "0.0", "1.0", "true", "false"}
 _RUN_KEYS = ("seed", "rank", "global_rank", "local_rank", "node_rank", "fold", "trial", "task")
 _MOST_PARTS = 1024
 _MOST_PARTS_OF_OTHER_KEYS = 32
+
+
+def may_name_a_split(row: Mapping[str, Any]) -> bool:
+    """Say whether one of a row's columns may tell training from evaluation."""
+    return any(
+        key in _SPLIT_KEYS
+        or (isinstance(cell, str) and cell.strip().lower() in _SPLITS)
+        or _SPLIT_FLAG.fullmatch(key)
+        for key, cell in row.items()
+    )
 
 
 class Labels:
@@ -27,7 +52,7 @@ class Labels:
             self.names["None"] = 0
         self._is_run_key = key.lower().rpartition("/")[2] in _RUN_KEYS
         self._most = _MOST_PARTS_OF_OTHER_KEYS
-        if self._is_run_key or key in SPLIT_KEYS:
+        if self._is_run_key or key in _SPLIT_KEYS:
             self._most = _MOST_PARTS
 
     def can_take(self, cells: Sequence[Any]) -> bool:
@@ -50,6 +75,23 @@ class Labels:
     @property
     def is_text(self) -> bool:
         return any(name != "None" and as_number(name) is None for name in self.names)
+
+    @property
+    def names_splits(self) -> bool:
+        """Whether the values are names such as `train` and `eval`, which can stand alone."""
+        if self.key in _SPLIT_KEYS:
+            return self.is_text
+        words = {name.lower() for name in self.names} - {"none", ""}
+        return len(self.names) > 1 and bool(words) and words <= set(_SPLITS)
+
+    @property
+    def flags_a_split(self) -> bool:
+        """Whether this is a column such as `is_eval`, with both of its values."""
+        words = {name.lower() for name in self.names}
+        if not (_SPLIT_FLAG.fullmatch(self.key) and len(words) == 2 and words <= _FLAG_VALUES):
+            return False
+        # A flag such as `training` that changes only once marks the end of a warm-up.
+        return "train" not in self.key.lower() or bool(self._codes.trend().falls)
 
     def split(self, column: Column) -> list[Column]:
         """Return the numbers of another column of the same rows, parted by their rows' labels."""
@@ -99,3 +141,9 @@ class Labels:
             return True
         spans = sorted((min(part), max(part)) for part in parts)
         return any(after[0] <= before[1] for before, after in itertools.pairwise(spans))
+
+
+def split_labels(all_labels: Iterable[Labels]) -> list[Labels]:
+    """Return the columns that tell training from evaluation, those with the usual names first."""
+    by_key = {each.key: each for each in all_labels if each.names_splits or each.flags_a_split}
+    return [by_key[key] for key in dict.fromkeys([*_SPLIT_KEYS, *by_key]) if key in by_key]

@@ -21,7 +21,7 @@ from .columns import Column
 from .curves import Curve
 from .discovery import MOST_BYTES, MetricFile, find_files
 from .kept import read_history
-from .series import Query, Series
+from .series import Query, Series, name_in_store
 
 _MAX_NAMES_LISTED = 60
 _MAX_PARTS_LISTED = 8
@@ -203,9 +203,21 @@ def _series_by_key(
             for series in _read_series(candidates, ages, query.with_key(key))
             if not qualifier or qualifier in _qualifiers(series, output)
         ]
+        # In a train.csv that has the parts `train` and `eval`, `train/score` means the part.
+        with_part = {series.path for series in matching if qualifier and series.part == qualifier}
+        matching = [s for s in matching if s.part == qualifier or s.path not in with_part]
         if any(series.has_values for series in matching):
-            found[key] = _without_old_figures(matching)
+            found[key] = _without_longer_names(_without_old_figures(matching), query.key)
     return found
+
+
+def _without_longer_names(all_series: list[Series], name: str) -> list[Series]:
+    """Leave out a store's `train/score` if the metric is `score`, and the store has that too."""
+    names = [name_in_store(series.path) for series in all_series]
+    if name not in names:
+        return all_series
+    pairs = zip(all_series, names, strict=True)
+    return [series for series, stored in pairs if stored in (None, name)]
 
 
 def _without_old_figures(all_series: Sequence[Series]) -> list[Series]:
@@ -429,6 +441,8 @@ def _step_conflict(best: Chain, other: Chain, key: str, output: Output) -> str:
 
 def _distinguishing_name(series: Series, other: Series, key: str, output: Output) -> str:
     """Return the shortest name of the metric that selects `series` and not `other`."""
+    if series.part and series.path == other.path:
+        return f"{series.part}/{key}"
     shared = _qualifiers(other, output)
     for qualifier in _qualifiers(series, output):
         if qualifier not in shared:

@@ -37,6 +37,8 @@ def make_curve(all_series: Sequence[Series], was_restarted: bool) -> tuple[Curve
         for restart_step, stretch in _stretches(series):
             if restart_step is not None:
                 _cut(kept, restart_step)
+            elif _is_closing_figure(kept, stretch):
+                stretch = _after_the_last_step(kept, stretch)
             elif kept and not was_restarted:
                 stretch = _insert_if_late(kept, stretch)
             if stretch.start < stretch.end:
@@ -79,6 +81,21 @@ def _cut(kept: list[_Stretch], step: float) -> list[_Stretch]:
         if index > stretch.start:
             kept.append(stretch._replace(end=index))
     return removed
+
+
+def _is_closing_figure(kept: Sequence[_Stretch], stretch: _Stretch) -> bool:
+    """Say whether a curve is followed by a lone value at step 0, or at -1.
+
+    That is how MLflow and TensorBoard store a value that was logged with no step.
+    """
+    is_lone_and_last = stretch.start + 1 == len(stretch.steps)
+    return bool(kept) and is_lone_and_last and stretch.steps[stretch.start] <= 0
+
+
+def _after_the_last_step(kept: Sequence[_Stretch], stretch: _Stretch) -> _Stretch:
+    """Return a lone value at the next step, where a table's row with no step would be."""
+    value = stretch.values[stretch.start]
+    return _Stretch(Column([_last_step(kept) + 1]), Column([value]), 0, 1)
 
 
 def _insert_if_late(kept: list[_Stretch], stretch: _Stretch) -> _Stretch:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .batches import Batch, DictRows, Row, flattened
 from .columns import Column
-from .parts import SPLIT_KEYS, Labels
+from .parts import Labels, may_name_a_split, split_labels
 from .series import Query, Series, Start, as_number, as_numbers, is_no_value
 from .steps import STEP_KEYS, StepColumn, choose_step, step_candidates
 
@@ -71,7 +71,7 @@ class RowCollector:
         keys = batch.row(0) | batch.row(-1)
         self._add_steps(batch, keys)
         self._label_first_batch()
-        if self._query.is_whole and not self.values and keys.keys().isdisjoint(SPLIT_KEYS):
+        if self._query.is_whole and not self.values and not may_name_a_split(keys):
             self._unlabelled = batch
         else:
             self._add_labels(batch, keys, len(self.values))
@@ -159,7 +159,7 @@ class RowCollector:
             own_columns = {key: split[code] for key, split in split_columns.items()}
             series = self._make_series(path, values, own_columns)
             series.part = f"{labels.key}={name}"
-            if labels.key in SPLIT_KEYS and labels.is_text:
+            if labels.names_splits:
                 series.part = name
                 for index, step in self._starts_of(series.step_key):
                     series.starts.append(Start(labels.rows_before(index, code), step))
@@ -200,18 +200,17 @@ class RowCollector:
         return [Series(path, [], [], starts=[Start(0, 1)])]
 
     def _parting_labels(self, whole: Series, columns: Mapping[str, Column]) -> Labels | None:
-        for key in SPLIT_KEYS:
-            labels = self._labels.get(key)
-            if labels and labels.is_text:
+        splits = split_labels(filter(None, self._labels.values()))
+        for labels in splits:
+            if len(labels.names) > 1:
                 return labels
         steps = columns.get(whole.step_key or next(iter(columns), ""))
-        if steps and steps.trend().only_rises:
-            return None
-        self._label_first_batch()
-        for labels in self._labels.values():
-            if labels and labels.parts_series(steps, self._query.restarts):
-                return labels
-        return None
+        if not (steps and steps.trend().only_rises):
+            self._label_first_batch()
+            for labels in filter(None, self._labels.values()):
+                if labels.parts_series(steps, self._query.restarts):
+                    return labels
+        return next(iter(splits), None)  # a lone split still gives its name to the series
 
 
 class NameCollector:

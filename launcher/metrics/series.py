@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 _PRINTED = re.compile(r"(?:tensor|array|Array|np\.\w+|tf\.Tensor)\(([^,()\[\]]+)(?:,.*)?\)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _CONTINENTAL = re.compile(r"[-+\u2212]?(\d+|[1-9]\d{0,2}([.\s]\d{3})+)(,\d+)?([eE][-+]?\d+)?")
+_IN_STORE = re.compile(r"/(?:[0-9a-f]{32}|m-[0-9a-f]{32}|plots)/metrics/(.+?)(?:\.tsv)?$")
 _NO_VALUE = frozenset(("", "-", "n/a", "na", "#n/a", "none", "null"))
 
 
@@ -89,6 +90,17 @@ class Series:
 def name_of_file(path: str) -> str:
     """Return the name of the metric in a file that is named after it."""
     return re.sub(r"\.(csv|tsv|txt|dat|log|npy)$", "", os.path.basename(path))
+
+
+def name_in_store(path: str) -> str | None:
+    """Return a metric's whole name, if this is its file in MLflow's or DVCLive's folder.
+
+    Both keep `eval/score` in a file called `score`, in a folder called `eval`.
+    """
+    match = _IN_STORE.search(path)
+    if match is None:
+        return None
+    return match[1]
 
 
 def as_numbers(cells: Sequence[Any]) -> list[Any]:

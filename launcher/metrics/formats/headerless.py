@@ -12,7 +12,7 @@ from typing import BinaryIO
 from ..batches import TableRows
 from ..following import Parser, follow, next_line, whole_lines
 from ..rows import RowCollector
-from ..series import Query, Series, name_of_file
+from ..series import Query, Series, name_in_store, name_of_file
 
 RANK = 4
 
@@ -35,7 +35,8 @@ def recognises(head: bytes) -> bool:
 
 def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
     for path in paths:
-        if query.is_any_name or query.key in names(path):
+        is_named = query.key == name_of_file(path) and not _SETTINGS_FOLDER.search(path)
+        if query.is_any_name or is_named:
             parser = follow(path, query, lambda: _Lines(query), __name__)
             for series in parser.collector.series(path):
                 series.has_named_step = series.has_named_step or None  # its columns have no names
@@ -46,7 +47,7 @@ def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
 def names(path: str) -> Iterable[str]:
     if _SETTINGS_FOLDER.search(path):
         return []
-    return [name_of_file(path)]
+    return [name_in_store(path) or name_of_file(path)]
 
 
 def _layout(head: bytes) -> tuple[str, ...] | None:
@@ -57,8 +58,16 @@ def _layout(head: bytes) -> tuple[str, ...] | None:
         if lines and all(re.fullmatch(pattern, line.strip(), re.I) for line in lines[:3]):
             if columns[0] == "epoch" and not _counts_epochs(lines[:10]):
                 return None
+            if columns[0] == "step" and not _has_whole_steps(lines):
+                return None
             return columns
     return None
+
+
+def _has_whole_steps(lines: Sequence[str]) -> bool:
+    """Say whether the first column has only whole numbers. Otherwise it may be a mean."""
+    firsts = (re.match(rf"\s*({_VALUE})[\s,]", line, re.I) for line in lines)
+    return all(float(first[1]).is_integer() for first in firsts if first)
 
 
 def _counts_epochs(lines: Sequence[str]) -> bool:

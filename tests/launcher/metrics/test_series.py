@@ -21,6 +21,7 @@ from gen_sweep.launcher.metrics.scores import Scoring
 from gen_sweep.launcher.parameters.metric import Metric
 
 RUN = "mlruns/0/" + "ab12" * 8
+SEEDS = ("seed=1", "seed=2")
 
 
 def write(folder, files):
@@ -55,8 +56,11 @@ def test_values_that_share_a_step_are_averaged(tmp_path, key):
         ("1,2 1,nan 1,4 2,5", [(1, 3), (2, 5)]),
         ("1,1 2,2 3,3 2,4 4,5", [(1, 1), (2, 3), (3, 3), (4, 5)]),
         ("1,1 1,3 2,99 3,99 2,4 2,6 3,7", [(1, 2), (2, 5), (3, 7)]),
+        ("5,1 10,9 15,3 0,4", [(5, 1), (10, 9), (15, 3), (16, 4)]),
+        ("0,1 10,9 -1,4", [(0, 1), (10, 9), (11, 4)]),
+        ("0,1 10,9 20,9 0,2 10,3", [(0, 2), (10, 3)]),
     ],
-    ids=["one step", "nan", "late", "began again"],
+    ids=["one step", "nan", "late", "began again", "closing 0", "closing -1", "began again at 0"],
 )
 def test_what_shares_a_step(tmp_path, rows, expected):
     assert read(write(tmp_path, {"a.csv": "step,r\n" + rows.replace(" ", "\n")})) == expected
@@ -114,6 +118,12 @@ def test_a_worker_keeps_what_a_logger_empties(here):
         ("seed,r\n1,1\n1,3\n2,2\n2,4\n", "seed=1", "seed=2"),
         ("step,lr,r\n1,0.1,1\n5,0.1,3\n1,0.2,2\n5,0.2,4\n", "lr=0.1", "lr=0.2"),
         ("step,level,r\n1,easy,1\n1,hard,2\n5,easy,3\n5,hard,4\n", "level=easy", "level=hard"),
+        ("step,mode,seed,r\n1,online,1,1\n1,online,2,2\n5,online,1,3\n5,online,2,4\n", *SEEDS),
+        ("step,mode,phase,r\n5,online,a,3\n5,online,b,4\n", "a", "b"),
+        ("step,type,r\n1,train,1\n5,train,3\n5,eval,4\n", "train", "eval"),
+        ("step,set,r\n1,Train,1\n2,Test,4\n5,Train,3\n", "Train", "Test"),
+        ("step,is_eval,r\n1,0,1\n1,1,2\n5,0,3\n5,1,4\n", "is_eval=0", "is_eval=1"),
+        ("step,train,r\n1,True,1\n2,False,4\n5,True,3\n", "train=True", "train=False"),
     ],
 )
 def test_a_column_that_parts_a_file_is_no_restart(tmp_path, text, first, second):
@@ -134,9 +144,11 @@ def test_a_seed_is_no_restart_even_after_one(tmp_path):
         ("step,seed,r\n1,7,1\n2,7,9\n3,7,9\n2,7,2\n3,7,3\n", 1),
         ("step,seed,r\n1,11,1\n2,12,1\n2,13,3\n3,14,3\n", 1),
         ("step,rank,r\n1,0,1\n2,1,2\n3,0,3\n", 1),
+        ("step,training,r\n1,0,1\n2,1,2\n3,1,3\n", 1),
+        ("step,name,r\n1,test,1\n2,test,2\n3,test,3\n", 1),
         ("step,pid,r\n1,70,1\n2,70,9\n3,70,9\n2,81,2\n3,81,3\n", 2),
     ],
-    ids=["one seed", "episodes' seeds", "ranks in turn", "a new process"],
+    ids=["one seed", "episodes' seeds", "ranks in turn", "a warm-up", "a name", "a new process"],
 )
 def test_a_column_that_parts_nothing_is_passed_over(tmp_path, text, attempts):
     assert read(write(tmp_path, {"a.csv": text}), attempts=attempts) == [(1, 1), (2, 2), (3, 3)]
@@ -155,7 +167,25 @@ def test_a_column_that_parts_nothing_is_passed_over(tmp_path, text, attempts):
 def test_a_file_with_no_header_is_named_after_its_metric(tmp_path, path, text, name, steps):
     write(tmp_path, {path: text, f"{RUN}/params/r": "0.1", "spread.csv": "1,50,2\n2,40,3\n3,9,1\n"})
     assert read(tmp_path, name) == list(zip(steps, (9, 3), strict=True))
-    assert metric_names(str(tmp_path)) == {name.rpartition("/")[2]}
+    assert metric_names(str(tmp_path)) == {name}
+
+
+def test_a_mean_beside_its_deviation_is_not_taken_for_a_step(tmp_path):
+    np.savetxt(tmp_path / "r.txt", [(10, 1), (20.5, 2), (30.25, 3)])
+    assert read(tmp_path) is None
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (f"{RUN}/metrics/{{}}", "1700000000100 1 5\n1700000000200 {} 8\n"),
+        ("dvclive/plots/metrics/{}.tsv", "step\tr\n5\t1\n8\t{}\n"),
+    ],
+)
+def test_a_stores_metric_is_not_confused_with_one_whose_name_ends_in_it(tmp_path, path, text):
+    values = {"r": 2, "eval/r": 3, "final/eval/r": 4}
+    write(tmp_path, {path.format(name): text.format(value) for name, value in values.items()})
+    assert {name: read(tmp_path, name)[-1][1] for name in values} == values
 
 
 def test_a_summary_gives_way_to_the_curve_that_it_agrees_with(tmp_path):
