@@ -8,7 +8,7 @@ the report.
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import SweepError
@@ -21,12 +21,14 @@ from ..text import number_text, printable, short_id
 from .cells import SHORT, TWIN, Cell, Scored
 from .groups import SeedGroup
 from .seed_axes import full_settings, group_by
-from .sweeps import ReportJob
+from .sweeps import ReportJob, ReportSweep
 
 _NEAR = 0.75  # two steps are near each other if the lower is at least this share of the higher
 _LEAST_UNIT_RATIO = 1.5
 _LEAST_PROPORTIONAL_POINTS = 3
 _LEAST_DISTINCT_VALUES = 6
+_BEFORE_OTHER_SEEDS = "a score from far before the step at which most other seeds end"
+_BEFORE_OTHER_SETTINGS = "a score from far before the declared length, which other settings reached"
 
 
 def checked_cells(cells: Sequence[Cell], scoring: Scoring, stops: bool = True) -> list[Cell]:
@@ -37,6 +39,7 @@ def checked_cells(cells: Sequence[Cell], scoring: Scoring, stops: bool = True) -
     """
     cells = _check_units(cells, scoring, stops)
     cells = [_without_short_jobs(cell, scoring) for cell in cells]
+    cells = _doubt_early_ends(cells, scoring)
     return _check_twins(cells)
 
 
@@ -183,15 +186,8 @@ def _is_rescaled(first: _Run, second: _Run) -> bool:
 
 def _without_short_jobs(cell: Cell, scoring: Scoring) -> Cell:
     """Leave out each done job that stopped far short of a length which its fellow seeds reached."""
-    metrics = [scoring.metric, *read_metrics(cell.group.sweep.measure.metric)]
-    if any(metric.early_stop for metric in metrics) or scoring.unfinished:
-        return cell
-    if scoring.metric.at is not None:  # a job that has a score got as far as it needs to
-        return cell
-    scored_ids = {entry.job.id for entry in cell.scored}
-    runs = [run for run in _runs(cell) if run.job.id in scored_ids]
     reasons = {}
-    for fellows in group_by(runs, lambda run: (run.lengths, run.unit, _settings_text(run))):
+    for fellows in _fellow_seeds(_runs_that_should_be_whole(cell, scoring)):
         reached = _length_reached(fellows)
         if reached is None:
             continue
@@ -209,6 +205,62 @@ def _without_short_jobs(cell: Cell, scoring: Scoring) -> Cell:
     return cell.without(reasons)
 
 
+def _runs_that_should_be_whole(cell: Cell, scoring: Scoring) -> list[_Run]:
+    """Return the cell's scored runs, unless they may end wherever they like."""
+    metrics = [scoring.metric, *read_metrics(cell.group.sweep.measure.metric)]
+    if any(metric.early_stop for metric in metrics) or scoring.unfinished:
+        return []
+    if scoring.metric.at is not None:  # a job that has a score got as far as it needs to
+        return []
+    scored_ids = {entry.job.id for entry in cell.scored}
+    return [run for run in _runs(cell) if run.job.id in scored_ids]
+
+
+def _fellow_seeds(runs: Sequence[_Run]) -> list[list[_Run]]:
+    return group_by(runs, lambda run: (run.lengths, run.unit, _settings_text(run)))
+
+
+def _doubt_early_ends(cells: Sequence[Cell], scoring: Scoring) -> list[Cell]:
+    """Note each job that ended far before others, where too little is known to leave it out."""
+    runs = [run for cell in cells for run in _runs_that_should_be_whole(cell, scoring)]
+    doubts = {}
+    for fellows in _fellow_seeds_by_cell(runs):
+        furthest = max(fellows, key=lambda run: run.end)
+        if len(furthest.steps) > 1 and _most_end_with(furthest, fellows):
+            for run in fellows:
+                if _is_far_short(run, furthest):
+                    doubts[run.job.id] = _BEFORE_OTHER_SEEDS
+
+    # A setting may end all of its seeds early, and then no fellow seed shows the length.
+    for alike in group_by(runs, lambda run: (repr(run.group.task), run.lengths, run.unit)):
+        lengths = [length.value for length in alike[0].lengths if length.unit == alike[0].unit]
+        whole = next((run for run in alike if lengths and _is_near(run.end, lengths[0])), None)
+        for run in alike:
+            if whole and len(run.steps) > 1 and _is_far_short(run, whole):
+                doubts[run.job.id] = _BEFORE_OTHER_SETTINGS
+    return [_with_doubts(cell, doubts) for cell in cells]
+
+
+def _fellow_seeds_by_cell(runs: Sequence[_Run]) -> Iterator[list[_Run]]:
+    for in_cell in group_by(runs, lambda run: id(run.group)):
+        yield from _fellow_seeds(in_cell)
+
+
+def _with_doubts(cell: Cell, doubts: Mapping[str, str]) -> Cell:
+    scored = []
+    for entry in cell.scored:
+        if entry.job.id in doubts:
+            reading = replace(entry.reading, doubts=[*entry.reading.doubts, doubts[entry.job.id]])
+            entry = replace(entry, reading=reading)
+        scored.append(entry)
+    return replace(cell, scored=scored)
+
+
+def _most_end_with(furthest: _Run, fellows: Sequence[_Run]) -> bool:
+    """Return whether most seeds end on one step, which seeds that stop by a rule seldom do."""
+    return 2 * sum(run.end == furthest.end for run in fellows) > len(fellows)
+
+
 def _length_reached(fellows: Sequence[_Run]) -> tuple[Length, _Run] | None:
     """Return the declared length and a run that reached it, or None if none is known to have."""
     furthest = max(fellows, key=lambda run: run.end)
@@ -219,9 +271,8 @@ def _length_reached(fellows: Sequence[_Run]) -> tuple[Length, _Run] | None:
             if _is_near(run.end, length.value) and (run is furthest or length.is_sure):
                 return length, run
 
-    # A length in another unit cannot be held against the steps. Then most seeds must end on the
-    # very same step, which seeds that stop by a rule of their own seldom do.
-    if 2 * sum(run.end == furthest.end for run in fellows) > len(fellows):
+    # A length in another unit cannot be held against the steps.
+    if _most_end_with(furthest, fellows):
         for length in furthest.lengths:
             is_other_unit = length.unit != furthest.unit or furthest.end > length.value
             if length.is_sure and is_other_unit:
@@ -257,13 +308,23 @@ def _check_twins(cells: Sequence[Cell]) -> list[Cell]:
         if len(twins) == 1:
             continue
         jobs = [entry.job for _, entry in twins]
-        keys = varying_keys(job.coordinates for job in jobs)
-        keys = keys or varying_keys(map(full_settings, jobs))
+        keys = _keys_that_differ(jobs, cells[twins[0][0]].group.sweep)
         for same_cell in group_by(twins, lambda member: member[0]):
             number = same_cell[0][0]
             entries = [entry for _, entry in same_cell]
             checked[number] = _with_twins(checked[number], entries, jobs, keys)
     return checked
+
+
+def _keys_that_differ(jobs: Sequence[ReportJob], sweep: ReportSweep) -> list[str]:
+    """Return the axes in which jobs differ. A variant stands for the parameters that it changes."""
+    axes = varying_keys(job.coordinates for job in jobs)
+    settings = varying_keys(map(full_settings, jobs))
+    if sweep.variant_key in axes:
+        changed = {key for values in sweep.variants.values() for key in values}
+        named = [key for key in settings if key in changed and key not in axes]
+        return [key for key in axes if key != sweep.variant_key] + named or axes
+    return axes or settings
 
 
 def _with_twins(

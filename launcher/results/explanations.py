@@ -71,6 +71,7 @@ def _explain_job(entry: Scored | Unscored, cell: Cell, metric: str) -> Explanati
     reading = entry.reading
     if reading is None:
         return without_source
+    doubts = [f"It has {doubt}." for doubt in reading.doubts]
     return replace(
         without_source,
         files=reading.files,
@@ -78,4 +79,5 @@ def _explain_job(entry: Scored | Unscored, cell: Cell, metric: str) -> Explanati
         step_key=reading.step_key,
         attempt=job.output.attempts if reading.is_from_last_attempt else None,
         dropped=reading.dropped,
+        findings=findings + doubts,
     )

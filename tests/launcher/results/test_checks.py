@@ -77,6 +77,34 @@ def test_only_a_declared_length_that_others_reached_makes_a_job_short(
     assert (group.n, group.not_counted.get("short", 0)) == (3 - short, short)
 
 
+def test_a_setting_whose_seeds_all_end_early_is_noted(logged):
+    axes = {"algo": ["a", "b"], **SEEDS}
+    sweep = logged(
+        lambda job: WHOLE[: 3 if job["algo"] == "b" else 10],
+        exclusive=axes,
+        base={"total_steps": 10_000},
+    )
+    report = gs.report(sweep)
+    [note] = report.notes
+    assert "far before the declared length, which other settings reached: 3 jobs" in note
+    assert {job.params["algo"] for job in report.explain() if job.findings} == {"b"}
+    assert gs.report(sweep, early_stop=True).notes == gs.report(sweep, at=2000).notes == []
+
+
+def test_with_no_declared_length_a_seed_that_ends_early_is_noted(logged):
+    [note] = gs.report(logged(third([1000, 2000]))).notes
+    assert "most other seeds end: 1 job" in note
+    assert gs.report(logged(lambda job: WHOLE[: 3 * job["seed"]], name="each")).notes == []
+
+
+def test_a_twin_among_variants_names_the_parameter_that_its_variant_changes(study):
+    ablate = {"narrow": {"width": 8}, "slow": {"lr": 2}}
+    sweep = study(
+        lambda job: noise(job["lr"], job["seed"]), base={"lr": 1}, exclusive=SEEDS, ablate=ablate
+    )
+    assert [group.no_effect for group in gs.report(sweep).groups] == [["width"], ["width"], []]
+
+
 def test_different_declared_lengths_are_no_finding(logged):
     sweep = logged(
         lambda job: [job["total_steps"] * n // 4 for n in (1, 2, 3, 4)],
@@ -88,7 +116,7 @@ def test_different_declared_lengths_are_no_finding(logged):
 
 def test_twins_name_the_parameter_that_had_no_effect(study):
     axes = {"norm": [True, False], "lr": [1, 2], **SEEDS}
-    sweep = study(lambda job: noise(job["lr"], job["seed"]), exclusive=axes)
+    sweep = study(lambda job: noise(job["lr"], job["seed"]), exclusive=axes, style="negate")
     report = gs.report(sweep)
     assert [(group.n, group.no_effect) for group in report.groups] == [(3, ["norm"])] * 4
     assert report.notes[0].startswith("norm had no effect on r in 12 jobs")
