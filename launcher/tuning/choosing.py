@@ -2,9 +2,10 @@
 
 import bisect
 import functools
+import itertools
 import math
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .points import Dimension, dimensions_of
 from .rules.base import Choose, in_order
@@ -17,6 +18,8 @@ _REFIT_AFTER_GROWTH = 1.2
 _MAX_CATEGORIES = 32  # a parameter with more is a name, and teaches nothing about other candidates
 _MIN_GROUP = 3
 _PASSES = 6
+_NOISE = 0.5  # the share of the variance in ranks that the settings are not expected to explain
+_PRIOR_WEIGHT = 0.1
 _CURVATURE_SCALE = 0.8  # a bend is expected to be a little weaker than a slope
 
 Column = list[float]
@@ -53,7 +56,7 @@ class Surrogate:
         if results >= self._next_fit:
             self._next_fit = _REFIT_AFTER_GROWTH * results
             predictions = self._predictions()
-            self._best_first = sorted(search.untried, key=lambda each: -predictions[each])
+            self._best_first = sorted(search.untried, key=lambda each: -predictions.get(each, 0))
         return next(each for each in self._best_first if each in search.untried)
 
     @functools.cached_property
@@ -63,30 +66,25 @@ class Surrogate:
         return [list(_columns(each, candidates)) for each in dimensions_of(self._search)]
 
     def _predictions(self) -> dict[int, float]:
-        columns = [column for of_parameter in self._features for column in of_parameter]
-        targets: Column = []
-        observed: list[Column] = [[] for _ in columns]
-        for weight, scores in self._groups():
-            rows = [self._row_of[candidate] for candidate in scores]
-            targets += _centred(_normal_scores(list(scores.values())), weight)
-            for column, values in zip(columns, observed, strict=True):
-                values += _centred([column[row] for row in rows], weight)
-        # With this penalty, the parameters together are expected to explain half of the variance.
-        coefficients = _ridge(observed, targets, penalty=len(self._features))
-        return {
-            candidate: sum(map(operator.mul, coefficients, (column[row] for column in columns)))
-            for candidate, row in self._row_of.items()
-        }
+        groups = list(self._scores_by_rung())
+        rows = [[self._row_of[candidate] for candidate in scores] for scores in groups]
+        targets = _centred(_normal_scores(list(scores.values())) for scores in groups)
+        observed = [
+            [_centred([column[row] for row in group] for group in rows) for column in columns]
+            for columns in self._features
+        ]
+        coefficients = list(itertools.chain(*_ridge(observed, targets)))
+        by_row = zip(*itertools.chain(*self._features), strict=True)
+        predictions = (sum(map(operator.mul, coefficients, row)) for row in by_row)
+        return dict(zip(self._row_of, predictions, strict=False))
 
-    def _groups(self) -> Iterator[tuple[float, Mapping[int, float]]]:
-        """Yield each rung's weight and scores. A longer run says more about a full one."""
+    def _scores_by_rung(self) -> Iterator[Mapping[int, float]]:
+        """Yield the scores at each rung up to full length. A lost candidate is last at the first."""
         search = self._search
-        for rung in range(search.first_full_rung + 1):
-            scores = dict(search.smoothed_scores(rung))
-            if rung == 0:
-                scores |= dict.fromkeys(search.lost, WORST)
-            if len(scores) >= _MIN_GROUP:
-                yield rung + 1, scores
+        yield {**search.smoothed_scores(0), **dict.fromkeys(search.lost, WORST)}
+        for rung in range(1, search.first_full_rung + 1):
+            if len(search.scored[rung]) >= _MIN_GROUP:
+                yield search.smoothed_scores(rung)
 
 
 def _columns(dimension: Dimension, candidates: Sequence[int]) -> Iterator[Column]:
@@ -117,22 +115,36 @@ def _normal_scores(scores: Sequence[float]) -> Column:
     return [quantile(twice_rank / (2 * len(scores))) for twice_rank in twice_ranks]
 
 
-def _centred(values: Column, weight: float) -> Column:
-    """Take out a rung's mean, and scale so that least squares gives its rows this weight."""
-    mean = sum(values) / len(values)
-    scale = math.sqrt(weight)
-    return [scale * (value - mean) for value in values]
+def _centred(groups: Iterable[Column]) -> Column:
+    """Join groups of numbers, with each group's own mean taken out."""
+    joined = []
+    for values in groups:
+        mean = sum(values) / len(values)
+        joined += [value - mean for value in values]
+    return joined
 
 
-def _ridge(columns: Sequence[Column], targets: Column, penalty: float) -> list[float]:
-    """Return the coefficients of a ridge regression, found by coordinate descent."""
-    coefficients = [0.0] * len(columns)
-    squares = [sum(map(operator.mul, column, column)) for column in columns]
+def _ridge(parameters: Sequence[Sequence[Column]], targets: Column) -> list[list[float]]:
+    """Return the coefficients of each parameter's columns, found by coordinate descent.
+
+    Few parameters usually matter, so each has its own penalty, which is estimated as the fit goes
+    on. This is MacKay's automatic relevance determination.
+    """
+    coefficients = [[0.0] * len(columns) for columns in parameters]
+    prior = (1 - _NOISE) / max(1, len(parameters))
+    variances = [prior] * len(parameters)
     residuals = targets
     for _ in range(_PASSES):
-        for number, column in enumerate(columns):
-            slope = sum(map(operator.mul, column, residuals)) - penalty * coefficients[number]
-            change = slope / (squares[number] + penalty)
-            coefficients[number] += change
-            residuals = [rest - change * x for rest, x in zip(residuals, column, strict=True)]
+        for number, (columns, weights) in enumerate(zip(parameters, coefficients, strict=True)):
+            penalty = _NOISE / variances[number]
+            freedom = 0.0
+            for index, column in enumerate(columns):
+                square = sum(map(operator.mul, column, column))
+                slope = sum(map(operator.mul, column, residuals)) - penalty * weights[index]
+                change = slope / (square + penalty)
+                weights[index] += change
+                residuals = [rest - change * x for rest, x in zip(residuals, column, strict=True)]
+                freedom += square / (square + penalty)
+            explained = sum(weight**2 for weight in weights)
+            variances[number] = (explained + _PRIOR_WEIGHT * prior) / (freedom + _PRIOR_WEIGHT)
     return coefficients

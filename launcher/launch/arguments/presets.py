@@ -1,6 +1,6 @@
-"""Finding a switch that is off in the script, but that the command or a config file turns on.
+"""Finding a value that is left out of the command, but that the command or a config file sets.
 
-Leaving a False out of the command is then not enough.
+The script's own default is then not what the job runs with.
 """
 
 import re
@@ -13,41 +13,57 @@ from ...loading.documents import read_document, read_text
 from ...loading.request import Request
 from ...planning.sweep import program_words
 from ...text import near_path
-from .flags import plain_name
+from .flags import UNKNOWN, plain_name
 from .parsers import Parser
 from .problems import Passed, use_style
 
-_TRUE = r"(true|yes|on|1)"
 _CONFIG_FLAG = re.compile(r"conf|cfg")
 
 
 def preset_problems(
     request: Request, passed: Sequence[Passed], parser: Parser
 ) -> Iterator[tuple[str, str]]:
-    """Yield the key of each False that is left out although it is turned on, with the problem."""
+    """Yield the key of each False or None that is left out and set elsewhere, and the problem."""
     for each in passed:
-        if each.value is not False or not each.style.drops_false:
+        if each.value is False and each.style.drops_false:
+            problem = _false_problem(each, request, parser)
+        elif each.value is None and not each.style.arguments(each.key, None):
+            problem = _none_problem(each, request, parser)
+        else:
             continue
-        place = _where_turned_on(each.key, request, parser)
-        if place:
-            advice = "Turn it off there, and pass True for the jobs that need it."
-            for flag in parser.flags(each.key):
-                if flag.false_style:
-                    advice = use_style(flag.false_style, each)
-            opening = f"{each.key}=False would be left out of the command"
-            yield each.key, f"{opening}, but {place} turns it on. {advice}"
+        if problem:
+            yield each.key, f"{each.key}={each.value} would be left out of the command, {problem}"
 
 
-def _where_turned_on(key: str, request: Request, parser: Parser) -> str | None:
-    """Return the command or the file that turns a switch on, in a job that has it False."""
+def _false_problem(passed: Passed, request: Request, parser: Parser) -> str | None:
+    place: str | None = "the command itself"
+    if not _has_flag(" ".join(program_words(request.experiment.sweep)), passed.key):
+        place = _file_that_sets(passed, request, parser)
+    if place is None:
+        return None
+    advice = "Turn it off there, and pass True for the jobs that need it."
+    for flag in parser.flags(passed.key):
+        if flag.false_style:
+            advice = use_style(flag.false_style, passed)
+    return f"but {place} turns it on. {advice}"
+
+
+def _none_problem(passed: Passed, request: Request, parser: Parser) -> str | None:
+    for flag in parser.flags(passed.key):
+        path = flag.none_text and _file_that_sets(passed, request, parser)
+        if path:
+            return f"but {path} sets it. To pass None, write the text {flag.none_text!r}."
+    return None
+
+
+def _file_that_sets(passed: Passed, request: Request, parser: Parser) -> str | None:
+    """Return a file that gives the parameter another value, in a job that leaves it out."""
     directory = str(request.experiment.directory)
     command = program_words(request.experiment.sweep)
-    if _has_flag(" ".join(command), key):
-        return "the command itself"
 
     def setting_files(words: Sequence[str], command_length: int = 0) -> list[str]:
         paths = named_files(words, command_length, directory)
-        return [near_path(path) for path in paths if _turns_on(Path(path), key)]
+        return [near_path(path) for path in paths if _overrides(Path(path), passed)]
 
     for_all_jobs = setting_files(command, len(command))
     given = {plain_name(parameter.key) for parameter in request.grid.parameters}
@@ -62,37 +78,44 @@ def _where_turned_on(key: str, request: Request, parser: Parser) -> str | None:
     files = {each.arguments: setting_files(each.arguments) for each in request.grid.parameters}
     if any(files.values()):
         for job in request.jobs:
-            for parameter in job.parameters:
-                if files.get(parameter.arguments) and job.params.get(key) is False:
-                    return files[parameter.arguments][0]
+            paths = [path for each in job.parameters for path in files.get(each.arguments, ())]
+            if paths and job.params.get(passed.key, UNKNOWN) is passed.value:
+                return paths[0]
     return None
 
 
-def _turns_on(path: Path, key: str) -> bool:
-    """Return whether a config file, or a file of flags, sets a key to True."""
+def _overrides(path: Path, passed: Passed) -> bool:
+    """Return whether a config file, or a file of flags, turns a False on or replaces a None."""
     if path.suffix in (".py", ".sh"):  # A script may mention a flag without passing it.
         return False
     try:
-        if path.suffix in (".yaml", ".yml", ".json"):
-            return _is_true_in(read_document(path), plain_name(key))
-        text = re.sub(r"#.*", "", read_text(path))
+        values = _values_in_file(path, passed.key)
     except SweepError:
         return False
-    assignment = rf"^\s*{_name_pattern(key)}\s*[=:]\s*{_TRUE}\s*$"
-    return _has_flag(text, key) or re.search(assignment, text, re.I | re.M) is not None
+    if passed.value is None:
+        return any(str(value).lower() not in ("none", "null") for value in values)
+    return any(str(value).lower() in ("true", "yes", "on", "1") for value in values)
 
 
-def _is_true_in(document: object, name: str) -> bool:
-    """Return whether a name is True in a mapping. A dotted name may be in nested mappings."""
+def _values_in_file(path: Path, key: str) -> list[object]:
+    if path.suffix in (".yaml", ".yml", ".json"):
+        return list(_values_in(read_document(path), plain_name(key)))
+    text = re.sub(r"#.*", "", read_text(path))
+    if _has_flag(text, key):
+        return [True]
+    return re.findall(rf"(?m)^\s*{_name_pattern(key)}\s*[=:]\s*(\S+)", text)
+
+
+def _values_in(document: object, name: str) -> Iterator[object]:
+    """Yield a name's values in a mapping. A dotted name may be in nested mappings."""
     if not isinstance(document, dict):
-        return False
+        return
     for key, value in document.items():
         plain = plain_name(str(key))
-        if plain == name and re.fullmatch(_TRUE, str(value), re.I):
-            return True
-        if name.startswith(f"{plain}.") and _is_true_in(value, name.removeprefix(f"{plain}.")):
-            return True
-    return False
+        if plain == name:
+            yield value
+        elif name.startswith(f"{plain}."):
+            yield from _values_in(value, name.removeprefix(f"{plain}."))
 
 
 def _has_flag(text: str, key: str) -> bool:

@@ -25,7 +25,6 @@ REDUCTION_FACTOR = 3
 _MIN_FAILURES_TO_GIVE_UP = 4
 _MAX_FAILURES_TO_GIVE_UP = 10
 _MAX_LATE_FAILURES = 3  # of promoted candidates, for a search that has used its budget
-_PACE = 0.8  # the share of its quota so far that a rung fills before the one below is complete
 _FINALISTS = 2
 _MIN_BUDGET_FOR_FINAL = 6  # as a multiple of the final's price
 _EPSILON = 1e-9
@@ -61,18 +60,12 @@ class Halving(Rule):
         return [(count, count * level.price) for count, level in zip(openings, levels, strict=True)]
 
     def _next(self) -> Ask | None:
-        """Keep the rungs in step, and otherwise fill the lower ones first."""
+        """Fill lower rungs first, so that each choice is made among as many as can be."""
         budget = Budget(self.search)
         if self._is_hopeless(budget):
             return None
         levels = self._levels(budget)
         openings = self._plan(levels, budget, reserve=budget.repeat_cost())
-        for rung in range(self.search.first_full_rung, 0, -1):
-            # What candidates show at higher rungs helps to choose those that are still to come.
-            due = _PACE * len(self.search.scored[rung - 1]) / REDUCTION_FACTOR
-            if levels[rung].arrived + 1 <= due and levels[rung].waiting and openings[rung] > 1:
-                candidate, _ = self._first_in_line(rung)
-                return self._ask(candidate, rung)
         if openings[0]:
             return self._ask(self._choose(self.search), 0)
 

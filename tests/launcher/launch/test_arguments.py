@@ -244,6 +244,16 @@ def test_false_is_not_left_out_if_a_config_file_turns_it_on(here, flags, name, o
     assert planned(False, command=command, key="use_x") == []
 
 
+def test_none_is_not_left_out_if_a_config_file_sets_a_field_that_takes_it(here):
+    Path("train.py").write_text(JSONARGPARSE.replace("list[int] = [1]", "float | None = None"))
+    command = "{python} train.py --config c.yaml"
+    Path("c.yaml").write_text("x: 0.1")
+    with pytest.raises(SweepError, match=r"c\.yaml sets it. To pass None, write the text 'null'"):
+        planned(None, command=command)
+    Path("c.yaml").write_text("x: null")
+    assert planned(None, command=command) == []
+
+
 def test_only_the_config_files_of_the_jobs_with_false_matter(here):
     Path("train.py").write_text(tyro_script("bool = False"))
     Path("on.yaml").write_text("x: true")
