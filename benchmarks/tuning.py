@@ -9,8 +9,10 @@ setting is 0 and the best is 1. Also times one decision with 10,000 jobs in a ru
 """
 
 import argparse
+import bisect
 import dataclasses
 import functools
+import math
 import statistics
 import tempfile
 import time
@@ -28,10 +30,15 @@ from gen_sweep.launcher import Sweep
 from gen_sweep.launcher.backends.registry import read_allocations
 from gen_sweep.launcher.launch.drafts import from_request
 from gen_sweep.launcher.loading.request import Choice, make_request
+from gen_sweep.launcher.metrics.curves import Curve
+from gen_sweep.launcher.metrics.rungs import smoothed_score
+from gen_sweep.launcher.parameters.jobs import Role
+from gen_sweep.launcher.parameters.metric import Metric
 from gen_sweep.launcher.records.attempts import Claim, Outcome
 from gen_sweep.launcher.records.plans import planned
 from gen_sweep.launcher.store.plans import write_plan
 from gen_sweep.launcher.store.processes import identify
+from gen_sweep.launcher.tuning.choosing import chooser_for
 from gen_sweep.launcher.tuning.records import Result, Trial, step_of, stored_step
 from gen_sweep.launcher.tuning.rules import rule_for
 from gen_sweep.launcher.tuning.rules.base import in_order
@@ -47,6 +54,15 @@ class Table(NamedTuple):
     steps: np.ndarray
     points: np.ndarray
     """Each setting's columns as ranks from 0 to 1. One that does not apply is 0.5."""
+    settings: list[dict]
+    """Each setting's parameters, without those that do not apply."""
+
+
+class Job(NamedTuple):
+    id: tuple[int, int]
+    """The setting's row, and the seed."""
+    role: Role
+    coordinates: dict
 
 
 def draft_of(**settings):
@@ -59,53 +75,77 @@ def draft_of(**settings):
     )
 
 
-@functools.lru_cache(1)
-def planned_search(count: int, seeds: int, budget: int, steps: int, columns: tuple):
-    _, plan, jobs = draft_of(
-        exclusive={"seed": range(seeds)},
-        aligned={"row": range(count), **{f"x{n}": column for n, column in enumerate(columns)}},
-        tune={"budget": budget, "steps": steps},
-    )
-    for job in jobs:
-        del job.coordinates["row"]  # which the sampler must not see
-    return plan, jobs
+@functools.cache
+def search_setup(seeds: int, budget: int, steps: int):
+    axes = {"x": [0, 1], "seed": range(seeds)}
+    _, plan, _ = draft_of(exclusive=axes, tune={"budget": budget, "steps": steps})
+    return plan.search_setup
 
 
-def ours(table: Table, budget: int, resumes: bool = True, sampler: bool = False) -> int:
-    """One worker, whose jobs pause at their first evaluation from the rung on."""
+def ours(table: Table, budget: int, resumes=True, chooser=chooser_for, all_settings=False) -> int:
+    """One worker, whose jobs pause at their first evaluation from the rung on.
+
+    The rule chooses among as many settings as `search` would draw for this budget.
+    """
     count, seeds, _ = table.returns.shape
-    columns = tuple(map(tuple, table.points.T.tolist())) if sampler else ()
-    plan, jobs = planned_search(count, seeds, budget, int(table.steps[-1]), columns)
-    search, trials = Standings(plan.search_setup, jobs), defaultdict(Trial)
-    rule = rule_for(search, Sampler(search) if sampler else in_order)
-    steps, measure = table.steps.tolist(), plan.search_setup.measure
-
-    def index(step: float) -> int:
-        return min(int(np.searchsorted(steps, step)), len(steps) - 1)
-
+    steps = table.steps.tolist()
+    setup = search_setup(seeds, budget, steps[-1])
+    if not all_settings:
+        count = min(count, setup.tuning.draws_needed(None))
+    jobs = (
+        Job((row, seed), Role("", row, 0, seed), table.settings[row])
+        for row in range(count)
+        for seed in range(seeds)
+    )
+    search, trials = Standings(setup, jobs), defaultdict(Trial)
+    rule = rule_for(search, chooser(search))
     ranking = []
     while ask := rule.next():
         for job_id in ask.jobs:
-            trial, params = trials[job_id], search.jobs[job_id].params
-            curve = table.returns[params["row"], params["seed"]]
-            trial.asked, attempt = step_of(ask.step), len(trial.results) + 1
-            if trial.asked in search.of_job[job_id].scores:
-                continue
-            before = trial.results[attempt - 1].step if resumes and attempt > 1 else 0
-            reached = steps[index(trial.asked)]
-            rungs = {
-                rung.step for rung in search.rungs if rung.step <= reached or reached == steps[-1]
-            }
-            scores = [(stored_step(step), finite(curve[index(step)])) for step in rungs]
-            state, cost = "done" if END in rungs else "paused", (reached - before) / steps[-1]
-            facts = state, cost, reached, ask.step, scores, None, attempt > 1 and not resumes, 0
-            trial.results[attempt] = Result(job_id, attempt, plan.id, measure, *facts)
+            trial = trials[job_id]
+            trial.asked = step_of(ask.step)
+            if trial.asked not in search.of_job[job_id].scores:
+                run_job(job_id, trial, setup, steps, table.returns[job_id].tolist(), resumes)
         search.update(trials, ask.jobs)
-        if budget - 2 < search.spent <= budget + 1e-6:
+        if budget - 3 < search.spent <= budget + 1e-6:
             ranking = search.ranking()
-    # Late pauses may take the rule a little past its budget. What it learns there does not count.
-    ranking = ranking if search.spent > budget + 1e-6 else search.ranking()
-    return search.jobs[search.candidates[ranking[0][0]][0]].params["row"]
+    # Failures may take the rule a little past its budget. What it learns there does not count.
+    if search.spent <= budget + 1e-6:
+        ranking = search.ranking()
+    return ranking[0][0] if ranking else 0
+
+
+def run_job(job_id, trial: Trial, setup, steps: list, values: list, resumes: bool) -> None:
+    """Add the result of one more attempt, as a worker would measure it."""
+
+    def index(step: float) -> int:
+        return min(bisect.bisect_left(steps, step), len(steps) - 1)
+
+    attempt, reached = len(trial.results) + 1, steps[index(trial.asked)]
+    before = trial.results[attempt - 1].step if resumes and attempt > 1 else 0
+    rungs = {step for step, _ in setup.tuning.rungs if step <= reached or reached == steps[-1]}
+    logged = [point for point in zip(steps, values, strict=True) if math.isfinite(point[1])]
+    curve = Curve([step for step, _ in logged], [value for _, value in logged])
+    scores = {step: finite(values[index(step)]) for step in rungs}
+    trial.results[attempt] = Result(
+        job=job_id,
+        attempt=attempt,
+        plan="1-0",
+        measure=setup.measure,
+        state="done" if END in rungs else "paused",
+        cost=(reached - before) / steps[-1],
+        step=reached,
+        asked=stored_step(trial.asked),
+        scores=[(stored_step(step), score) for step, score in scores.items()],
+        smoothed=[
+            (stored_step(step), smoothed_score(curve, Metric("return"), step))
+            for step, score in scores.items()
+            if score is not None
+        ],
+        best=None,
+        restarted=attempt > 1 and not resumes,
+        time=0,
+    )
 
 
 def finite(value: float) -> float | None:
@@ -152,12 +192,14 @@ def optuna_hyperband(table: Table, budget: int) -> int:
 
 RULES = {
     "gen-sweep": ours,
-    "gen-sweep, a script that cannot resume": lambda *given: ours(*given, resumes=False),
+    "gen-sweep, choosing among all settings": functools.partial(ours, all_settings=True),
+    "gen-sweep, a script that cannot resume": functools.partial(ours, resumes=False),
+    "gen-sweep, trying draws in order": functools.partial(ours, chooser=lambda _: in_order),
     "Random search, 1 seed": random_search,
-    "Random search, 3 seeds": lambda *given: random_search(*given, seeds=3),
+    "Random search, 3 seeds": functools.partial(random_search, seeds=3),
     "Optuna's TPE with Hyperband": optuna_hyperband,
 }
-WITH_SAMPLER = {"gen-sweep with its sampler": lambda *given: ours(*given, sampler=True)}
+WITH_SAMPLER = {"gen-sweep with TPE": functools.partial(ours, chooser=Sampler, all_settings=True)}
 
 
 def worth(path: Path, name: str, budget: int, repeats: int) -> list[float]:
@@ -168,11 +210,16 @@ def worth(path: Path, name: str, budget: int, repeats: int) -> list[float]:
         rankdata(stored["settings"], axis=0, nan_policy="omit"),
     )
     points = np.nan_to_num((ranks - 0.5) / np.isfinite(ranks).sum(0).clip(1), nan=0.5)
+    settings = [
+        {str(column): value for column, value in enumerate(row) if not math.isnan(value)}
+        for row in stored["settings"].tolist()
+    ]
+    steps = stored["steps"]
     count, seeds, _ = returns.shape
     for _ in range(repeats):
         order = generator.permutation(count)
         shuffled = returns[order][:, generator.permutation(seeds)]
-        table = Table(shuffled[:, : seeds // 2], stored["steps"], points[order])
+        table = Table(shuffled[:, : seeds // 2], steps, points[order], [settings[n] for n in order])
         held_out = shuffled[:, seeds // 2 :, -1].mean(1)
         held_out = np.nan_to_num(held_out, nan=np.nanmin(held_out))
         winner = (RULES | WITH_SAMPLER)[name](table, budget)
@@ -218,12 +265,17 @@ def main() -> None:
     parser.add_argument("--peer-repeats", type=int, default=30, help="for Optuna, which is slow")
     parser.add_argument("--budgets", type=int, nargs="+", default=[16, 32, 64])
     parser.add_argument("--sampler", action="store_true", help="also our rule with tune's sampler")
+    parser.add_argument(
+        "--only", nargs="+", choices=[*RULES, "decisions"], metavar="RULE", help="of the rows"
+    )
     arguments = parser.parse_args()
     if not (paths := sorted(arguments.folder.glob("*.npz"))):
         parser.error(f"{arguments.folder} has no .npz files")
     print(f"{'rule':40}{'budget':>7}{'mean':>7}{'± se':>7}   by task")
     with ProcessPoolExecutor() as pool:
         for name in RULES | (WITH_SAMPLER if arguments.sampler else {}):
+            if arguments.only and name not in arguments.only:
+                continue
             is_slow = "Optuna" in name or name in WITH_SAMPLER
             repeats = (
                 min(arguments.peer_repeats, arguments.repeats) if is_slow else arguments.repeats
@@ -239,7 +291,8 @@ def main() -> None:
                 print(
                     f"{name:40}{budget:7}{worths.mean():7.3f}{error:7.3f}   {by_task}", flush=True
                 )
-    time_decisions()
+    if not arguments.only or "decisions" in arguments.only:
+        time_decisions()
 
 
 if __name__ == "__main__":

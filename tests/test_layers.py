@@ -11,7 +11,17 @@ from support.lab import REPOSITORY
 
 LAUNCHER_LAYERS = [
     *("errors", "text", "runtime", "recorder"),
-    *("parameters", "tuning", "planning", "loading", "records", "store", "state", "code"),
+    *(
+        "parameters",
+        "tuning",
+        "planning",
+        "source_code",
+        "loading",
+        "records",
+        "store",
+        "state",
+        "code",
+    ),
     *("metrics", "gpus", "launch", "worker", "backends"),
     *("results", "api", "cli", "compat"),
 ]

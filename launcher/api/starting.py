@@ -21,6 +21,7 @@ from ..backends.registry import (
 )
 from ..errors import SweepError
 from ..launch.drafts import Draft, plan_of
+from ..launch.present import record_present_settings
 from ..launch.reconciling import brought_up_to_date, only_as_needed
 from ..launch.relaunching import on_this_machine
 from ..launch.stops import void_other_copies, withdraw_on_hosts
@@ -145,6 +146,9 @@ def launch(parts: Sequence[Part], options: Options, wait: bool = False) -> Launc
         return Launch(True, last.folder.path, _ids(parts), [], None, last.request, script)
 
     parts = _in_one_session(_reconciled(parts))
+    for part in parts:
+        if part.draft.request:
+            record_present_settings(part.draft.request)
     ended = _start(parts, backends, options, wait)
     ok = not any(started.failures for started in starts)
     if ended is None:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..recorder.gen_sweep_recorder import Recorder, content_hash, masked
 from ..records.code import Acceptance, AcceptedEdit, CodeFile
+from ..source_code.imports import imported_files, imports_in, reachable
 from ..store import files
 from ..store.code import read_copy
 from .fingerprints import fingerprint
-from .imports import imported_files, imports_in, reachable
 from .stage import Difference, StageCode
 
 

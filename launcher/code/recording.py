@@ -10,13 +10,13 @@ from ..recorder import gen_sweep_recorder as recorder
 from ..records.attempts import Outcome
 from ..records.code import Setup
 from ..records.plans import Plan
+from ..source_code.named import likely_files, named_by_scripts, named_files
 from ..state.inputs import Assignment
 from ..store import files
 from ..store.code import write_setup
 from ..store.folder import RunFolder
 from ..store.job_folders import is_ours, modified_files
 from ..store.processes import this_host
-from .named import likely_files, named_by_scripts, named_files
 from .usage import Entry, Usage, Versions
 from .variables import secrets_in, variables_of
 

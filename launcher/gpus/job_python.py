@@ -9,8 +9,8 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..code.imports import files_of, reachable
 from ..records.plans import Program
+from ..source_code.imports import files_of, reachable
 
 _PYTHON = re.compile(r"python[0-9.]*")
 _SEARCH_PATH_FLAGS = re.compile(r"-[ESIs]+")

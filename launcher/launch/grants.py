@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..code.named import named_files
 from ..errors import SweepError
 from ..records.plans import Plan, planned
+from ..source_code.named import named_files
 from ..state.states import NOT_LAUNCHED, LastAttempt, StateName
 from ..state.study import Study
 from ..store import files

@@ -18,6 +18,7 @@ from ..planning.stage_overrides import keys_by_stage
 from ..planning.stages import is_stage_name, last_stages
 from ..planning.sweep import Sweep
 from ..tuning.draws import read_search
+from .present import present_sources
 from .user_code import explaining_errors, running_user_code
 
 
@@ -140,7 +141,11 @@ class Experiment:
         else:
             context = explaining_errors(self.path)
         with context:
-            return expand(self.sweep, str(self.directory), overrides, upstream)
+            sources = None
+            # Another tool's file keeps that tool's meaning, in which all candidates are draws.
+            if self.sweep.tune is not None and not self.is_foreign:
+                sources = present_sources(self.sweep, self.directory, self.run_folder)
+            return expand(self.sweep, str(self.directory), overrides, upstream, sources)
 
     def error(self, message: str) -> SweepError:
         """Return an error whose message starts with the experiment's path."""

@@ -22,6 +22,7 @@ from .binding import Binder, Upstream
 from .conditional import ConditionalSearch
 from .defaults import Defaults
 from .needs import OPENING
+from .present import Present, Settings, Sources
 from .replacements import Replacement, Replacements
 from .rules import Exclusions, GoodConfig, Refiner, Templates
 from .sampling import loses_seeds, point_identity, sample_jobs
@@ -55,6 +56,8 @@ class Grid:
     """The values that each variant changes, by its name."""
     parameters: Sequence[Parameter] = ()
     """Each distinct parameter, once. Some may have been overridden in every job."""
+    present: Settings | None = None
+    """The present settings of a tuned search, if they were looked for."""
 
     def as_upstream(self, sweep: Sweep, run_folder: PurePath) -> Upstream:
         """Return this grid as a later stage that needs it sees it."""
@@ -72,10 +75,12 @@ def expand(
     directory: str,
     overrides: Overrides | None = None,
     upstream: Mapping[str, Upstream] | None = None,
+    sources: Sources | None = None,
 ) -> Grid:
     """Return the jobs of a sweep that runs in `directory`.
 
-    `overrides` holds the values of `--set`, and `upstream` the stages that the sweep needs.
+    `overrides` holds the values of `--set`, and `upstream` the stages that the sweep needs. With
+    `sources`, a tuned search also gets its present settings as a candidate.
     """
     overrides = overrides or {}
     renderer = Renderer(directory, read_style(sweep.style), sweep.positional)
@@ -136,8 +141,17 @@ def expand(
     if sweep.tune is None:
         return grid
     keys = Keys(axis_keys, sweep.good_config_key, seeds, list(axes.searched), axes.fresh_seeds)
-    jobs, tuning = _assign_roles(sweep, jobs, keys)
-    searches = search_ids(jobs, tuning, read_metrics(sweep.metric)[0])
+    first: list[Job] = []
+    if sources and axes.searched and not read_tune(sweep.tune).early_terminate:
+        present = Present(sweep, renderer, sources)
+        first = builder.jobs_at(present.points(jobs, list(axes.searched)))
+        grid = replace(grid, present=present.settings)
+    drawn = {job.id for job in jobs}
+    added = [job for job in first if job.id not in drawn]
+    jobs, tuning = _assign_roles(sweep, [*jobs, *added], keys, {job.id for job in first})
+    # A search is named by its draws alone, so that a script's defaults are in no later stage's ids.
+    named_by = [job for job in jobs if job.id in drawn]
+    searches = search_ids(named_by, tuning, read_metrics(sweep.metric)[0])
     return replace(grid, jobs=jobs, tuning=tuning, searches=searches)
 
 
@@ -197,8 +211,26 @@ class _JobBuilder:
                 self.add(job.point, name)
         return list(self.jobs.values())[count_before:]
 
+    def jobs_at(self, points: Iterable[Point]) -> list[Job]:
+        """Return the jobs at these points, which may or may not be among those added."""
+        jobs = {job.id: job for job in filter(None, map(self._build, points))}
+        return [job._replace(position=job.position + n) for n, job in enumerate(jobs.values())]
+
     def add(self, point: Point, variant: str = FULL) -> bool:
         """Add the job at a point. Return False if a rule drops it, or if it is a duplicate."""
+        job = self._build(point, variant)
+        if job is None:
+            return False
+        if job.id in self.jobs:
+            # The values of an inactive axis are meant to merge.
+            if all(parameter.key in job.coordinates for parameter in point):
+                self.duplicates.append(job)
+            return False
+        self.jobs[job.id] = job
+        return True
+
+    def _build(self, point: Point, variant: str = FULL) -> Job | None:
+        """Return the job at a point, or None if a rule drops it."""
         # This runs up to a million times, so it calls only the rules that the sweep uses.
         sweep = self._sweep
         # `ablate` and `--set` have the last word, so they apply again after each rule.
@@ -228,7 +260,7 @@ class _JobBuilder:
             else:
                 ruled = rules(parameters)
             if ruled is None:
-                return False
+                return None
             parameters = ruled
 
         needs = None
@@ -240,13 +272,7 @@ class _JobBuilder:
         if sweep.defaults:
             identifying = self.defaults.identifying(arranged)
         job_id = self._job_id(identifying, needs_identity)
-        job = Job(job_id, arranged, point, len(self.jobs), None, needs)
-        if job_id in self.jobs:
-            if len(point) == len(coordinates):  # Values of an inactive axis are meant to merge.
-                self.duplicates.append(job)
-            return False
-        self.jobs[job_id] = job
-        return True
+        return Job(job_id, arranged, point, len(self.jobs), None, needs)
 
     def _apply_rules(
         self, point: Point, fixed_keys: Collection[str], pinned: Parameters, parameters: Parameters
@@ -322,7 +348,9 @@ def _check_seed_keys(seeds: Collection[str], jobs: Iterable[Job]) -> None:
             raise SweepError(f"seed_key has {key!r}, which is no parameter. {suggest(key, known)}")
 
 
-def _assign_roles(sweep: Sweep, jobs: list[Job], keys: Keys) -> tuple[list[Job], Tuning]:
+def _assign_roles(
+    sweep: Sweep, jobs: list[Job], keys: Keys, first: Collection[str]
+) -> tuple[list[Job], Tuning]:
     """Check that the sweep can be tuned. Return its jobs with their roles, and its tuning."""
     tuning = read_tune(sweep.tune)
     if not sweep.metric:
@@ -332,4 +360,4 @@ def _assign_roles(sweep: Sweep, jobs: list[Job], keys: Keys) -> tuple[list[Job],
         raise SweepError(
             f"tune needs {min(misplaced)!r} as an axis of exclusive, and not in search."
         )
-    return tuned(jobs, tuning, keys, sweep.trials)
+    return tuned(jobs, tuning, keys, sweep.trials, first)

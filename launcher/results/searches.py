@@ -375,21 +375,42 @@ def _notes(history: _History, plan: Plan, is_over: bool) -> list[str]:
     notes = []
     if standings.restarted:
         notes.append("The script starts again after a pause, and those steps count too.")
-    steps = standings.tuning.steps
-    last_steps = [result.step for result in history.results if result.state == "done"]
-    if steps and last_steps:
-        last = max(last_steps)
-        if not 0.75 < last / steps < 1.25:
-            notes.append(
-                f"tune's steps is {number_text(steps)}, but jobs end at step {number_text(last)}, "
-                "so the rungs are misplaced. Correct it, or name the metric's step."
-            )
+    last = _wrong_length(history, plan)
+    if last is not None:
+        steps = number_text(standings.tuning.steps or 0)
+        notes.append(
+            f"tune's steps is {steps}, but jobs end at step {number_text(last)}, "
+            "so the rungs are misplaced. Correct it, or name the metric's step."
+        )
     measure = plan.search_setup.measure
     if any(result.measure != measure and result.cost for result in history.results):
         notes.append("Some of the budget went on another metric or goal. Raise it for this one.")
     if is_over and not standings.scored[standings.first_full_rung]:
         notes.append("No candidate has finished a run, so there is no winner.")
     return notes
+
+
+def _wrong_length(history: _History, plan: Plan) -> float | None:
+    """Return the step at which jobs end, if that shows that tune's `steps` is wrong."""
+    standings = history.standings
+    steps = standings.tuning.steps
+    ends: dict[int, float] = {}
+    for result in history.results:
+        if result.state == "done":
+            candidate = standings.roles[result.job].candidate
+            ends[candidate] = max(result.step, ends.get(candidate, 0))
+    if not (steps and ends):
+        return None
+    last = max(ends.values())
+    if last >= 1.25 * steps:
+        return last
+    if last > 0.75 * steps or plan.metric.early_stop or standings.furthest_step > last:
+        return None
+    # One candidate that ends short may have stopped itself.
+    is_shared = sum(end >= 0.95 * last for end in ends.values()) > 1
+    if is_shared or last < standings.rungs[0].step < steps:
+        return last
+    return None
 
 
 def _bins(points: Iterable[tuple[Any, float]]) -> list[tuple[Any, Any, float]]:

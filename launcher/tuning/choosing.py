@@ -79,7 +79,7 @@ class Surrogate:
         return dict(zip(self._row_of, predictions, strict=False))
 
     def _scores_by_rung(self) -> Iterator[Mapping[int, float]]:
-        """Yield the scores at each rung up to full length. A lost candidate is last at the first."""
+        """Yield the scores at each rung up to full length. At the first, the lost are last."""
         search = self._search
         yield {**search.smoothed_scores(0), **dict.fromkeys(search.lost, WORST)}
         for rung in range(1, search.first_full_rung + 1):

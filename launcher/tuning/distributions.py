@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from ..errors import SweepError, suggest
 from ..parameters import checks
+from ..parameters.conditions import sort_key
 from ..parameters.ranges import number_in, range_values
-from ..parameters.values import as_number
+from ..parameters.values import as_number, plain_value
 from .when import WHEN, read_when
 
 Quantiles = Callable[[float], Any]
@@ -19,6 +20,7 @@ Quantiles = Callable[[float], Any]
 
 _RANGE_KEYS = ("from", "to", "log", "step")
 _ROUNDING = 2e-5  # how far a draw's probability may move, so that its value has fewer digits
+_PROBE_MARGIN = 1e-7  # as a share of a range, since probes stop just short of its ends
 _BETA_SAMPLES = 1 << 15
 _VALUES_PROBED = 1000
 
@@ -118,6 +120,25 @@ def possible_values(where: str, spec: Any) -> list[Any]:
     probabilities = [(number + 0.5) / _VALUES_PROBED for number in range(_VALUES_PROBED)]
     values = map(quantiles(where, spec), [1e-9, *probabilities, 1 - 1e-9])
     return list({repr(value): value for value in values}.values())
+
+
+def as_drawn(where: str, spec: Any, value: Any) -> Any:
+    """Return a value in the form that a draw would give it, or None if `spec` does not allow it."""
+    if value is None:
+        return None
+    possible = possible_values(where, spec)
+    for choice in possible:
+        if sort_key(plain_value(choice, where, nests=True)) == sort_key(value):
+            return choice
+    number = as_number(value)
+    is_range = isinstance(spec, Mapping) and not {"values", "count", "step", "q"} & spec.keys()
+    if not is_range or type(number) not in (int, type(possible[0])):
+        return None
+    low, high = min(possible), max(possible)
+    margin = _PROBE_MARGIN * (high - low)
+    if low - margin <= number <= high + margin:
+        return number
+    return None
 
 
 def _read_range(where: str, spec: Mapping[str, Any]) -> Quantiles:

@@ -47,11 +47,12 @@ class Keys(NamedTuple):
 
 
 def tuned(
-    jobs: Sequence[Job], tuning: Tuning, keys: Keys, trials: int | None
+    jobs: Sequence[Job], tuning: Tuning, keys: Keys, trials: int | None, first: Collection[str]
 ) -> tuple[list[Job], Tuning]:
     """Give each job its role, and fill in the settings that depend on the jobs.
 
-    Return the jobs in the order in which they are tried, and `tuning` as a plan stores it.
+    Return the jobs in the order in which they are tried, and `tuning` as a plan stores it. The
+    candidates of the jobs whose ids are in `first` come before all others.
     """
     # The jobs of one candidate differ only in these keys.
     replicate_keys: set[str] = set()
@@ -64,7 +65,7 @@ def tuned(
         ]
     else:
         replicate_keys = {keys.task, *keys.seeds, *_seed_followers(_in_grid_order(jobs), keys)}
-        with_roles = _assign_roles(jobs, tuning, keys, replicate_keys)
+        with_roles = _assign_roles(jobs, tuning, keys, replicate_keys, first)
     all_keys = dict.fromkeys([*keys.axes, *keys.searched])
     candidate_keys = [key for key in all_keys if key not in replicate_keys]
     return with_roles, _complete_settings(tuning, with_roles, trials, candidate_keys)
@@ -95,10 +96,14 @@ def _in_grid_order(jobs: Sequence[Job]) -> list[Job]:
 
 
 def _assign_roles(
-    jobs: Sequence[Job], tuning: Tuning, keys: Keys, replicate_keys: Collection[str]
+    jobs: Sequence[Job],
+    tuning: Tuning,
+    keys: Keys,
+    replicate_keys: Collection[str],
+    first: Collection[str],
 ) -> list[Job]:
     """Return the jobs with their roles, sorted by candidate."""
-    candidate_of = _number_candidates(jobs, keys, replicate_keys)
+    candidate_of = _number_candidates(jobs, keys, replicate_keys, first)
     task_numbers: dict[str, int] = {}
     seeds_seen: Counter[tuple[str, int, bool]] = Counter()
     with_roles = []
@@ -127,7 +132,7 @@ def _assign_roles(
 
 
 def _number_candidates(
-    jobs: Sequence[Job], keys: Keys, replicate_keys: Collection[str]
+    jobs: Sequence[Job], keys: Keys, replicate_keys: Collection[str], first: Collection[str]
 ) -> dict[str, int]:
     """Return the number of each job's candidate, by job id.
 
@@ -137,7 +142,7 @@ def _number_candidates(
         jobs = _interleave_draws(_in_grid_order(jobs), replicate_keys, keys.searched)
     numbers: dict[str, int] = {}
     candidate_of = {}
-    for job in jobs:
+    for job in sorted(jobs, key=lambda job: job.id not in first):
         settings = without(replicate_keys, job.coordinates)
         candidate_of[job.id] = numbers.setdefault(settings, len(numbers))
     return candidate_of

@@ -1,14 +1,13 @@
 """Refusing a launch whose script would not get a value as the experiment gives it."""
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...loading.present import script_parser
 from ...loading.request import Request
 from ...parameters.jobs import Parameter
 from ...parameters.styles import Style, read_style
 from ...planning.needs import PLACEHOLDER, split_name
-from ...planning.sweep import program_words
 from ...runtime import log
 
 _MOST_PROBLEMS = 5
@@ -30,13 +29,11 @@ def check_arguments(request: Request, is_listing: bool = False) -> None:
 
 def _check_stage(stage: Request, doubtful: list[_Doubtful], is_listing: bool) -> None:
     # Many launches have nothing to check, and are spared these imports.
-    from .parsers import Parser
     from .presets import preset_problems
     from .problems import Passed, default_in_place_of_none, problem_with
 
     experiment = stage.experiment
-    python_path = experiment.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
-    parser = Parser(program_words(experiment.sweep), experiment.directory, python_path)
+    parser = script_parser(experiment.sweep, experiment.directory)
     if is_listing and not parser.is_readable:
         return
     passed = [Passed(*each) for each in doubtful]

@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...code.named import named_files
 from ...errors import SweepError
 from ...loading.documents import read_document, read_text
 from ...loading.request import Request
 from ...planning.sweep import program_words
+from ...source_code.flags import UNKNOWN, plain_name
+from ...source_code.named import named_files
+from ...source_code.parsers import Parser
 from ...text import near_path
-from .flags import UNKNOWN, plain_name
-from .parsers import Parser
 from .problems import Passed, use_style
 
 _CONFIG_FLAG = re.compile(r"conf|cfg")

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from ...parameters.styles import Style
+from ...source_code.flags import UNKNOWN, Flag
+from ...source_code.parsers import Parser
 from ...text import value_text
-from .flags import UNKNOWN, Flag
-from .parsers import Parser
 
 _SAME_FOR_ONE_ITEM = {"words", "commas", "repeat"}
 

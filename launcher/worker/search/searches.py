@@ -99,7 +99,7 @@ class Searches:
         return True
 
     def send_on(self, job_id: str) -> bool:
-        """Send a job that has reached its rung further with no pause, if that is what comes next."""
+        """Send a job that has reached its rung further with no pause, if its turn has come."""
         rule = self._rules[job_id]
         while rule in self.open.values() and self.can_rank(rule.search.roles[job_id].search):
             ask = rule.next()

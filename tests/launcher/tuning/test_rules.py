@@ -1,5 +1,7 @@
 """The rules of tuning, with jobs that are only numbers."""
 
+import itertools
+import math
 import random
 from collections import defaultdict
 from dataclasses import replace
@@ -12,10 +14,9 @@ from gen_sweep.launcher import Sweep
 from gen_sweep.launcher.launch.drafts import from_request
 from gen_sweep.launcher.loading.request import Choice, make_request
 from gen_sweep.launcher.records.plans import planned
+from gen_sweep.launcher.tuning.choosing import chooser_for
 from gen_sweep.launcher.tuning.records import Ask, Result, Trial, step_of, stored_step
 from gen_sweep.launcher.tuning.rules import rule_for
-from gen_sweep.launcher.tuning.rules.base import in_order
-from gen_sweep.launcher.tuning.sampler import Sampler
 from gen_sweep.launcher.tuning.settings import END
 from gen_sweep.launcher.tuning.standings import Standings
 
@@ -25,13 +26,14 @@ class Simulation:
 
     def __init__(self, score, tune, resumes=True, gap=10, trials=None, metric="r", **grid):
         tune = tune if "early_terminate" in tune else {"steps": 100, **tune}
-        sweep = Sweep("s", "true", metric=metric, tune=tune, **grid)
+        draws = grid.pop("grid_trials", None)
+        sweep = Sweep("s", "true", metric=metric, tune=tune, trials=draws, **grid)
         draft = from_request(make_request(sweep, Choice(None, None, None, None, False)))
         self.plan, self.trials = replace(draft.plan, id="1-0"), trials or defaultdict(Trial)
         jobs = (planned(job, None) for job in draft.batches[0].jobs)
         self.search = Standings(self.plan.search_setup, jobs)
         self.search.update(self.trials, list(self.trials))
-        self.rule = rule_for(self.search, Sampler(self.search) if "sampler" in tune else in_order)
+        self.rule = rule_for(self.search, chooser_for(self.search))
         self.score, self.resumes, self.gap = score, resumes, gap
 
     def decide(self, ask):
@@ -66,8 +68,8 @@ class Simulation:
         )
         self.search.update(self.trials, [job_id])
 
-    def run(self, workers=1, seed=0, is_stuck=lambda _: False, late=0):
-        """`late` is the share of pauses that come 20 steps after their rung."""
+    def run(self, workers=1, seed=0, is_stuck=lambda _: False, late=0, delays=(20,)):
+        """`late` is the share of pauses that come after their rung, by one of `delays` steps."""
         rng = random.Random(seed)
         while True:
             while len(self.search.open) < workers and (ask := self.rule.next()):
@@ -77,9 +79,9 @@ class Simulation:
                 return self
             job_id = rng.choice(free[:workers])
             is_late = late and rng.random() < late
-            self.finish(job_id, is_late and min(100, self.trials[job_id].asked + 20))
-            if ask := self.rule.going_on(job_id):
-                self.decide(ask)
+            self.finish(
+                job_id, is_late and min(100, self.trials[job_id].asked + rng.choice(delays))
+            )
 
     @property
     def tried(self):
@@ -114,13 +116,68 @@ def test_the_budget_holds_and_the_best_that_was_tried_wins(
     assert search.spent <= budget + workers
     if resumes and gap == 10:
         assert search.spent <= budget + 1e-6
-        assert run.winner["x"] == max(x for x in run.tried if x % 7 != 6)
-    has_finished = bool(search.scored[2])
-    assert has_finished or workers > 1
+    assert run.winner["x"] == max(x for x in run.tried if x % 7 != 6) and search.scored[2]
     fresh = [job for job in search.jobs if search.roles[job].seed < 0 and run.trials[job].asked]
-    assert [search.jobs[job].params["x"] for job in fresh] == [run.winner["x"]] * (
-        confirm * has_finished
-    )
+    assert [search.jobs[job].params["x"] for job in fresh] == [run.winner["x"]] * confirm
+
+
+@pytest.mark.parametrize("budget", [1, 2, 3, 4, 5, 6, 7, 8, 10, 13])
+def test_on_curves_that_never_cross_the_best_that_was_tried_always_wins(budget):
+    cases = itertools.product([1, 2, 3, 4, 8], [0, 0.3, 1], [True, False], [2, 4, 9, 20])
+    for seed, (workers, late, resumes, count) in enumerate(cases, 1000 * budget):
+        rng = random.Random(seed)
+        quality = rng.sample(range(count), count)
+
+        def score(params, step, quality=quality):
+            return (quality[params["x"]] - 5) * step + 7 * params["seed"]
+
+        grid = axes(count, seeds=rng.choice([1, 2, 4]))
+        run = Simulation(score, {"budget": budget}, resumes, shuffle_seed=seed, **grid)
+        search = run.run(workers, seed, late=late, delays=(10, 30, 70)).search
+        case = workers, late, resumes, count, seed
+        assert run.winner["x"] == max(run.tried, key=quality.__getitem__), case
+        assert search.ranking()[0][1] >= search.first_full_rung, case
+        if resumes and not late:
+            assert search.spent <= budget + 1e-6, case
+        assert search.spent <= budget + workers + 1, case
+
+
+def test_candidates_that_all_fail_late_do_not_take_the_search_far_past_its_budget():
+    run = Simulation(lambda p, step: p["x"] if step < 100 else None, {"budget": 8}, **axes(40))
+    assert 7 < run.run().search.spent <= 8 + 3 and not run.search.scored[2]
+
+
+def test_after_the_leader_candidates_go_up_by_their_smoothed_scores():
+    run = Simulation(lambda p, _: p["x"], {"budget": 4}, shuffle_seed=None, **axes(8, 1))
+    for x in range(8):
+        [job_id] = run.search.jobs_at(x, 0)
+        run.decide(Ask([job_id], 30))
+        run.finish(job_id)
+        results = run.trials[job_id].results
+        results[1] = replace(results[1], smoothed=[(30, -abs(x - 2))])
+        run.search.update(run.trials, [job_id])
+    promoted = []
+    for _ in range(2):
+        run.decide(ask := run.rule.next())
+        promoted.append(run.search.jobs[ask.jobs[0]].params["x"])
+    assert promoted == [7, 2]
+
+
+@pytest.mark.parametrize("goal", ["max", "min"])
+def test_new_candidates_gather_where_earlier_ones_have_scored_well(goal):
+    def score(params, _step):
+        loss = abs(math.log10(params["lr"]) + 3) + (params["kind"] != "b")
+        return loss if goal == "min" else -loss
+
+    search = {
+        "lr": {"from": 1e-6, "to": 1.0, "log": True},
+        "kind": ["a", "b", "c"],
+        "idle": {"from": 0.0, "to": 1.0, "when": {"kind": "a"}},
+    }
+    tune = {"budget": 40, "rungs": [[1, 1]]}
+    run = Simulation(score, tune, metric=f"r:{goal}", search=search, grid_trials=256).run()
+    tried = [run.search.jobs[job].params for job, trial in run.trials.items() if trial.asked]
+    assert len(tried) == 40 and sum(abs(score(params, 0)) < 1 for params in tried) > 15  # not 4
 
 
 @pytest.mark.parametrize("budget", [12, 16, 40])
@@ -181,14 +238,14 @@ def test_one_slow_job_holds_up_no_rung_and_can_still_win():
 
 
 def test_a_larger_budget_goes_on_from_a_smaller():
-    def score(params, _step):
-        return params["x"]
+    def score(params, _step):  # no smooth model finds the best of these at once
+        return params["x"] * 37 % 99
 
     small = Simulation(score, {"budget": 10}, shuffle_seed=None, **axes(99)).run()
     same = Simulation(score, {"budget": 10}, trials=small.trials, shuffle_seed=None, **axes(99))
     assert same.rule.next() is None
     large = Simulation(score, {"budget": 30}, trials=small.trials, shuffle_seed=None, **axes(99))
-    assert 27 < large.run().search.spent <= 30 and large.winner["x"] > small.winner["x"]
+    assert 27 < large.run().search.spent <= 30 and score(large.winner, 0) > score(small.winner, 0)
 
 
 def test_across_tasks_no_tasks_scale_decides():

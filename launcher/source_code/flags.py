@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import dataclass
 
-from ...parameters.styles import ListForm
+from ..parameters.styles import ListForm
 
 ONE_WORD: tuple[ListForm, ...] = ("commas", "json", "literal")
 

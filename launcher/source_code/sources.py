@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...code.imports import files_of, reachable
-from ...code.named import named_by_scripts, named_files
-from ...text import near_path
+from ..text import near_path
+from .imports import files_of, reachable
+from .named import named_by_scripts, named_files
 
 _MODULE = re.compile(r"(?<!\S)-m\s+([\w.]+)")
 _BUNDLED = "gen_sweep.algorithms"

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...parameters.styles import ListForm
+from ..parameters.styles import ListForm
 from .flags import (
     ONE_WORD,
     TAKES_NONE,
