@@ -11,17 +11,8 @@ from support.lab import REPOSITORY
 
 LAUNCHER_LAYERS = [
     *("errors", "text", "runtime", "recorder"),
-    *(
-        "parameters",
-        "tuning",
-        "planning",
-        "source_code",
-        "loading",
-        "records",
-        "store",
-        "state",
-        "code",
-    ),
+    *("parameters", "tuning", "planning", "source_code", "loading"),
+    *("records", "store", "state", "code"),
     *("metrics", "gpus", "launch", "worker", "backends"),
     *("results", "api", "cli", "compat"),
 ]

@@ -66,6 +66,9 @@ class Halving(Rule):
             return None
         levels = self._levels(budget)
         openings = self._plan(levels, budget, reserve=budget.repeat_cost())
+        if budget.repeat_cost() and self._can_test_resuming(levels, openings):
+            candidate, _ = self._first_in_line(1)
+            return self._ask(candidate, 1)
         if openings[0]:
             return self._ask(self._choose(self.search), 0)
 
@@ -82,6 +85,16 @@ class Halving(Rule):
                     return self._ask(candidate, rung)
             incoming = openings[rung] + level.running
         return None
+
+    def _can_test_resuming(self, levels: Sequence[_Level], openings: Sequence[int]) -> bool:
+        """Return whether to promote a candidate ahead of time, to see if the script resumes.
+
+        If it does not, promotions cost more, and that must be known before the first rung is full.
+        """
+        second = levels[1]
+        has_places_to_spare = openings[1] > second.arrived + REDUCTION_FACTOR
+        has_choice = second.waiting >= 2 * REDUCTION_FACTOR
+        return has_places_to_spare and has_choice and not second.running and second.arrived < 2
 
     def _ask(self, candidate: int, rung: int) -> Ask:
         search = self.search
@@ -219,8 +232,8 @@ def _openings(levels: Sequence[_Level], quotas: Sequence[int]) -> list[int]:
 
 
 def _topped_up(levels: Sequence[_Level], openings: list[int], left: float) -> list[int]:
-    """Spend what the rounding of quotas has left over, on the lowest rungs that can take it."""
-    for rung, level in enumerate(levels):
+    """Spend what the rounding of quotas has left over, on the highest rungs that can take it."""
+    for rung, level in reversed(list(enumerate(levels))):
         while _cost(levels, openings) + level.price <= left + _EPSILON:
             quotas = [each.arrived + count for each, count in zip(levels, openings, strict=True)]
             quotas[rung] += 1

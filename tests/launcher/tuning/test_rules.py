@@ -239,7 +239,7 @@ def test_one_slow_job_holds_up_no_rung_and_can_still_win():
 
 def test_a_larger_budget_goes_on_from_a_smaller():
     def score(params, _step):  # no smooth model finds the best of these at once
-        return params["x"] * 37 % 99
+        return random.Random(params["x"]).random()
 
     small = Simulation(score, {"budget": 10}, shuffle_seed=None, **axes(99)).run()
     same = Simulation(score, {"budget": 10}, trials=small.trials, shuffle_seed=None, **axes(99))
