@@ -53,7 +53,27 @@ def declared_flags(script: Script) -> Iterator[list[Flag]]:
                 sharing = [c for c in calls if c is call or _option_names(c) != _option_names(call)]
                 default = _argparse_default(sharing[0], set_defaults.get(destination))
                 flags += _argparse_flags(script, source, call, sharing, default)
-        yield flags
+        yield flags or list(_switches_in_argv(source))
+
+
+def _switches_in_argv(source: Source) -> Iterator[Flag]:
+    """Yield each switch that a script with no parser looks for, as in `"--fast" in sys.argv`."""
+    # A flag that is named anywhere else may be followed by a value, and so have any default.
+    in_calls = {
+        argument.value
+        for call in source.calls
+        for argument in call.args
+        if isinstance(argument, ast.Constant)
+    }
+    for node in ast.walk(source.tree):
+        match node:
+            case ast.Compare(ast.Constant(str(option)), [ast.In()], [words]):
+                is_switch = option.startswith("--") and option not in in_calls
+                if is_switch and source_of(words) in ("sys.argv", "sys.argv[1:]"):
+                    name = plain_name(option)
+                    yield Flag(
+                        name, source.place(node), False, None, _ONLY_TURNS_ON, is_switch=True
+                    )
 
 
 def _flags_made_in_a_loop(source: Source) -> Iterator[Flag]:
