@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 from ..metrics.curves import mean_and_std
+from ..tuning.student import student_quantile
 from .stats import (
     SIGNIFICANCE,
     Estimate,
@@ -18,7 +19,6 @@ from .stats import (
     Sides,
     Strata,
     interquartile_mean,
-    student_quantile,
     thresholds,
     win_rate,
 )

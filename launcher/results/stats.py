@@ -4,16 +4,14 @@ A *stratum* is one task's scores, with one score for each run.
 """
 
 import bisect
-import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..metrics.curves import mean_and_std
+from ..tuning.student import student_tails
 
 SIGNIFICANCE = 0.05
-_INTEGRATION_STEPS = 200
-_BISECTIONS = 30
 _PROFILE_POINTS = 100
 
 Strata = Sequence[Sequence[float]]
@@ -81,28 +79,4 @@ def welch_p_value(first: Sequence[float], second: Sequence[float]) -> float:
     freedom = 1 / (
         (error_1 / error) ** 4 / (len(first) - 1) + (error_2 / error) ** 4 / (len(second) - 1)
     )
-    return _student_tails(abs(mean_1 - mean_2) / error, freedom)
-
-
-@functools.lru_cache(4096)
-def student_quantile(significance: float, freedom: float) -> float:
-    """Return the t beyond which Student's distribution has this probability, in both tails."""
-    low, high = 0.0, math.pi / 2  # t is the tangent of this angle, so no t is out of reach
-    for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        if _student_tails(math.tan(middle), freedom) > significance:
-            low = middle
-        else:
-            high = middle
-    return math.tan(high)
-
-
-def _student_tails(t: float, freedom: float) -> float:
-    """Return the probability that Student's t, with these degrees of freedom, lies beyond ±t."""
-    # With t = sqrt(freedom) tan(angle), Student's density is a power of cos(angle).
-    width = math.atan(t / math.sqrt(freedom)) / _INTEGRATION_STEPS
-    area = width * sum(
-        math.cos((step + 0.5) * width) ** (freedom - 1) for step in range(_INTEGRATION_STEPS)
-    )
-    scale = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(math.pi)
-    return max(0.0, 1 - 2 * scale * area)
+    return student_tails(abs(mean_1 - mean_2) / error, freedom)

@@ -9,7 +9,8 @@ from scipy import stats
 
 from gen_sweep.launcher.results.intervals import estimate, improvement, profile
 from gen_sweep.launcher.results.significance import significance_among
-from gen_sweep.launcher.results.stats import student_quantile, welch_p_value
+from gen_sweep.launcher.results.stats import welch_p_value
+from gen_sweep.launcher.tuning.student import student_quantile
 
 
 @pytest.mark.parametrize("freedom", [1, 1.5, 2, 4.3, 30, 2000])
