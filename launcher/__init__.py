@@ -24,6 +24,7 @@ _LAZY = {
     "api.reports": ("best", "curves", "report"),
     "api.outcomes": ("Curves", "Point", "Report", "Winner", "Winners"),
     "results.searches": ("Search",),
+    "results.settling": ("Comparison",),
     "results.explanations": ("Explanation",),
     "backends.protocol": ("Finding", "HostsChecked", "Leftover", "Started", "Waiting"),
     "results.formats.records": ("Group",),
@@ -34,6 +35,7 @@ __all__ = [
     "ActionFailed",
     "Chunk",
     "CodeVersion",
+    "Comparison",
     "Curves",
     "Explanation",
     "Finding",
@@ -98,6 +100,7 @@ if TYPE_CHECKING:
     from .results.explanations import Explanation
     from .results.formats.records import Group
     from .results.searches import Search
+    from .results.settling import Comparison
 else:
 
     def __getattr__(name: str) -> Any:

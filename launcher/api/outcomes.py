@@ -14,6 +14,7 @@ from ..results.formats.good_config import as_python, as_yaml
 from ..results.formats.records import Group, as_groups
 from ..results.importances import ParameterRanking, rankings
 from ..results.searches import Search
+from ..results.settling import Comparison
 from ..results.stats import ProfilePoint
 from ..results.table import Table, Tables
 from ..results.winners import Verdict
@@ -70,6 +71,11 @@ class Report(_FromTable):
         """Return each search's parameters in order of importance, with or without `tune`."""
         return rankings(self.table)
 
+    @property
+    def comparisons(self) -> list[Comparison]:
+        """With `settle`, how each column of each task stands against its baseline."""
+        return [cell.comparison for table in self.tables for cell in table.cells if cell.comparison]
+
     def explain(self) -> list[Explanation]:
         """Return each score's source: its file, key, step and attempt, and anything dropped."""
         return [explanation for table in self.tables for explanation in explain(table)]
@@ -85,7 +91,9 @@ class Report(_FromTable):
     def to_pandas(self) -> "pandas.DataFrame":
         """Return a row for each group: its task and settings, then sweep, n, mean and the rest."""
         rows = [(group.params | group.settings, vars(group)) for group in self.groups]
-        result_names = ("sweep", "metric", "n", *_FLOAT_COLUMNS, "best", "diverged")
+        result_names = ["sweep", "metric", "n", *_FLOAT_COLUMNS, "best", "diverged"]
+        if self.table.layout.is_sequential:
+            result_names += ["verdict", "verdict_seeds", "seeds_needed"]
         frame = as_frame(rows, parameter_keys(self.table), result_names)
         return frame.astype(dict.fromkeys(_FLOAT_COLUMNS, float))
 

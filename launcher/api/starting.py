@@ -24,6 +24,7 @@ from ..launch.drafts import Draft, plan_of
 from ..launch.present import record_present_settings
 from ..launch.reconciling import brought_up_to_date, only_as_needed
 from ..launch.relaunching import on_this_machine
+from ..launch.settling import is_spare
 from ..launch.stops import void_other_copies, withdraw_on_hosts
 from ..loading.experiment import Experiment
 from ..loading.request import Request
@@ -34,11 +35,13 @@ from ..state.reasons import why_unfinished
 from ..state.states import FINISHED, JobStatus, StateName
 from ..store.folder import RunFolder
 from ..store.plans import read_plans, session_name
+from ..text import near_path
 from .advice import advice
 from .waiting import Awaited, wait_for
 
 if TYPE_CHECKING:
     from ..results.searches import RungSummary
+    from ..results.settling import Comparison
 
 
 @dataclass(frozen=True)
@@ -79,11 +82,22 @@ class Launch:
 
 
 def expected_rungs(request: Request) -> "list[RungSummary]":
-    if not (request.grid.tuning and request.jobs):
+    tuning = request.grid.tuning
+    if not (tuning and request.jobs) or tuning.settle:
         return []
     from ..results.searches import forecast
 
     return forecast(plan_of(request), [planned(job, None) for job in request.jobs])
+
+
+def planned_comparisons(request: Request) -> "list[Comparison]":
+    """Return the comparisons that a request with `settle` is for, as they are before any seed."""
+    tuning = request.grid.tuning
+    if not (tuning and tuning.settle):
+        return []
+    from ..results.settling import sides_of
+
+    return [sides.compare({}, (), "") for sides in sides_of(tuning.settle, request.jobs)]
 
 
 class Part(NamedTuple):
@@ -153,11 +167,14 @@ def launch(parts: Sequence[Part], options: Options, wait: bool = False) -> Launc
     ok = not any(started.failures for started in starts)
     if ended is None:
         return Launch(ok, last.folder.path, _ids(parts), starts, None, last.request)
+    for warning in _blocked_comparisons(ended):
+        log.warning(warning)
     counts = _count_endings(parts, ended)
     no_winners = list(_without_winners(ended))
     for reason in no_winners:
         log.warning(reason)
-    are_finished = all(status.is_finished for statuses in ended.values() for status in statuses)
+    every = (status for statuses in ended.values() for status in statuses)
+    are_finished = all(status.is_finished or _is_left_over(status) for status in every)
     ok = ok and are_finished and counts.keys() <= FINISHED and not no_winners
     return Launch(ok, last.folder.path, _ids(parts), starts, counts, last.request)
 
@@ -292,7 +309,8 @@ def _count_endings(parts: Sequence[Part], stages: Stages) -> Counter[StateName]:
     for folder, statuses in stages.items():
         for reason in why_unfinished(folder, statuses):
             log.warning(reason)
-        counts.update(status.state.name for status in statuses if not status.is_reserve)
+        wanted = (status for status in statuses if not (status.is_reserve or is_spare(status)))
+        counts.update(status.state.name for status in wanted)
         missing = _never_listed([part for part in parts if part.draft.folder == folder], statuses)
         if missing:
             counts["pending"] += len(missing)
@@ -314,14 +332,32 @@ def _never_listed(parts: Sequence[Part], statuses: Sequence[JobStatus]) -> set[s
     return missing.difference(unasked, withdrawn)
 
 
+def _is_left_over(status: JobStatus) -> bool:
+    """Return whether `settle` has finished a task without any need of this job."""
+    return is_spare(status) and not status.is_undecided
+
+
+def _blocked_comparisons(stages: Stages) -> Iterator[str]:
+    for folder, statuses in stages.items():
+        if any(status.plan.settling for status in statuses):
+            from ..results.settling import comparisons_of
+
+            everything = best_copies(open_study().look(), folder)
+            for comparison in comparisons_of(everything, {}, near_path(folder.path)):
+                if comparison.blocked:
+                    yield f"Open: {comparison.name}. {comparison.blocked}"
+
+
 def _without_winners(stages: Stages) -> Iterator[str]:
     for folder, statuses in stages.items():
-        names = {status.job.role.search for status in statuses if status.job.role}
+        tuned = (status for status in statuses if not status.plan.settling)
+        names = {status.job.role.search for status in tuned if status.job.role}
         if names:
             from ..results.searches import searches_of, why_no_winner
+            from ..results.settling import without_settling
 
             # All of the folder's jobs are read, because a rerun may await only part of a search.
-            searches = searches_of(best_copies(open_study().look(), folder))
+            searches = searches_of(without_settling(best_copies(open_study().look(), folder)))
             awaited = (search for search in searches if search.task in names)
             yield from why_no_winner(folder.name, awaited)
 

@@ -31,6 +31,7 @@ from .looking import backends_of, code_of, launched_jobs
 from .waiting import follow
 
 if TYPE_CHECKING:
+    from ..results import settling
     from ..results.searches import Search
 
 _WATCH_SECONDS = 2
@@ -140,8 +141,16 @@ class Overview:
     def searches(self) -> "list[Search]":
         """This has one search for each task that is tuned."""
         from ..results.searches import searches_of
+        from ..results.settling import without_settling
 
-        return searches_of(self._of_grid_or_live())
+        return searches_of(without_settling(self._of_grid_or_live()))
+
+    @property
+    def comparisons(self) -> "list[settling.Comparison]":
+        """With `settle`, this says how each column of each task stands against its baseline."""
+        from ..results.settling import comparisons_of
+
+        return comparisons_of(self._of_grid_or_live(), self.codes, self.typed)
 
     def in_grid(self, status: JobStatus) -> bool | None:
         if self.comparison is None:

@@ -30,6 +30,7 @@ from ..results.searches import why_no_winner
 from ..results.seed_axes import group_by
 from ..results.sweeps import IN_RESERVE, ReportJob, ReportSweep, from_folder, from_grid
 from ..results.table import METHODS, Layout, Table
+from ..results.verdicts import with_verdicts
 from ..runtime import gc_paused, log
 from ..state.grids import Flags, TodaysGrids
 from ..state.selection import SET_NEEDS_THE_FILE, Filters, Names, Selection
@@ -38,6 +39,10 @@ from ..text import count, split_names
 from .looking import backends_of, code_of, current_stages
 
 _MOST_DIGITS = 17
+_AS_IF_FIXED = (
+    "The noise is judged here as if the number of seeds had been fixed in advance, which settle "
+    "does not do. For a claim, take the verdicts of `report`."
+)
 
 
 @dataclass(frozen=True)
@@ -143,6 +148,9 @@ def make_tables(
         sweeps = {label: _sweep(source, question) for label, source in _by_label(sources).items()}
         groups, notes = _groups(sweeps, question, every_candidate=whole_curves)
         metrics = _choose_metrics(sweeps.values(), groups, question, only_one)
+        is_settled = any(sweep.sides for sweep in sweeps.values())
+        if is_settled and question.ranks:
+            notes.append(_AS_IF_FIXED)
         layout = Layout(
             digits=question.digits,
             sort=question.sort,
@@ -150,6 +158,7 @@ def make_tables(
             scale=scale,
             interval=question.interval,
             notes=notes,
+            is_sequential=is_settled and not (question.ranks or whole_curves),
         )
         tables = []
         for metric in metrics:
@@ -161,6 +170,9 @@ def make_tables(
             cells = score_groups(groups, scoring, whole_curves)
             if not whole_curves:
                 cells = checked_cells(cells, scoring, stops=not question.explain)
+            if layout.is_sequential:
+                is_pooled = question.group_by is not None or bool(question.ignore)
+                cells = with_verdicts(cells, scoring, is_pooled)
             if scale:
                 cells = normalized(cells, bounds)
             tables.append(Table(cells, scoring, layout))

@@ -22,6 +22,7 @@ from ..store.folder import RunFolder
 from ..store.processes import this_host
 from .environment import KNOWN_SAFE, carried
 from .scripts import with_aids
+from .settling import is_spare, with_more_to_run
 
 
 class Batch(NamedTuple):
@@ -96,8 +97,10 @@ class Draft:
             assert status.job.role
             search_id = status.plan.unit(status.job)
             newest[status.job.role.search] = search_id
-            if status.is_undecided or not status.is_finished:
+            if status.is_undecided or not (status.is_finished or is_spare(status)):
                 unfinished.add(search_id)
+        for batch in self.batches:
+            unfinished |= with_more_to_run(batch.plan, batch.jobs, self.statuses)
         return self.without_searches(set(newest.values()) - unfinished)
 
     def error(self, problem: str) -> SweepError:

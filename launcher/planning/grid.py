@@ -19,6 +19,7 @@ from ..tuning.settings import Tuning, read_tune
 from . import grid_warnings
 from .axes import Axes, Point, count_points, make_axes, points, random_points, varying_axes
 from .binding import Binder, Upstream
+from .columns import settled, settling_warnings
 from .conditional import ConditionalSearch
 from .defaults import Defaults
 from .needs import OPENING
@@ -46,7 +47,7 @@ class Grid:
     """The jobs that were left out because an earlier job has the same id."""
     tuning: Tuning | None = None
     searches: Mapping[str, str] = field(default_factory=dict)
-    """The id of each search, by the `Role.search` of its jobs. It is empty without `tune`."""
+    """The id of each search, by the `Role.search` of its jobs. `tune` and `settle` have them."""
     defaults: Mapping[str, Value] = field(default_factory=dict)
     replaced: Sequence[Replacement] = ()
     """The values of the sweep that `good_config` or a winner has replaced."""
@@ -83,6 +84,7 @@ def expand(
     `sources`, a tuned search also gets its present settings as a candidate.
     """
     overrides = overrides or {}
+    _refuse_settled_needs(upstream or {})
     renderer = Renderer(directory, read_style(sweep.style), sweep.positional)
     conditional = ConditionalSearch(sweep, overrides, renderer)
     axes = conditional.with_draws(make_axes(sweep, overrides, renderer))
@@ -138,9 +140,11 @@ def expand(
         variants=builder.variants.values(),
         parameters=list(renderer.rendered),
     )
-    if sweep.tune is None:
+    if sweep.tune is None and sweep.settle is None:
         return grid
     keys = Keys(axis_keys, sweep.good_config_key, seeds, list(axes.searched), axes.fresh_seeds)
+    if sweep.settle is not None:
+        return _with_comparisons(grid, sweep, keys, upstream or {})
     first: list[Job] = []
     if sources and axes.searched and not read_tune(sweep.tune).early_terminate:
         present = Present(sweep, renderer, sources)
@@ -153,6 +157,17 @@ def expand(
     named_by = [job for job in jobs if job.id in drawn]
     searches = search_ids(named_by, tuning, read_metrics(sweep.metric)[0])
     return replace(grid, jobs=jobs, tuning=tuning, searches=searches)
+
+
+def _with_comparisons(
+    grid: Grid, sweep: Sweep, keys: Keys, upstream: Mapping[str, Upstream]
+) -> Grid:
+    """Return the grid with the roles and the comparisons that `settle` gives it."""
+    jobs, tuning = settled(sweep, grid.jobs, keys, grid.variant_key)
+    assert tuning.settle
+    warnings = [*grid.warnings, *settling_warnings(tuning.settle, jobs, keys.seeds, upstream)]
+    searches = search_ids(jobs, tuning, read_metrics(sweep.metric)[0])
+    return replace(grid, jobs=jobs, warnings=warnings, tuning=tuning, searches=searches)
 
 
 class _JobBuilder:
@@ -324,6 +339,15 @@ def _add_random_jobs(
         is_new = builder.add(point)
         if is_new:
             groups.add(group)
+
+
+def _refuse_settled_needs(upstream: Mapping[str, Upstream]) -> None:
+    for name, stage in upstream.items():
+        if stage.sweep.settle is not None:
+            raise SweepError(
+                f"needs has {name}, whose settle may never run the seeds that a job here would "
+                f"need. Remove settle from {name}, or move it to this stage. Done jobs are kept."
+            )
 
 
 def _refuse_needs_placeholders(sweep: Sweep, renderer: Renderer) -> None:

@@ -102,6 +102,8 @@ class Searching:
     """The number of draws from `search`. Each draw is crossed with the grid."""
     tune: Annotated[Mapping[str, Any] | None, checks.mapping] = None
     """Find each task's best candidate within a `budget` of runs, pausing those that lag."""
+    settle: Annotated[Mapping[str, Any] | None, checks.mapping] = None
+    """Add seeds until each column has a verdict against a `baseline`. See docs/seeds.md."""
 
 
 @dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)

@@ -14,6 +14,7 @@ from ..parameters.ranges import is_range, range_values
 from ..parameters.shell import shell_program, split_command
 from ..tuning.distributions import quantiles
 from ..tuning.settings import read_tune
+from ..tuning.settling import read_settle
 from .settings import (
     CommandLine,
     Environment,
@@ -82,6 +83,8 @@ class Sweep(
         self._read_needs()
         if self.search or self.tune is not None:
             self._read_search()
+        if self.settle is not None:
+            self._check_settle()
 
     def _read_grids(self) -> None:
         main_grid = {"base": self.base, "exclusive": self.exclusive, "aligned": self.aligned}
@@ -131,6 +134,19 @@ class Sweep(
                     "start_from does not go with tune, whose rungs count steps from 0. "
                     "Pass the checkpoint as a parameter, with {needs.NAME}."
                 )
+
+    def _check_settle(self) -> None:
+        read_settle(self.settle)
+        if self.tune is not None:
+            raise SweepError(
+                "settle does not go with tune, whose winner is flattered by the seeds that chose "
+                "it. Put settle in a stage that needs this one, where '{needs.NAME.KEY}' is the "
+                "winner's value."
+            )
+        if not self.metric:
+            raise SweepError("settle needs the sweep's metric, such as metric='eval/return'.")
+        if self.sample is not None and not self.sample_groups:
+            raise SweepError("settle needs each column's every seed. Set sample_groups=True.")
 
     def _read_search(self) -> None:
         search = dict(self.search)

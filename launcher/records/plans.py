@@ -12,6 +12,7 @@ from ..parameters.seeds import seed_keys, without
 from ..planning.replacements import Replacement
 from ..planning.settings import Measure, Policy, Resources, Session
 from ..tuning.settings import Tuning
+from ..tuning.settling import Settling
 from ..tuning.standings import Setup
 
 
@@ -168,6 +169,13 @@ class Plan:
     @property
     def is_scheduled(self) -> bool:
         return self.scheduler is not None
+
+    @property
+    def settling(self) -> Settling | None:
+        """This is set if the plan's searches settle comparisons, and do not tune."""
+        if self.tuning is None:
+            return None
+        return self.tuning.settle
 
     @functools.cached_property
     def metric(self) -> Metric:

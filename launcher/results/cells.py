@@ -1,10 +1,8 @@
 """Scoring the jobs of each group. A group's scores and their summary are one cell of a report."""
 
 import functools
-import hashlib
 import math
 import re
-from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,19 +12,21 @@ from ..errors import SweepError
 from ..metrics.curves import Curve, mean_and_std
 from ..metrics.reading import Reading, metric_names, no_such_metric, read_metric
 from ..metrics.scores import Scoring
+from ..metrics.traces import trace_of
 from ..state.states import NOT_LAUNCHED
 from ..text import count, number_text
+from ..tuning import comparisons
 from .groups import SeedGroup
+from .settling import Comparison
 from .sweeps import STALE, ReportJob
 
 POINTS_KEPT = 300  # of each curve, once it is scored
 WITHOUT_METRIC = "done without the metric"
-DIVERGED = "diverged"
-SHORT = "short"
-TWIN = "twin"
+DIVERGED = comparisons.DIVERGED
+SHORT = comparisons.SHORT
+TWIN = comparisons.TWIN
 
 _JOBS_SEARCHED_FOR_NAMES = 20
-_MOST_VALUES_COUNTED = 10_000
 _FAILED_ON_NAN = re.compile(r"\bnans?\b|\bis -?inf\b|found invalid values", re.IGNORECASE)
 _NAN_OR_INF = re.compile(r"\b(nans?/infs?|infs?/nans?)\b", re.IGNORECASE)
 # A "nan" within a path, an address, a flag or quoted text is somebody's name, and no number.
@@ -53,15 +53,22 @@ class Scored:
     reading: Reading
     length: int
     """How many points the scored part of the curve had, before it was thinned."""
-    digest: bytes = b""
-    """This is the same for jobs whose whole curves are the same."""
-    distinct_values: int = 0
+    trace: comparisons.Trace
     finding: str | None = None
     """What the checks found about the job."""
 
     @property
     def curve(self) -> Curve:
         return self.reading.curve
+
+    @property
+    def digest(self) -> str:
+        """This is the same for jobs whose whole curves are the same."""
+        return self.trace.digest
+
+    @property
+    def distinct_values(self) -> int:
+        return self.trace.distinct_values
 
 
 @dataclass(frozen=True)
@@ -103,6 +110,10 @@ class Cell:
     """This describes two jobs of the cell's task whose steps are in different units."""
     has_mixed_units: bool = False
     """Whether those two jobs are the cell's own, so that it has no mean curve."""
+    comparison: Comparison | None = None
+    """With `settle`, this says how the cell stands against its baseline."""
+    is_baseline: bool = False
+    """Whether another cell's comparison is with this one."""
 
     @property
     def entries(self) -> list[Scored | Unscored]:
@@ -121,6 +132,10 @@ class Cell:
             labels.append("steps differ")
         if self.group.is_flattered:
             labels.append("tuning seeds")
+        if self.comparison:
+            labels.append(self.comparison.summary)
+        if self.is_baseline:
+            labels.append("baseline")
         return labels
 
     def without(self, reasons: Mapping[str, tuple[str, str | None]]) -> "Cell":
@@ -227,15 +242,13 @@ def _score_job(job: ReportJob, scoring: Scoring, whole_curve: bool) -> Scored | 
     if part is None or score_and_step is None:
         return Unscored(job, f"not at step {number_text(scoring.metric.at or 0)}", reading=reading)
     score, step = score_and_step
-    points = array("d", curve.steps).tobytes() + array("d", curve.values).tobytes()
     return Scored(
         job,
         score=score,
         step=step,
         reading=reading,
         length=len(part.values),
-        digest=hashlib.sha256(points).digest(),
-        distinct_values=len(set(curve.thinned(_MOST_VALUES_COUNTED).values)),
+        trace=trace_of(curve),
     )
 
 

@@ -1,10 +1,11 @@
 """The jobs that a report covers: today's grid, or all that a run folder has launched."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..code.study import JobCode
+from ..launch.settling import is_spare
 from ..loading.experiment import Experiment
 from ..metrics.progress import output_of
 from ..metrics.reading import Output
@@ -19,6 +20,7 @@ from ..store.folder import RunFolder
 from ..store.paths import command_of, with_needed
 from .inputs import UpstreamSettings
 from .searches import Search, searches_of, searches_of_grid
+from .settling import Sides, launched_sides, live_ids, sides_of, without_settling
 
 IN_RESERVE = "in reserve"
 STALE = "stale"
@@ -69,6 +71,10 @@ class ReportSweep:
     replaced: Sequence[Replacement] = ()
     has_search: bool = False
     """This is true if the sweep is known to draw its settings from `search`."""
+    sides: Sequence[Sides] = ()
+    """With `settle`, this has the jobs of each comparison."""
+    live: Collection[str] = ()
+    """With `settle`, these jobs can bring a comparison further without another launch."""
 
     def with_code_key(self, job: ReportJob) -> dict[str, Any]:
         """Return a job's parameters and its code, which is all that `--where` can ask about."""
@@ -100,7 +106,7 @@ def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus])
                     grid="today",
                 )
             )
-    return ReportSweep(
+    covered = ReportSweep(
         name=sweep.name,
         jobs=jobs,
         task_key=sweep.good_config_key,
@@ -110,9 +116,12 @@ def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus])
         replaced=grid.replaced,
         measure=sweep,
         outside=sum(not status.is_reserve for status in unmatched.values()),
-        searches=searches_of_grid(grid, statuses),
         has_search=bool(sweep.search) or any(status.plan.origin.search for status in statuses),
     )
+    if grid.tuning and grid.tuning.settle:
+        sides = sides_of(grid.tuning.settle, grid.jobs)
+        return replace(covered, sides=sides, live=live_ids(statuses))
+    return replace(covered, searches=searches_of_grid(grid, without_settling(statuses)))
 
 
 def from_folder(folder: RunFolder, statuses: Sequence[JobStatus]) -> ReportSweep:
@@ -142,8 +151,13 @@ def from_folder(folder: RunFolder, statuses: Sequence[JobStatus]) -> ReportSweep
         jobs.append(job)
     newest = plans[-1]
     searches: Sequence[Search] = ()
-    if newest.tuning:
-        searches = searches_of(statuses)
+    sides: Sequence[Sides] = ()
+    live: Collection[str] = ()
+    if newest.settling:
+        sides = launched_sides(statuses)
+        live = live_ids(statuses)
+    elif newest.tuning:
+        searches = searches_of(without_settling(statuses))
     return ReportSweep(
         name=folder.name,
         jobs=jobs,
@@ -155,6 +169,8 @@ def from_folder(folder: RunFolder, statuses: Sequence[JobStatus]) -> ReportSweep
         measure=newest.measure,
         searches=searches,
         has_search=bool(newest.origin.search),
+        sides=sides,
+        live=live,
     )
 
 
@@ -178,7 +194,7 @@ def _launched(folder: RunFolder, status: JobStatus, job: Job | PlannedJob, grid:
 
 
 def _state_in_report(status: JobStatus) -> str:
-    if status.is_reserve:
+    if status.is_reserve or is_spare(status):
         return IN_RESERVE
     if status.last.is_stale:
         return STALE

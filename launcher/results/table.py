@@ -15,7 +15,7 @@ from ..metrics.scores import Scoring
 from ..parameters.conditions import Condition, matches, sort_key
 from ..planning.needs import in_short
 from ..text import describe, printable, value_text
-from . import bootstrap, intervals
+from . import bootstrap, intervals, no_intervals
 from .across_tasks import AcrossTasks, Method
 from .cells import Cell
 from .normalization import OWN_SCALE, normalized
@@ -29,10 +29,12 @@ from .notes import (
 from .searches import Search
 from .significance import is_as_good
 from .stats import Estimate, ProfilePoint
+from .verdicts import verdict_notes, verdict_warnings
 
 ACROSS_TASKS = "IQM [95% CI]"
 WIN_RATE = "P(beats others) [95% CI]"
 OVER_BASELINE = "P(beats baseline) [95% CI]"
+_INTERVAL = " [95% CI]"
 BY_SCORE = "mean"
 METHODS: dict[str, Method] = {"student": intervals, "percentile": bootstrap}
 """The ways to compute intervals, by the name that `--interval` takes."""
@@ -70,6 +72,8 @@ class Layout:
     """How the scores were normalised, if they were."""
     interval: str = "student"
     notes: Sequence[str] = ()
+    is_sequential: bool = False
+    """Whether `settle` has let scores decide the number of seeds, which voids fixed tests."""
 
 
 class Table:
@@ -82,6 +86,8 @@ class Table:
         self.name = scoring.metric.name
         self.minimize = cells[0].minimize
         self.method = METHODS[layout.interval]
+        if layout.is_sequential:
+            self.method = no_intervals
         self.shares_scale = bool(layout.scale) or scoring.metric.shared_scale
         """Whether the scores of different tasks may be pooled."""
         self.sweeps = list({id(cell.group.sweep): cell.group.sweep for cell in cells}.values())
@@ -121,6 +127,10 @@ class Table:
             scoring += f", normalised by {self.layout.scale}"
         return printable(f"{self.name}: {scoring}, as mean ± std over seeds (n)")
 
+    @property
+    def _has_marks(self) -> bool:
+        return not self.layout.is_sequential
+
     def ranked(self, task: str) -> list[Cell]:
         """Return a task's cells that have a score, best first."""
         scored = [cell for cell in self.by_task[task].values() if cell.scored]
@@ -149,7 +159,7 @@ class Table:
             if best and cell.scored:
                 standing = standing._replace(
                     is_best=cell.rank == best.rank,
-                    is_as_good=is_as_good(cell, best, scored_cells),
+                    is_as_good=self._has_marks and is_as_good(cell, best, scored_cells),
                 )
             standings[column] = standing
         return standings
@@ -246,11 +256,13 @@ class Table:
             rows.append((name, self._summary_entries()))
         if self.baseline:
             rows.append((OVER_BASELINE, self._baseline_entries()))
+        if self.layout.is_sequential:
+            return [(name.removesuffix(_INTERVAL), entries) for name, entries in rows]
         return rows
 
     def notes(self) -> list[str]:
         """Return what goes under the table: what won each search, and then the warnings."""
-        return winner_notes(self.cells) + self.warnings()
+        return winner_notes(self.cells) + verdict_notes(self.cells) + self.warnings()
 
     def warnings(self) -> list[str]:
         """Return whatever a reader must know before trusting the numbers."""
@@ -264,7 +276,11 @@ class Table:
         if self.method is bootstrap:
             warnings.append("Intervals are percentile bootstraps, which few seeds make too narrow.")
         warnings += winner_warnings(self.cells, self.scoring.metric)
-        if self.baseline:
+        if self.layout.is_sequential:
+            warnings += verdict_warnings(self.cells, self.scoring)
+        if self.baseline and self.layout.is_sequential:
+            warnings.append(f"P(beats baseline) is against {self.baseline}, and is no verdict.")
+        elif self.baseline:
             warnings.append(f"The baseline is {self.baseline}.")
         warnings += self.layout.notes
         return list(dict.fromkeys(warnings))
@@ -312,7 +328,7 @@ class Table:
         return [
             Entry(
                 self._estimate_text(summaries.get(column), scale, digits),
-                is_best=across_tasks.is_marked(column),
+                is_best=self._has_marks and across_tasks.is_marked(column),
             )
             for column in self.columns
         ]

@@ -64,7 +64,7 @@ def tuned(
             for number, job in enumerate(jobs)
         ]
     else:
-        replicate_keys = {keys.task, *keys.seeds, *_seed_followers(_in_grid_order(jobs), keys)}
+        replicate_keys = {keys.task, *keys.seeds, *seed_followers(_in_grid_order(jobs), keys)}
         with_roles = _assign_roles(jobs, tuning, keys, replicate_keys, first)
     all_keys = dict.fromkeys([*keys.axes, *keys.searched])
     candidate_keys = [key for key in all_keys if key not in replicate_keys]
@@ -148,7 +148,7 @@ def _number_candidates(
     return candidate_of
 
 
-def _seed_followers(jobs: Sequence[Job], keys: Keys) -> list[str]:
+def seed_followers(jobs: Sequence[Job], keys: Keys) -> list[str]:
     """Return the axes that only follow from the seed, such as each seed's own pretrained model."""
     distinct_pairs: dict[str, dict[str, tuple[list[Any], Any]]] = defaultdict(dict)
     for job in jobs:

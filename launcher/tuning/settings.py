@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from ..errors import SweepError, suggest
@@ -11,6 +11,7 @@ from ..parameters import checks
 from ..parameters.values import as_number, plain_value
 from ..text import count, number_text
 from .records import stored_step
+from .settling import Settling
 
 END = math.inf
 """The step of a rung at which a job is not paused, but ends by itself."""
@@ -52,6 +53,8 @@ class Tuning:
     """The most candidates that a sampler may try."""
     keys: Sequence[str] = ()
     """The parameters that tell candidates apart. Neither this nor `trials` is a key of `tune`."""
+    settle: Settling | None = None
+    """This is set for a sweep with `settle`, whose searches compare columns and choose nothing."""
 
     def share(self, step: float) -> float:
         """Return the fraction of a full-length run that is done at `step`."""
@@ -86,13 +89,13 @@ class Tuning:
 
     def to_json(self) -> dict[str, Any]:
         rungs = [[stored_step(step), seeds] for step, seeds in self.rungs]
-        return {**vars(self), "rungs": rungs}
+        return {**asdict(self), "rungs": rungs}
 
 
 def read_tune(given: Any) -> Tuning:
     """Check the dict that a sweep gives as `tune`, and return it as settings."""
     checks.check_type("tune", given, Mapping, "a dict, such as {'budget': 64, 'steps': 200_000}")
-    known = [key for key in vars(Tuning()) if key not in ("fresh", "trials", "keys")]
+    known = [key for key in vars(Tuning()) if key not in ("fresh", "trials", "keys", "settle")]
     for key in given:
         if key not in known:
             raise SweepError(f"tune has no {key!r}. {suggest(str(key), known)}")

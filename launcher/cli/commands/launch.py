@@ -145,9 +145,10 @@ def _dry_run(
 
             show_replaced(request)
         if request.grid.tuning:
-            from ..views.launch import show_rungs
+            from ..views.launch import show_comparisons, show_rungs
 
             show_rungs(request)
+            show_comparisons(request)
 
 
 def _read_source(arguments: Namespace) -> tuple[Source, str]:

@@ -83,7 +83,8 @@ def _print_board(console: Console, overview: Overview, room: int | None) -> None
 def _print_stage(console: Console, overview: Overview, room: int | None) -> None:
     """Print one stage. If its rows do not fit in `room` lines, print the most urgent of them."""
     chosen = [status for status in _current(overview) if not status.is_reserve]
-    closing = [*_failures(chosen), *_scheduler_notes(overview.chosen), *_searches(overview), Text()]
+    closing = [*_failures(chosen), *_scheduler_notes(overview.chosen), *_searches(overview)]
+    closing += [*_comparisons(console, overview), Text()]
     shown = chosen
     if room is not None:
         fitting_rows = room - len(closing) - 1
@@ -107,10 +108,27 @@ def _print_lines(console: Console, lines: Iterable[Text]) -> None:
 
 
 def _warnings(console: Console, overview: Overview) -> Iterator[Text]:
-    width = console.width if console.is_terminal else 10**6
     for warning in (*overview.troubles, *overview.reasons):
-        for line in textwrap.wrap(printable(warning), width):
+        for line in textwrap.wrap(printable(warning), _text_width(console)):
             yield Text(line, "yellow")
+
+
+def _text_width(console: Console) -> int:
+    """Return the width at which sentences are wrapped. In a pipe, they are not."""
+    if console.is_terminal:
+        return console.width
+    return 10**6
+
+
+def _comparisons(console: Console, overview: Overview) -> list[Text]:
+    settling = (status for status in _current(overview) if status.plan.settling)
+    tasks = {status.job.role.search for status in settling if status.job.role}
+    if not tasks:
+        return []
+    from .settling import status_lines  # most sweeps have no use for it
+
+    shown = [comparison for comparison in overview.comparisons if comparison.task in tasks]
+    return list(status_lines(shown, _text_width(console)))
 
 
 def _searches(overview: Overview) -> list[Text]:

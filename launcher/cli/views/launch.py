@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.status import Status as Spinner
 from rich.text import Text
 
-from ...api.starting import Launch, expected_rungs
+from ...api.starting import Launch, expected_rungs, planned_comparisons
 from ...backends.local.workspace import tmux_attach
 from ...backends.protocol import HostsChecked, Started, Waiting
 from ...backends.registry import LOCAL
@@ -183,6 +183,18 @@ def show_rungs(request: Request) -> None:
     print_forecast(console, rungs, len(searches))
 
 
+def show_comparisons(request: Request) -> None:
+    """Print the comparisons that a sweep with `settle` is to make."""
+    comparisons = planned_comparisons(request)
+    if not comparisons:
+        return
+    from .settling import print_comparisons
+
+    console = make_console(stderr=True)
+    console.print()
+    print_comparisons(console, comparisons, len(request.jobs))
+
+
 def say_next(sentence: str, *commands: str) -> None:
     """Print a sentence, and under it the commands that the user may want to run next."""
     console = make_console(stderr=True)
@@ -196,7 +208,9 @@ def _print_title(console: Console, request: Request) -> None:
     text = count(total, "job")
     if len(request.jobs) != total:
         text = f"{len(request.jobs):,} of {text}"
-    if request.grid.tuning:
+    if request.grid.tuning and request.grid.tuning.settle:
+        text += " at most"
+    elif request.grid.tuning:
         text += " to choose from"
     if request.share.index != EVERY_SHARE:
         text += f" (share {request.share.index} of {request.share.total})"
@@ -247,12 +261,17 @@ def _print_summary(console: Console, started: Started) -> None:
         show_replaced(request)
         if is_tuned and started.granted:
             show_rungs(request)
+            show_comparisons(request)
         elif before is not None and not is_tuned:
             _print_jobs_to_run(console, request, before)
     facts = started.facts
     if before is not None:
         if not is_tuned:
             jobs = _job_counts(started.granted, before.values())
+        elif started.draft.plan.settling and started.granted:
+            jobs = "until each comparison is settled"
+        elif started.draft.plan.settling:
+            jobs = "no comparison can use another seed, or they are queued"
         elif started.granted:
             jobs = "as the search decides"
         else:

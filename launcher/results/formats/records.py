@@ -5,11 +5,12 @@ import io
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from ...store.encoding import json_line
 from ...text import value_text
+from ...tuning.sequential import Verdict
 from ..cells import Cell
 from ..notes import tally
 from ..stats import Estimate, ProfilePoint
@@ -61,8 +62,11 @@ class Group:
     metric: str
     diverged: int
     """How many jobs ended in NaN or infinity. They rank last, and are in neither `n` nor `mean`."""
-    within_noise: bool
-    """Whether the group is the best, or cannot be told from the best. A table marks these."""
+    within_noise: bool | None
+    """Whether the group is the best, or cannot be told from the best. A table marks these.
+
+    With `settle` it is None, as are the ends of every interval.
+    """
     improvement: Chance | None
     """The chance that one of its jobs beats one of the baseline's."""
     improvement_across_tasks: Chance | None
@@ -76,6 +80,14 @@ class Group:
     """The chance that a job with these settings beats another column's, over every task."""
     no_effect: list[str]
     """The parameters in which its jobs differ from their twins, which logged the same curves."""
+    verdict: Verdict | None = None
+    """With `settle`, how the group compares with its baseline. The baseline itself has None."""
+    verdict_seeds: int | None = None
+    """How many seeds the verdict took, or if it is open, how many it has used."""
+    seeds_needed: int | None = None
+    """For an open verdict, an estimate of how many more seeds each side needs."""
+    blocked: str | None = None
+    """What keeps an open verdict from going on, and how to free it."""
 
 
 def as_groups(table: Table) -> list[Group]:
@@ -94,7 +106,7 @@ def _as_group(table: Table, column: str, cell: Cell, standing: Standing) -> Grou
     if cell.scored:
         mean, std = cell.summary
         iqm, ci_low, ci_high = map(_finite_or_none, table.method.estimate([cell.outcomes]))
-    return Group(
+    group = Group(
         params=cell.group.params,
         n=len(cell.scored),
         mean=mean,
@@ -119,6 +131,17 @@ def _as_group(table: Table, column: str, cell: Cell, standing: Standing) -> Grou
         outdated=any(job.code.is_outdated for job in jobs if job.code),
         win_rate=_as_chance(table.across_tasks.win_rates.get(column)),
         no_effect=list(cell.no_effect),
+    )
+    if table.layout.is_sequential:
+        group = replace(group, within_noise=None)
+    if cell.comparison is None:
+        return group
+    return replace(
+        group,
+        verdict=cell.comparison.verdict,
+        verdict_seeds=cell.comparison.seeds,
+        seeds_needed=cell.comparison.seeds_needed,
+        blocked=cell.comparison.blocked,
     )
 
 
@@ -198,6 +221,10 @@ def _csv_figures(group: Group) -> dict[str, Any]:
         "outdated": group.outdated,
         **_estimate_columns("win_rate", "probability", group.win_rate),
         "no_effect": " ".join(group.no_effect),
+        "verdict": group.verdict,
+        "verdict_seeds": group.verdict_seeds,
+        "seeds_needed": group.seeds_needed,
+        "blocked": group.blocked,
     }
 
 

@@ -10,6 +10,7 @@ import pytest
 from support import project
 from support.lab import wait_until
 from support.results import SCORER
+from support.settling import settling, verdicts
 from support.stages import is_made_from_its_needs, study
 from support.stages import starts as stage_starts
 from support.tuning import tuned
@@ -131,6 +132,18 @@ def test_it_tunes_and_goes_on_with_a_larger_budget(lab, place):
     [winner] = in_thread(gs.best, "exp.py")
     assert (winner.params, winner.confirmed) == ({"x": 0.3}, True) and spent[1] > spent[0]
     assert {job.state for job in gs.status("exp.py")} == {"done", "pruned"}
+    launch = place.run(wait=True)
+    assert (launch.ok, launch.granted) == (True, 0)
+
+
+def test_it_settles_and_goes_on_with_a_longer_seed_axis(lab, place):
+    for seeds in (5, 7):
+        settling(lab, [100, 140, 101], seeds)
+        assert place.run(wait=True).ok
+        found = in_thread(verdicts)
+        assert found == {100: (None, None), 140: ("better", 5), 101: ("open", seeds)}
+    jobs = gs.status("exp.py")
+    assert {(job.state, job.attempts) for job in jobs} == {("done", 1)} and len(jobs) == 7 + 5 + 7
     launch = place.run(wait=True)
     assert (launch.ok, launch.granted) == (True, 0)
 
