@@ -22,20 +22,19 @@ seeds give one all the successes 3% of the time, and no level would make that lo
 
 MOST_SEEDS_FORECAST = 1000
 
-_PEAK_SEEDS = 20  # the level rises up to this many seeds, and falls from there on
-_PEAK_LEVEL = 0.018
-_SHARE_WITHIN_BATCH = 0.15  # of the level, for a look that is not at the end of a batch
-_SMALL_BATCH = 5
-_LARGE_BATCH = 10
+# These are the levels at the ends of the first batches. Few studies can pay for more seeds, so
+# most of the error is spent on them.
+_FIRST_LEVELS = {5: 0.005, 10: 0.01, 15: 0.015, 20: 0.027}
+_LATER_LEVELS = 2.7  # a later batch's level is this, divided by the square of its seeds
+_LATER_BATCH = 10
+_SHARE_WITHIN_BATCH = 0.1  # of the batch's level, for a look before its end
 _ROUNDING = 1e-12
 
 
 def batch_end(seeds: int) -> int:
     """Return how many seeds there are at the end of the batch that follows this many."""
-    size = _SMALL_BATCH
-    if seeds >= _PEAK_SEEDS:
-        size = _LARGE_BATCH
-    return (seeds // size + 1) * size
+    later = (seeds // _LATER_BATCH + 1) * _LATER_BATCH
+    return min((end for end in _FIRST_LEVELS if end > seeds), default=later)
 
 
 @functools.lru_cache(4096)
@@ -47,8 +46,9 @@ def level(seeds: int) -> float:
     """
     if seeds < FIRST_LOOK:
         return 0
-    at_batch_end = _PEAK_LEVEL * min(seeds / _PEAK_SEEDS, (_PEAK_SEEDS / seeds) ** 2)
-    if batch_end(seeds - 1) == seeds:
+    end = batch_end(seeds - 1)
+    at_batch_end = _FIRST_LEVELS.get(end, _LATER_LEVELS / end**2)
+    if seeds == end:
         return at_batch_end
     return _SHARE_WITHIN_BATCH * at_batch_end
 

@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 from support.lab import wait_until
 from support.settling import SCORER, settling, verdicts
+from support.tuning import tuned
 
 import gen_sweep.launcher as gs
 from gen_sweep.launcher.api.statuses import overview
@@ -225,9 +226,23 @@ def test_seeds_of_different_code_give_no_verdict(here):
     assert "different code" in overview("exp.py").comparisons[0].blocked
 
 
+def test_it_goes_on_with_the_jobs_that_tuning_has_paused_in_its_folder(here):
+    axes = {"x": [0.1, 0.3, 0.8], "seed": [1, 2]}
+    tuned(here, 2, exclusive=axes)
+    assert run().counts["pruned"]
+    experiment = here.directory / "exp.py"
+    experiment.write_text(
+        experiment.read_text()
+        + "import dataclasses\n"
+        + "sweep = dataclasses.replace(sweep, tune=None, settle={'baseline': {'x': 0.1}})\n"
+    )
+    assert run().counts == {"done": 6}
+    assert all("same curve" in each.blocked for each in recorded()), "this learner has no noise"
+
+
 def test_a_stage_after_tuning_compares_the_winner_on_other_seeds(here, caplog):
     settling(here, [100])
-    tuned = {"exclusive": {"mean": [60, 140], "seed": [0]}, "tune": {"budget": 2}}
+    search = {"exclusive": {"mean": [60, 140], "seed": [0]}, "tune": {"budget": 2}}
 
     def write(baseline, seeds):
         own = {
@@ -236,7 +251,7 @@ def test_a_stage_after_tuning_compares_the_winner_on_other_seeds(here, caplog):
         }
         here.write(
             "from gen_sweep.launcher import Sweep\n"
-            f"tuned = Sweep('tuned', {SCORER!r}, metric='score', **{tuned!r})\n"
+            f"tuned = Sweep('tuned', {SCORER!r}, metric='score', **{search!r})\n"
             f"sweep = Sweep('study', {SCORER!r}, metric='score', needs=[tuned], **{own!r})\n"
         )
 
