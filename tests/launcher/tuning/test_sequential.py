@@ -3,6 +3,7 @@
 import itertools
 import random
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -18,14 +19,6 @@ def wide(draw):
     return draw.gauss(0, 10)
 
 
-def skewed(draw):
-    return draw.expovariate(1)
-
-
-def bimodal(draw):
-    return (draw.random() < 0.3) + draw.gauss(0, 0.05)
-
-
 def first_verdict(pairs, margin=None):
     found = (evidence.verdict(margin) for evidence in looks(pairs))
     return next((verdict for verdict in found if verdict != "open"), "open")
@@ -35,13 +28,40 @@ def seeds(scores):
     return [Seed(score) for score in scores]
 
 
+def running_mean_and_variance(scores, sizes):
+    means = scores.cumsum(1) / sizes
+    return means, ((scores**2).cumsum(1) - sizes * means**2) / np.maximum(sizes - 1, 1)
+
+
 @pytest.mark.parametrize(
-    ("ours", "theirs"), [(normal, normal), (normal, wide), (skewed, skewed), (bimodal, bimodal)]
+    ("kind", "spread"), [("normal", 1), ("normal", 4), ("skewed", 1), ("bimodal", 1)]
 )
-def test_equal_means_are_seldom_told_apart_however_long_the_axis_grows(ours, theirs):
-    draw = random.Random(0)
-    found = [first_verdict((ours(draw), theirs(draw)) for _ in range(100)) for _ in range(3000)]
-    assert 0.005 < 1 - found.count("open") / len(found) < 0.05
+def test_equal_means_are_seldom_told_apart_however_long_the_axis_grows(kind, spread):
+    """It takes this many repeats to tell 4.7% from 5%, so NumPy does each look at our levels."""
+    draw = np.random.default_rng(0)
+    sizes = np.arange(1, 101)
+    shape = 20_000, len(sizes)
+    sample = {
+        "normal": lambda: draw.normal(size=shape),
+        "skewed": lambda: draw.exponential(size=shape),
+        "bimodal": lambda: (draw.random(shape) < 0.3) + draw.normal(0, 0.05, shape),
+    }[kind]
+    ours, theirs = sample(), spread * sample()
+    mean_1, variance_1 = running_mean_and_variance(ours, sizes)
+    mean_2, variance_2 = running_mean_and_variance(theirs, sizes)
+    total = variance_1 + variance_2
+    levels = np.array([level(int(size)) for size in sizes])
+    # No level is so loose that a t below 2 could pass.
+    rows, places = np.nonzero((levels > 0) & ((mean_1 - mean_2) ** 2 * sizes > 4 * total))
+    at = rows, places
+    t = abs(mean_1[at] - mean_2[at]) / np.sqrt(total[at] / sizes[places])
+    freedom = places * total[at] ** 2 / (variance_1[at] ** 2 + variance_2[at] ** 2)
+    told_apart = set(rows[2 * stats.t.sf(t, freedom) < levels[places]])
+    assert 0.01 < len(told_apart) / shape[0] < 0.05
+
+    for row in range(150):
+        verdict = first_verdict(zip(ours[row].tolist(), theirs[row].tolist(), strict=True))
+        assert (verdict != "open") == (row in told_apart)
 
 
 def test_a_difference_as_large_as_the_margin_is_seldom_called_the_same():
