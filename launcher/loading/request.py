@@ -186,7 +186,8 @@ def _share_of_grid(grid: Grid, share: Share) -> Sequence[Job]:
     share_searches = set(share.cut(searches))
     if not share_searches:
         log.warning(
-            f"A task is tuned on one machine, so only {count(len(searches), 'share')} can work."
+            f"A task is tuned or settled on one machine, so only "
+            f"{count(len(searches), 'share')} can work."
         )
     return [job for job in grid.jobs if job.role and job.role.search in share_searches]
 
@@ -203,8 +204,8 @@ def _apply_conditions(
     in_kept_searches = [job for job in jobs if job.role and job.role.search in kept_searches]
     if len(in_kept_searches) > len(kept):
         raise SweepError(
-            f"{conditions_text(conditions)} would cut a search in two. With tune, it can only "
-            "choose whole tasks. --set pins a parameter."
+            f"{conditions_text(conditions)} would cut a search in two. With tune or settle, it "
+            "can only choose whole tasks. --set pins a parameter."
         )
     # One share may have no match while another has, so the whole grid decides what is an error.
     if not kept and not any(matches(job.params, conditions) for job in grid.jobs):

@@ -48,6 +48,7 @@ def _smoke_sweep(sweep: Sweep, is_upstream: bool) -> Sweep:
         pause=0,
         on_finish=None,
         tune=tune,
+        settle=None,
         trials=1 if sweep.search else None,
     )
 

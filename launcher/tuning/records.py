@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .comparisons import Trace
+
 Fault = Literal["failed", "diverged", "stood still", "went back", "jumped", "ran on"]
 """The ways in which an attempt may not go on from where its job had stopped."""
 
@@ -55,6 +57,8 @@ class Result:
     """The step of each rung reached, with the mean of the later half of the values up to there."""
     fault: Fault | None = None
     """Why the job's next attempt has to start in an empty folder, if it does."""
+    trace: Trace | None = None
+    """This describes the whole curve of an attempt that is done."""
 
     @property
     def launch(self) -> int:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..parameters.jobs import Role
+from .comparisons import Trace
 from .records import Result, Trial, step_of
 from .settings import END, Tuning
 
@@ -81,6 +82,8 @@ class Standing(NamedTuple):
     """The time taken by the attempts that failed before they had logged anything."""
     overshoot: float | None = None
     """How far past its rung the job ran before it paused or ended, as a share of a full run."""
+    trace: Trace | None = None
+    """This describes the job's whole curve, once it is done."""
 
 
 def standing_of(trial: Trial, setup: Setup) -> Standing:
@@ -100,7 +103,8 @@ def standing_of(trial: Trial, setup: Setup) -> Standing:
     }
     has_failed = last.state == "failed" and last.launch >= setup.launch
     is_lost = has_failed or WORST in scores.values()
-    is_settled = is_lost or trial.asked in scores or last.state == "dropped"
+    # A job that has ended is settled even if it was asked for a rung that this search lacks.
+    is_settled = is_lost or trial.asked in scores or END in scores or last.state == "dropped"
     last_step = last.step
     reached = setup.tuning.share(last_step)
     overshoot = None
@@ -134,6 +138,7 @@ def standing_of(trial: Trial, setup: Setup) -> Standing:
             result.seconds for result in results if result.state in _UNSCORED and not result.cost
         ),
         overshoot=overshoot,
+        trace=last.trace,
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ...errors import ActionFailed, SweepError
 from ...metrics.reading import Output, Reading, metric_names, no_such_metric, read_metric
 from ...metrics.rungs import last_step, rung_scores, smoothed_score
+from ...metrics.traces import trace_of
 from ...records.attempts import Claim, Outcome
 from ...records.plans import Plan
 from ...state.states import LastAttempt
@@ -146,6 +147,9 @@ class Measurer:
         if state == "done" and not scores:
             state = "failed"
             plan = self._plan
+        trace = None
+        if reading and state == "done":
+            trace = trace_of(reading.curve)
         versions = self._searches.code.versions
         code = versions.of_attempt(attempt_files, job_id)
         versions.store(code)
@@ -166,6 +170,7 @@ class Measurer:
             seconds=_seconds(claim, attempt_files.read_outcome()),
             code=code,
             fault=fault,
+            trace=trace,
         )
 
     def _cost(
