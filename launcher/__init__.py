@@ -24,6 +24,8 @@ _LAZY = {
     "api.reports": ("best", "curves", "report"),
     "api.outcomes": ("Curves", "Point", "Report", "Winner", "Winners"),
     "results.searches": ("Search",),
+    "results.importances": ("ParameterRanking",),
+    "tuning.importance": ("Importance",),
     "results.settling": ("Comparison",),
     "results.explanations": ("Explanation",),
     "backends.protocol": ("Finding", "HostsChecked", "Leftover", "Started", "Waiting"),
@@ -41,11 +43,13 @@ __all__ = [
     "Finding",
     "Group",
     "HostsChecked",
+    "Importance",
     "Job",
     "Launch",
     "Leftover",
     "Logs",
     "Overview",
+    "ParameterRanking",
     "Point",
     "Replay",
     "Report",
@@ -99,8 +103,10 @@ if TYPE_CHECKING:
     from .backends.protocol import Finding, HostsChecked, Leftover, Started, Waiting
     from .results.explanations import Explanation
     from .results.formats.records import Group
+    from .results.importances import ParameterRanking
     from .results.searches import Search
     from .results.settling import Comparison
+    from .tuning.importance import Importance
 else:
 
     def __getattr__(name: str) -> Any:

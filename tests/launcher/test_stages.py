@@ -188,6 +188,8 @@ def test_folders_reach_a_shell_and_the_environment_as_text(lab):
 def test_one_file_tunes_runs_final_seeds_and_reports(here):
     shutil.copy(Path(__file__).parents[1] / "support/learner.py", here.directory)
     common = {"command": "{python} -S learner.py", "metric": "score", "parallel": 2}
+    luck = {f"{x} {seed}": 2 * seed - 15 for x in (0.3, 0.8) for seed in (7, 8)}
+    common["env"] = {"LUCK": json.dumps(luck)}  # or the final seeds would be twins
     tasks = {"task": ["near", "far"]}
     tune = {"exclusive": tasks | {"x": XS[1::2], "seed": [1]}, "tune": {"budget": 4, "steps": 100}}
     final = {"exclusive": tasks | {"seed": [7, 8]}, "good_config": {"near": {"x": 0.9}}}  # outdated

@@ -138,6 +138,15 @@ def test_what_arrives_with_no_style_is_not_refused(here, monkeypatch, script, va
     assert received(planned(value), monkeypatch) == value
 
 
+def test_a_word_that_a_script_only_looks_for_is_a_switch_that_is_off(here):
+    Path("train.py").write_text("import sys\nx = '--x' in sys.argv\n")
+    assert planned(False) == planned(None)
+    with open("train.py", "a") as script:
+        script.write("x = sys.argv[sys.argv.index('--x') + 1] if x else True\n")
+    with pytest.raises(SweepError, match="style"):
+        planned(False)
+
+
 @pytest.mark.parametrize(
     ("script", "value", "style", "reason"),
     [
