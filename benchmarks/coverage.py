@@ -22,6 +22,7 @@ from gen_sweep.launcher.results.stats import (
     ProfilePoint,
     Strata,
     interquartile_mean,
+    sample_of,
     welch_p_value,
     win_rate,
 )
@@ -78,7 +79,7 @@ def marks(columns: Sequence[Strata]) -> Iterator[tuple[str, bool]]:
     if len(first) == 1:
         best = max(columns, key=lambda column: statistics.fmean(column[0]))
         level = significance.significance_among(len(columns))
-        yield "mark", welch_p_value(first[0], best[0]) >= level
+        yield "mark", welch_p_value(sample_of(first[0]), sample_of(best[0])) >= level
         return
 
     def wins(column: Strata) -> float:

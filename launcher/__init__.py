@@ -1,9 +1,10 @@
-"""The sweep launcher. An experiment file needs only `Sweep`; docs/library.md has the rest."""
+"""The sweep launcher. Experiment files need `Sweep` or `Study`. docs/library.md has the rest."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 from .errors import ActionFailed, SweepError
+from .planning.study import Study
 from .planning.sweep import Sweep
 
 # Every experiment file and worker imports this package, so the library loads on first use.
@@ -57,6 +58,7 @@ __all__ = [
     "Started",
     "Status",
     "Stopped",
+    "Study",
     "Sweep",
     "SweepError",
     "Waiting",

@@ -51,6 +51,9 @@ def duration(seconds: float) -> str:
 
 
 def short_id(job_id: str) -> str:
+    """Return the start of a job's id. That of a result from elsewhere is a path, kept whole."""
+    if "/" in job_id:
+        return job_id
     return job_id[:8]
 
 

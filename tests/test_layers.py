@@ -188,6 +188,7 @@ def test_nothing_gets_past_the_type_checker():
                 untyped.add(f"{module.removeprefix('launcher.')}.{node.name}")
     assert untyped == {
         "planning.sweep.__new__",
+        "planning.study.__new__",
         "loading.smartlogger_scripts.record",
         "compat.make_cmd_array",
     }

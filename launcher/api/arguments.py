@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar, get_args, get_origin
 
 from ..errors import SweepError, suggest
 from ..planning.settings import alternatives
+from ..planning.study import Study
 from ..planning.sweep import Sweep
 
 Arguments = ParamSpec("Arguments")
@@ -23,6 +24,7 @@ _WORDS = {
     Sequence: "a list",
     Callable: "a function",
     Sweep: "a Sweep",
+    Study: "a Study",
 }
 
 
@@ -34,10 +36,20 @@ def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
     @functools.wraps(function)
     def checked(*positional: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        _check_call(function.__name__, inspect.signature(function), positional, keywords)
+        _check_call(f"{function.__name__}()", inspect.signature(function), positional, keywords)
         return function(*positional, **keywords)
 
     return checked
+
+
+def check_keywords(
+    name: str, function: Callable[..., object], keywords: Mapping[str, object], but: Sequence[str]
+) -> None:
+    """Check keywords that are going to be passed to a function, which may not be those in `but`."""
+    signature = inspect.signature(function)
+    allowed = [each for each in signature.parameters.values() if each.name not in but]
+    named = {str(keyword): value for keyword, value in keywords.items()}
+    _check_call(name, signature.replace(parameters=allowed), (), named)
 
 
 def _check_call(
@@ -53,11 +65,11 @@ def _check_call(
     ]
     for keyword in keywords:
         if keyword not in known:
-            raise SweepError(f"{name}() has no keyword {keyword!r}. {_advice(keyword, known)}")
+            raise SweepError(f"{name} has no keyword {keyword!r}. {_advice(keyword, known)}")
     try:
         given = signature.bind(*positional, **keywords).arguments
     except TypeError as error:
-        raise SweepError(f"{name}(): {error}.") from None
+        raise SweepError(f"{name}: {error}.") from None
     for key, value in given.items():
         parameter = signature.parameters[key]
         items = [value]
@@ -66,7 +78,7 @@ def _check_call(
         for item in items:
             if not _fits(item, parameter.annotation):
                 wanted = _describe(parameter.annotation)
-                raise SweepError(f"{name}(): {key} must be {wanted}, not {item!r:.80}.")
+                raise SweepError(f"{name}: {key} must be {wanted}, not {item!r:.80}.")
 
 
 def _advice(keyword: str, known: Sequence[str]) -> str:
@@ -80,6 +92,8 @@ def _fits(value: Any, annotation: Any) -> bool:
     """Return whether a value has an annotation's type. Of a mapping, only the keys are checked."""
     for choice in alternatives(annotation):
         kind = get_origin(choice) or choice
+        if kind is Any:
+            return True
         if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
             continue
         if kind not in (Mapping, Sequence):
@@ -93,7 +107,9 @@ def _describe(annotation: Any) -> str:
     words = []
     for choice in alternatives(annotation):
         kind = get_origin(choice) or choice
-        if kind is Sequence:
+        if kind is Sequence and get_args(choice)[0] is object:
+            words.append(_WORDS[kind])
+        elif kind is Sequence:
             words.append(f"a list, each {_describe(get_args(choice)[0])}")
         elif kind is Mapping:
             words.append(f"{_WORDS[kind]} with text for keys")

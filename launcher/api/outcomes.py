@@ -16,10 +16,10 @@ from ..results.importances import ParameterRanking, rankings
 from ..results.searches import Search
 from ..results.settling import Comparison
 from ..results.stats import ProfilePoint
+from ..results.sweeps import left_out
 from ..results.table import Table, Tables
 from ..results.winners import Verdict
 from ..text import count, printable
-from .tables import left_out
 
 if TYPE_CHECKING:
     import pandas
@@ -57,6 +57,11 @@ class _FromTable:
 class Report(_FromTable):
     """The scores of a sweep's jobs, summarised over seeds. It prints as a Markdown table."""
 
+    written: Sequence[str] = ()
+    """These are the files that were written, or already had the same content."""
+    failures: Sequence[str] = ()
+    """This says why each of a study's outputs that could not be made was not."""
+
     @functools.cached_property
     def groups(self) -> list[Group]:
         """The results of each group of jobs, as in the lines of `report --json`."""
@@ -91,7 +96,15 @@ class Report(_FromTable):
     def to_pandas(self) -> "pandas.DataFrame":
         """Return a row for each group: its task and settings, then sweep, n, mean and the rest."""
         rows = [(group.params | group.settings, vars(group)) for group in self.groups]
-        result_names = ["sweep", "metric", "n", *_FLOAT_COLUMNS, "best", "diverged"]
+        result_names = [
+            *_label_columns(self.table),
+            "sweep",
+            "metric",
+            "n",
+            *_FLOAT_COLUMNS,
+            "best",
+            "diverged",
+        ]
         if self.table.layout.is_sequential:
             result_names += ["verdict", "verdict_seeds", "seeds_needed"]
         frame = as_frame(rows, parameter_keys(self.table), result_names)
@@ -111,6 +124,13 @@ class Report(_FromTable):
     _repr_markdown_ = __repr__
 
 
+def _label_columns(table: Table) -> list[str]:
+    """Return the columns that say where a group stands, if its parameters alone do not."""
+    if table.layout.names_sweeps or table.layout.labels.texts:
+        return ["row", "column"]
+    return []
+
+
 @dataclass(frozen=True)
 class Winner:
     """A task's best settings, or a runner-up, with the scores of its jobs."""
@@ -120,7 +140,7 @@ class Winner:
     """The task's present `good_config`, overridden by the settings that won."""
     mean: float
     std: float | None
-    n: int
+    n: int | None
     not_counted: dict[str, int]
     within_noise: list[dict[str, Any]]
     """The settings of the rivals that cannot be told from it, best first."""
@@ -154,7 +174,7 @@ class Winners(_FromTable, Sequence[Winner]):
                 params=verdict.params,
                 mean=mean,
                 std=std,
-                n=len(cell.scored),
+                n=cell.n,
                 not_counted=dict(cell.left_out),
                 within_noise=verdict.within_noise,
                 diverged=cell.diverged,

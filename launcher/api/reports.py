@@ -5,24 +5,30 @@ from collections.abc import Sequence
 
 from ..errors import SweepError
 from ..loading.sources import Source
+from ..loading.studies import LoadedStudy
+from ..parameters.labels import GivenLabels, GivenOrder
 from ..parameters.metric import Declared
 from ..parameters.overrides import Assignments
 from ..results import formats
+from ..results.drawing import Drawing
 from ..results.normalization import Normalize
 from ..results.winners import find_common_verdicts, find_verdicts
 from ..runtime import log
 from ..state.selection import Names
-from ..store import files
 from .arguments import public
+from .gathering import Results
 from .outcomes import FIRST_LINE, WRITERS, Curves, Report, Winners
-from .tables import Question, make_tables
+from .outputs import check_outputs, write_outputs
+from .questions import Question, Window
+from .tables import make_tables
+from .writing import ending_of, write
 
 FilePath = str | os.PathLike[str]
 
 
 @public
 def report(
-    *sources: Source,
+    *sources: Source | Results,
     metric: Declared = None,
     file: str | None = None,
     step: str | None = None,
@@ -32,6 +38,8 @@ def report(
     best: bool = False,
     auc: bool = False,
     at: int | float | None = None,
+    window: Window = None,
+    select_by: str | None = None,
     normalize: Normalize | None = None,
     shared_scale: bool = False,
     early_stop: bool = False,
@@ -47,6 +55,17 @@ def report(
     sort: str | None = None,
     baseline: str | None = None,
     interval: str = "student",
+    labels: GivenLabels = None,
+    order: GivenOrder = None,
+    transpose: bool = False,
+    difference: bool = False,
+    plot: str = "curves",
+    x: str | None = None,
+    y: str | None = None,
+    smooth: int | None = None,
+    band: str | None = None,
+    seeds: bool = False,
+    width: str | int | float | None = None,
     explain: bool = False,
     profile: FilePath | None = None,
     output: FilePath | Sequence[FilePath] | None = None,
@@ -59,6 +78,9 @@ def report(
     with `set` applied, or with `all` for every launched job. Each `output`, and `profile`, is
     written in the form that its ending names. With `explain`, jobs whose steps are in different
     units lose their score at a step, and do not stop the report. docs/results.md has the rest.
+
+    A source may also be a CSV file of results, a pattern of folders, or a study, whose `outputs`
+    are then written too. docs/paper.md describes those.
     """
     question = Question(
         metric=metric,
@@ -70,6 +92,8 @@ def report(
         best=best,
         auc=auc,
         at=at,
+        window=window,
+        select_by=select_by,
         normalize=normalize,
         shared_scale=shared_scale,
         early_stop=early_stop,
@@ -85,21 +109,55 @@ def report(
         sort=sort,
         baseline=baseline,
         interval=interval,
+        labels=labels,
+        order=order,
+        transpose=transpose,
+        difference=difference,
+        drawing=Drawing(plot=plot, x=x, y=y, smooth=smooth, band=band, seeds=seeds, width=width),
         explain=explain and not (output or profile),
     )
-    endings = {os.fspath(path): _ending(path, formats.ENDINGS) for path in _as_list(output)}
-    profile_ending = ""
+    paths = [os.fspath(path) for path in _as_list(output)]
+    for path in paths:
+        ending_of(path, formats.ENDINGS)
     if profile:
-        profile_ending = _ending(profile, formats.PROFILE_ENDINGS, "--profile")
-    tables = make_tables(sources, question)
-    contents = {path: formats.render(tables, ending) for path, ending in endings.items()}
+        ending_of(profile, formats.PROFILE_ENDINGS, "--profile")
+    results, studies = _open(sources, stage)
+    for study in studies:
+        check_outputs(study, report)
+    tables = make_tables(results, question)
+
+    contents: dict[str, bytes] = {}
+    for path in paths:
+        contents |= formats.contents(tables, path)
     if profile:
         if not any(table.whole_columns for table in tables):
             raise SweepError("--profile needs settings with a score on every task, and none has.")
-        contents[os.fspath(profile)] = formats.render_profiles(tables, profile_ending)
+        contents |= formats.profile_contents(tables, os.fspath(profile))
+    for path in contents:
+        results.check_writable(path)
+    written = []
+    failures = []
+    for study in studies:
+        outcome = write_outputs(study, results.of_study(study), report, ssh)
+        written += outcome.written
+        failures += outcome.failures
     for path, content in contents.items():
-        _write(path, content)
-    return Report(tables)
+        write(path, content)
+    return Report(tables, list(dict.fromkeys([*written, *contents])), failures)
+
+
+def _open(
+    sources: Sequence[Source | Results], stage: str | None
+) -> tuple[Results, Sequence[LoadedStudy]]:
+    """Return the results to report on, and the studies whose outputs are to be written.
+
+    Results that are already open are those of a study, one of whose outputs is being made.
+    """
+    for source in sources:
+        if isinstance(source, Results):
+            return source, ()
+    results = Results([source for source in sources if not isinstance(source, Results)], stage)
+    return results, results.studies
 
 
 @public
@@ -115,6 +173,8 @@ def best(
     best: bool = False,
     auc: bool = False,
     at: int | float | None = None,
+    window: Window = None,
+    select_by: str | None = None,
     normalize: Normalize | None = None,
     shared_scale: bool = False,
     early_stop: bool = False,
@@ -147,6 +207,8 @@ def best(
         best=best,
         auc=auc,
         at=at,
+        window=window,
+        select_by=select_by,
         normalize=normalize,
         shared_scale=shared_scale,
         early_stop=early_stop,
@@ -167,9 +229,14 @@ def best(
         raise SweepError(f"--top must be 1 or more, not {top}.")
     ending = ""
     if output:
-        ending = _ending(output, list(WRITERS))
+        ending = ending_of(output, list(WRITERS))
         _check_replaceable(output)
-    [table] = make_tables([source], question, only_one="best")
+    results = Results([source], stage)
+    if output:
+        results.check_writable(output)
+    if stage is None and any(len(study.sources) > 1 for study in results.studies):
+        raise SweepError("best ranks the settings of one sweep. Name it with --stage.")
+    [table] = make_tables(results, question, only_one="best")
     if across_tasks:
         winners = Winners([table], find_common_verdicts(table, top))
     else:
@@ -180,7 +247,7 @@ def best(
     if unscored:
         log.warning("No score yet for %s.", ", ".join(unscored))
     if output and winners:
-        _write(output, winners.text(ending).encode())
+        write(output, winners.text(ending).encode())
     return winners
 
 
@@ -214,7 +281,7 @@ def curves(
         stage=stage,
         ssh=ssh,
     )
-    tables = make_tables(sources, question, only_one="curves", whole_curves=True)
+    tables = make_tables(Results(sources, stage), question, only_one="curves", whole_curves=True)
     for entry in (entry for cell in tables[0].cells for entry in cell.scored):
         entry.curve.check_steps()
     return Curves(tables)
@@ -224,19 +291,6 @@ def _as_list(paths: FilePath | Sequence[FilePath] | None) -> list[FilePath]:
     if isinstance(paths, str | os.PathLike):
         return [paths]
     return list(paths or ())
-
-
-def _ending(path: FilePath, endings: Sequence[str], flag: str = "-o") -> str:
-    """Return the ending of a file that is to be written, and refuse any but these endings."""
-    ending = os.path.splitext(path)[1].lower()
-    if ending not in endings or os.path.isdir(path):
-        raise SweepError(f"{flag} {path}: name a file that ends in {', '.join(endings)}.")
-    return ending
-
-
-def _write(path: FilePath, content: bytes) -> None:
-    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    files.replace(os.path.realpath(path), [content])
 
 
 def _check_replaceable(path: FilePath) -> None:

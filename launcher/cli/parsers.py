@@ -27,6 +27,10 @@ other commands:
   gen-sweep completion   print a completion script for bash or zsh
   gen-sweep --version
 """
+_REPORT_SOURCES = (
+    "experiment files, run folders, CSV files of results, or patterns of folders such as "
+    "'old/{algo}/{task}/seed{seed}'"
+)
 
 
 def plan_parser() -> ArgumentParser:
@@ -285,7 +289,9 @@ def _add_score_flags(parser: ArgumentParser) -> None:
     add_exclusive(
         "--auc", action="store_true", help="the area under its curve, over its span of steps"
     )
+    add_exclusive("--window", metavar="FROM:TO", help="the mean of its values over these steps")
     add = group.add_argument
+    add("--select-by", metavar="M", help="at the step where this other metric was best")
     add("--at", type=float, metavar="STEP", help="as it stood at this step")
     add("--normalize", metavar="range|FILE", help="scale each task by its own range, or by bounds")
     add("--shared-scale", action="store_true", help="the tasks share a scale, so give their IQM")
@@ -307,7 +313,7 @@ def _add_table_flags(parser: ArgumentParser) -> None:
 
 def _add_report_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("experiments", metavar="EXP", nargs="+", help="experiment files or run folders")
+    add("experiments", metavar="EXP", nargs="+", help=_REPORT_SOURCES)
     _add_scoring_flags(parser)
     add("--sort", metavar="mean|KEY", help="order the settings by their score, or by a parameter")
     add("--baseline", metavar="KEY=VALUE", help="give each setting's chance of beating this one")
@@ -317,6 +323,11 @@ def _add_report_flags(parser: ArgumentParser) -> None:
         default="student",
         help="percentile gives rliable's bootstrap, which few seeds make too narrow",
     )
+    add("--difference", action="store_true", help="show differences from full, or the baseline")
+    add("--transpose", action="store_true", help="a row for each setting, a column for each task")
+    add("--label", action="append", metavar="NAME=TEXT", help="show a name as this (repeatable)")
+    add("--order", metavar="A,B", help="these methods, tasks or metrics come first")
+    _add_figure_flags(parser)
     add("--profile", metavar="FILE", help="write performance profiles: .pdf, .png, .svg or .csv")
     add("--explain", action="store_true", help="show where each job's number came from")
     add("--json", action="store_true", help="one JSON object for each group of seeds")
@@ -329,6 +340,22 @@ def _add_report_flags(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="also write a .md, .tex, .csv, .jsonl, .html, .png, .pdf or .svg file (repeatable)",
     )
+
+
+def _add_figure_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("figures").add_argument
+    add(
+        "--plot",
+        default="curves",
+        metavar="KIND",
+        help="curves (the default), aggregate, parameter, heatmap, intervals or profile",
+    )
+    add("--x", metavar="KEY", help="along the axis: step or time for curves, or else a parameter")
+    add("--y", metavar="KEY", help="a heat map's second parameter")
+    add("--smooth", type=int, metavar="K", help="draw the mean of K neighbouring values")
+    add("--band", metavar="KIND", help="std, sem, ci, range or none")
+    add("--seeds", action="store_true", help="also draw each seed")
+    add("--width", metavar="W", help="column, page, or a number of inches")
 
 
 def _add_best_flags(parser: ArgumentParser) -> None:

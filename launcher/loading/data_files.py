@@ -9,13 +9,16 @@ from typing import Any
 from ..errors import SweepError, suggest
 from ..parameters.values import AsTyped, as_list
 from ..planning.settings import alternatives
+from ..planning.study import Study
 from ..planning.sweep import Sweep
 from .documents import DocumentError, Entries, read_document
 from .experiment import Experiment, main_sweep, make_experiment
 from .hydra_sweeper import from_hydra_sweeper, is_hydra_sweeper
+from .studies import StudyFile
 from .wandb import from_wandb, is_wandb
 
 _SETTINGS = [setting.name for setting in dataclasses.fields(Sweep)]
+_STUDY_KEYS = ("study", "stages", "labels", "order", "outputs")
 _FLOAT_SETTINGS = [
     setting.name
     for setting in dataclasses.fields(Sweep)
@@ -25,7 +28,7 @@ _FLOAT_SETTINGS = [
 _IGNORED_PREFIXES = ("x-", "_", ".")
 
 
-def load_data_file(path: Path, stage: str | None = None) -> Experiment:
+def load_data_file(path: Path, stage: str | None = None) -> Experiment | StudyFile:
     """Load a YAML or JSON experiment, in gen-sweep's form, in W&B's, or in a Hydra sweeper's."""
     document = read_document(path)
     try:
@@ -38,6 +41,8 @@ def load_data_file(path: Path, stage: str | None = None) -> Experiment:
         if is_hydra_sweeper(document):
             settings, warnings = from_hydra_sweeper(document, path)
             return make_experiment(path, Sweep(**settings), Path.cwd(), warnings)
+        if "study" in document:
+            return _load_study(document, path)
         return _load_sweeps(document, path, stage)
     except DocumentError as error:
         raise error.in_file(path) from None
@@ -63,6 +68,28 @@ def _load_sweeps(document: Entries, path: Path, stage: str | None) -> Experiment
         sweep = _read_sweep(document, path, is_top_level=True)
         defined.append(sweep)
     return dataclasses.replace(make_experiment(path, sweep, Path.cwd()), defined=defined)
+
+
+def _load_study(document: Entries, path: Path) -> StudyFile:
+    """Load a study. Each entry of `study` is a sweep's settings, a path, or a dict with a path."""
+    for key in document:
+        if key not in _STUDY_KEYS and not _is_ignored(key):
+            problem = f"a study has no setting {key!r}. {suggest(str(key), _STUDY_KEYS)}"
+            raise DocumentError(document.lines[key], problem)
+    defined = _pop_stages(document, path)
+    sources = []
+    for source in as_list(document["study"] or []):
+        if isinstance(source, Entries) and "path" not in source:
+            source = _read_sweep(source, path)
+            defined.append(source)
+        sources.append(_number_as_text(source))
+    study = Study(
+        sources,
+        labels=document.get("labels") or {},
+        outputs=document.get("outputs") or {},
+        order=document.get("order") or (),
+    )
+    return StudyFile(path, study, defined)
 
 
 def _is_ignored(key: object) -> bool:

@@ -3,8 +3,6 @@
 import dataclasses
 import functools
 import os
-import sys
-import types
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -150,24 +148,6 @@ class Experiment:
     def error(self, message: str) -> SweepError:
         """Return an error whose message starts with the experiment's path."""
         return SweepError(f"{self.path}: {message}")
-
-
-def load_python(path: Path, source: bytes, stage: str | None = None) -> Experiment:
-    """Run a Python experiment file, and return its main sweep as an experiment."""
-    called_from = Path.cwd()
-    module = types.ModuleType("__experiment__")
-    module.__file__ = str(path.absolute())
-    with running_user_code(path):
-        sys.modules[module.__name__] = module  # dataclasses and pickle look a module up by name.
-        exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
-        sweeps = {name: value for name, value in vars(module).items() if isinstance(value, Sweep)}
-        if not sweeps:
-            raise SweepError(
-                "defines no sweep. Add `sweep = Sweep(name=..., command=...)` at top level."
-            )
-        sweep = sweeps.get("sweep") or main_sweep(sweeps, stage, "Name the one to run `sweep`")
-        experiment = make_experiment(path, sweep, called_from)
-        return dataclasses.replace(experiment, defined=list(sweeps.values()))
 
 
 def make_experiment(

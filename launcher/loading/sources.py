@@ -11,16 +11,19 @@ from pathlib import Path
 
 from ..errors import SweepError, near_match, suggest
 from ..planning.stages import EVERY_STAGE
+from ..planning.study import Study
 from ..planning.sweep import Sweep
-from .experiment import Experiment, load_python, make_experiment
+from .experiment import Experiment, make_experiment
+from .python_files import load_python
 from .stages import sibling_stage, with_needs
+from .studies import LoadedStudy, StudyFile, with_sources
 
 _DATA_ENDINGS = (".yaml", ".yml", ".json")
 _SMARTLOGGER_MODULE = re.compile(r"generate_tmuxp_base|gen_sweep\.launcher\.compat")
 
 
-Source = str | os.PathLike[str] | Sweep | Experiment
-"""An experiment file, a run folder, or a sweep that is already in memory."""
+Source = str | os.PathLike[str] | Sweep | Study | Experiment | LoadedStudy
+"""An experiment file, a run folder, or a sweep or study that is already in memory."""
 
 
 def folder_named(source: Source) -> Path | None:
@@ -44,17 +47,36 @@ def load_experiment(
 def load_study(
     source: Source, index: int | None = None, total: int | None = None, stage: str | None = None
 ) -> Experiment:
-    """Load a file's main sweep with the stages that it needs, whichever `stage` is asked for.
+    """Load a file's main sweep with the stages that it needs, whichever `stage` is asked for."""
+    whole = load_whole(source, index, total, stage)
+    if isinstance(whole, Experiment):
+        return whole
+    if stage is None:
+        raise whole.error("name one of the study's sweeps with --stage.")
+    return whole.stage(stage)
 
-    A file may have several sweeps that no other needs. That is an error unless `stage` names a
-    sweep of the file, in which case the first of them is returned.
+
+def load_whole(
+    source: Source, index: int | None = None, total: int | None = None, stage: str | None = None
+) -> Experiment | LoadedStudy:
+    """Load a file's study, or else its main sweep, with the stages that are needed.
+
+    A file with no study may have several sweeps that no other needs. That is an error unless
+    `stage` names a sweep of the file, in which case the first of them is returned.
     """
-    if isinstance(source, Experiment):
+    if isinstance(source, Experiment | LoadedStudy):
         return source
     if isinstance(source, Sweep):
         experiment = make_experiment(Path(f"Sweep({source.name!r})"), source, Path.cwd())
-        return with_needs(dataclasses.replace(experiment, is_file=False), _load_file)
-    return with_needs(_load_file(Path(source), index, total, stage), _load_file)
+        return with_needs(dataclasses.replace(experiment, is_file=False), _load_sweep_file)
+    if isinstance(source, Study):
+        defined = [each for each in source.sources if isinstance(each, Sweep)]
+        loaded: Experiment | StudyFile = StudyFile(Path("Study"), source, defined, is_file=False)
+    else:
+        loaded = _load_file(Path(source), index, total, stage)
+    if isinstance(loaded, StudyFile):
+        return with_sources(loaded, _load_sweep_file)
+    return with_needs(loaded, _load_sweep_file)
 
 
 def stage_of(experiment: Experiment, stage: str | None) -> Experiment:
@@ -69,13 +91,21 @@ def stage_of(experiment: Experiment, stage: str | None) -> Experiment:
         return stages[stage]
     defined = {sweep.name: sweep for sweep in experiment.defined}
     if stage in defined:
-        return with_needs(sibling_stage(experiment, defined[stage]), _load_file)
+        return with_needs(sibling_stage(experiment, defined[stage]), _load_sweep_file)
     raise experiment.error(f"there is no stage {stage!r}. {suggest(stage, stages | defined)}")
+
+
+def _load_sweep_file(path: Path) -> Experiment:
+    """Load a file that another one names, as a stage that it needs or as part of its study."""
+    loaded = _load_file(path)
+    if isinstance(loaded, StudyFile):
+        raise SweepError(f"{path} defines a study, so no other file can name it. Name a sweep.")
+    return loaded
 
 
 def _load_file(
     path: Path, index: int | None = None, total: int | None = None, stage: str | None = None
-) -> Experiment:
+) -> Experiment | StudyFile:
     ending = path.suffix.lower()
     if not path.exists():
         raise SweepError(f"{path}: no such experiment file or run folder. {_suggest_file(path)}")

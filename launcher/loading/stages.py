@@ -94,6 +94,15 @@ def _sweep_named(owner: Experiment, name: object) -> Sweep:
     return sweeps[0]
 
 
+def check_names(stages: Sequence[Experiment]) -> None:
+    """Refuse two different sweeps that have one name."""
+    by_name: dict[str, Experiment] = {}
+    for stage in stages:
+        known = by_name.setdefault(stage.sweep.name, stage)
+        if not _are_same(known.sweep, stage.sweep):
+            raise _named_twice(known, stage, stage.sweep.name)
+
+
 def _are_same(first: Sweep, second: Sweep) -> bool:
     return first is second or first == second
 

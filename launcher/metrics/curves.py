@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import SweepError
+from .columns import Column
 
 
 class Curve(NamedTuple):
@@ -43,6 +44,13 @@ class Curve(NamedTuple):
         """Return the part of the curve up to and including `step`."""
         end = bisect.bisect_right(self.steps, step)
         return self._replace(steps=self.steps[:end], values=self.values[:end])
+
+    def stretched(self, factor: float) -> "Curve":
+        """Return the curve with every step multiplied by a factor."""
+        return self._replace(
+            steps=Column(step * factor for step in self.steps)[:],
+            diverged_at=self.diverged_at and self.diverged_at * factor,
+        )
 
     def mean_height(self, end: float) -> float:
         """Return the area under the curve up to `end`, by trapezoids, divided by its width."""

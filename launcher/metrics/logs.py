@@ -14,11 +14,15 @@ from .series import Query, Series, as_number
 
 _LONGEST_LINE = 1 << 16
 _LOG_NAME = re.compile(r"attempt-([0-9]+)\.log")
+_OTHER_LOGS = (".log", ".out", ".txt")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 def read(job_dir: str, expression: str, query: Query) -> list[Series]:
-    """Return a series for each attempt's log, oldest first."""
+    """Return a series for each attempt's log, oldest first.
+
+    A folder that gen-sweep did not launch has no such logs, so there every file of output is read.
+    """
     pattern, group = compile_pattern(expression, query.key)
     attempt_of = {}
     for file_name in files.names(job_dir):
@@ -26,11 +30,13 @@ def read(job_dir: str, expression: str, query: Query) -> list[Series]:
         if match:
             attempt_of[file_name] = int(match[1])
     log_names = sorted(attempt_of, key=lambda log_name: attempt_of[log_name])
+    if not log_names:
+        log_names = sorted(name for name in files.names(job_dir) if name.endswith(_OTHER_LOGS))
     all_series = []
     for log_name in log_names:
         path = f"{job_dir}/{log_name}"
         # An attempt that was killed may have stopped in the middle of a number.
-        is_whole = query.is_whole and log_name == log_names[-1]
+        is_whole = query.is_whole and (log_name == log_names[-1] or not attempt_of)
         own_query = Query(query.key, is_whole=is_whole, only_newest=query.only_newest)
         log = follow(path, own_query, functools.partial(_Log, pattern, group), expression)
         all_series.append(Series(path, log.steps, log.values, log.step_key))

@@ -57,6 +57,10 @@ class Reading:
     """What was left out, each in words that follow "dropped"."""
     doubts: list[str] = field(default_factory=list)
     """What may have made the curve wrong, each in words that follow "With"."""
+    is_unit_declared: bool = False
+    """Whether the user has said what the steps count, by their key or their scale."""
+    spreads: Mapping[float, tuple[float | None, int | None]] = field(default_factory=dict)
+    """If the values are published means, this has each step's std and number of seeds."""
 
 
 def read_metric(output: Output, metric: Metric) -> Reading | None:
@@ -66,8 +70,19 @@ def read_metric(output: Output, metric: Metric) -> Reading | None:
     steps, the curve has a `step_conflict`.
     """
     reading = _read_own(output, metric, only_newest=False)
+    if reading:
+        reading = with_declared_steps(reading, metric)
     if reading and output.started_from and reading.step_key:
         return _joined(read_metric(output.started_from, metric), reading)
+    return reading
+
+
+def with_declared_steps(reading: Reading, metric: Metric) -> Reading:
+    """Return the reading with its steps in the unit that the metric declares, if it does."""
+    if metric.step_scale != 1:
+        reading = replace(reading, curve=reading.curve.stretched(metric.step_scale))
+    if metric.step_key or metric.step_scale != 1:
+        return replace(reading, is_unit_declared=True)
     return reading
 
 
@@ -111,7 +126,7 @@ def _read_own(output: Output, metric: Metric, only_newest: bool) -> Reading | No
 def _read_from_logs(output: Output, regex: str, query: Query) -> Reading | None:
     by_attempt = logs.read(output.dir, regex, query)
     ages = {
-        series.path: FileAge(is_from_last_attempt=series is by_attempt[-1], order=number)
+        series.path: FileAge(output.attempts == 1 or series is by_attempt[-1], order=number)
         for number, series in enumerate(by_attempt)
     }
     return _choose(by_attempt, [], ages, query.key, output)

@@ -9,10 +9,14 @@ from typing import Any
 
 from ..errors import SweepError, suggest
 from . import checks
+from .values import as_number
 
 Declared = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | None
 
-_KEYS = ("name", "goal", "file", "step", "regex", "last", "early_stop", "shared_scale")
+_KEYS = (
+    *("name", "label", "goal", "file", "step", "step_scale", "regex", "last"),
+    *("early_stop", "shared_scale"),
+)
 _MINIMIZES = {"max": False, "maximize": False, "min": True, "minimize": True}
 
 
@@ -35,6 +39,15 @@ class Metric:
     """Whether jobs may stop early on purpose, so that a report counts those that are short."""
     shared_scale: bool = False
     """Whether all tasks' scores are on one scale, so that a report may pool them."""
+    label: str | None = None
+    """Metrics with one label share a table, whatever names their scripts give them."""
+    step_scale: float = 1
+    """Each logged step is multiplied by this, such as by the frames that an action lasts."""
+
+    @property
+    def title(self) -> str:
+        """The name of the metric's table."""
+        return self.label or self.name
 
     @property
     def scoring_settings(self) -> dict[str, Any]:
@@ -43,7 +56,10 @@ class Metric:
         Stored searches are named by hashes of these, so their names and order must never change.
         """
         names = ("name", "minimize", "file", "step_key", "at", "regex", "last")
-        return {name: getattr(self, name) for name in names}
+        settings = {name: getattr(self, name) for name in names}
+        if self.step_scale != 1:
+            settings["step_scale"] = self.step_scale
+        return settings
 
 
 def read_metrics(declared: Declared, known: Sequence[Metric] = ()) -> list[Metric]:
@@ -85,15 +101,20 @@ def _read_settings(given: Any) -> dict[str, Any]:
 
 
 def _apply_settings(metric: Metric, settings: Mapping[str, Any]) -> Metric:
-    for key in ("file", "regex"):
+    for key in ("file", "regex", "label"):
         if key in settings:
             checks.check_type(f"metric[{key!r}]", settings[key], str, "text")
     for key in ("early_stop", "shared_scale"):
         if not isinstance(settings.get(key, False), bool):
             raise SweepError(f"metric[{key!r}] must be True or False, not {settings[key]!r:.80}.")
     checks.whole(1)("metric['last']", settings.get("last", 1))
+    step_scale = as_number(settings.get("step_scale", metric.step_scale))
+    if type(step_scale) not in (int, float) or not 0 < step_scale < math.inf:
+        raise SweepError(f"metric['step_scale'] must be a number above 0, not {step_scale!r:.80}.")
     metric = dataclasses.replace(
         metric,
+        label=settings.get("label", metric.label),
+        step_scale=step_scale,
         file=settings.get("file", metric.file),
         regex=settings.get("regex", metric.regex),
         last=settings.get("last", metric.last),

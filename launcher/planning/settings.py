@@ -131,7 +131,7 @@ class Measure:
     metric: Annotated[Declared, lambda _, declared: read_metrics(declared)] = None
     """The metric that scores a job, or a list of metrics.
 
-    Each is a name, or a dict with `name` and any of `goal`, `file`, `step`, `regex` and `last`.
+    Each is a name, or a dict with `name` and any of the other keys in docs/metrics.md.
     """
     seed_key: Annotated[str | Sequence[str] | None, checks.names] = None
     """The parameter that is the seed, or a list of several.

@@ -37,6 +37,13 @@ def keys_by_stage(
     return typed_keys
 
 
+def has_parameter(sweep: Sweep, key: str) -> bool:
+    """Return whether any of a sweep's settings gives its jobs this parameter."""
+    keys = {*sweep.base, *_axis_values(sweep), *sweep.defaults, *sweep.templates}
+    tables = (*sweep.good_config.values(), *sweep.ablate.values())
+    return key in keys or any(key in values for values in tables)
+
+
 def _split_stage(typed: str, sweeps: Sequence[Sweep]) -> tuple[str, str]:
     """Return the name of the stage that a typed key is for, and the parameter's own key."""
     last = sweeps[-1]

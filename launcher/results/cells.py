@@ -1,45 +1,26 @@
-"""Scoring the jobs of each group. A group's scores and their summary are one cell of a report."""
+"""One cell of a report, which holds a group's scores and their summary."""
 
 import functools
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..errors import SweepError
-from ..metrics.curves import Curve, mean_and_std
-from ..metrics.reading import Reading, metric_names, no_such_metric, read_metric
-from ..metrics.scores import Scoring
-from ..metrics.traces import trace_of
-from ..state.states import NOT_LAUNCHED
-from ..text import count, number_text
+from ..metrics.curves import Curve
+from ..metrics.reading import Reading
+from ..text import count
 from ..tuning import comparisons
 from .groups import SeedGroup
 from .settling import Comparison
-from .sweeps import STALE, ReportJob
+from .stats import Sample, sample_of
+from .sweeps import ReportJob
 
-POINTS_KEPT = 300  # of each curve, once it is scored
 WITHOUT_METRIC = "done without the metric"
 DIVERGED = comparisons.DIVERGED
 SHORT = comparisons.SHORT
 TWIN = comparisons.TWIN
-
-_JOBS_SEARCHED_FOR_NAMES = 20
-_FAILED_ON_NAN = re.compile(r"\bnans?\b|\bis -?inf\b|found invalid values", re.IGNORECASE)
-_NAN_OR_INF = re.compile(r"\b(nans?/infs?|infs?/nans?)\b", re.IGNORECASE)
-# A "nan" within a path, an address, a flag or quoted text is somebody's name, and no number.
-_NAMES = re.compile(
-    r"[^\s=:]*[/\\@][^\s=:]*"  # a path or an address
-    r"|[\w-]+(?:\.[a-z]\w*)+"  # a file or a module
-    r"|--[\w-]+"
-    r"""|(?<!\w)(['"`])[^'"`]*\1"""
-)
-_NOT_ABOUT_NUMBERS = re.compile(
-    r"\[Errno |No such file|Permission denied|not found|unrecognized arguments"
-    r"|\b(Key|Name|Attribute|Import|ModuleNotFound|FileNotFound)Error"
-)
+PUBLISHED_MEAN = "published mean"
 
 
 @dataclass(frozen=True)
@@ -56,6 +37,8 @@ class Scored:
     trace: comparisons.Trace
     finding: str | None = None
     """What the checks found about the job."""
+    spread: tuple[float | None, int | None] = (None, None)
+    """For a published mean, this is its std and its number of seeds, as far as they are known."""
 
     @property
     def curve(self) -> Curve:
@@ -136,6 +119,8 @@ class Cell:
             labels.append(self.comparison.summary)
         if self.is_baseline:
             labels.append("baseline")
+        if self.is_published:
+            labels.append(PUBLISHED_MEAN)
         return labels
 
     def without(self, reasons: Mapping[str, tuple[str, str | None]]) -> "Cell":
@@ -151,7 +136,15 @@ class Cell:
         return replace(self, scored=scored, unscored=unscored)
 
     @property
+    def is_published(self) -> bool:
+        """Whether the cell has a published mean in place of seeds."""
+        return self.group.jobs[0].is_mean
+
+    @property
     def scores(self) -> list[float]:
+        """The score of each seed. A published mean has none."""
+        if self.is_published:
+            return []
         return [entry.score for entry in self.scored]
 
     @property
@@ -171,9 +164,23 @@ class Cell:
         return self.scores + [worst] * self.diverged
 
     @functools.cached_property
+    def sample(self) -> Sample:
+        """The mean, standard deviation and number of the scores. The cell must have some."""
+        if self.is_published:
+            [entry] = self.scored
+            return Sample(entry.score, *entry.spread)
+        return sample_of(self.scores)
+
+    @property
     def summary(self) -> tuple[float, float | None]:
-        """The mean and standard deviation of the scores. The cell must have some."""
-        return mean_and_std(self.scores)
+        return self.sample.mean, self.sample.std
+
+    @property
+    def n(self) -> int | None:
+        """The number of seeds in the mean. A published mean may not say."""
+        if not self.scored:
+            return 0
+        return self.sample.size
 
     @property
     def mean(self) -> float:
@@ -184,103 +191,7 @@ class Cell:
         """The key by which cells are compared. The lowest is best."""
         if self.scored:
             signed_mean = self.mean if self.minimize else -self.mean
-            return Rank(self.diverged / len(self.outcomes), signed_mean)
+            return Rank(self.diverged / (len(self.scored) + self.diverged), signed_mean)
         if self.diverged:
             return _ALL_DIVERGED
         return _NO_OUTCOME
-
-
-def score_groups(
-    groups: Sequence[SeedGroup], scoring: Scoring, whole_curves: bool = False
-) -> list[Cell]:
-    """Read and score every job, and return a cell for each group.
-
-    With `whole_curves`, no curve is thinned, and a job that has diverged keeps its curve. Raise a
-    SweepError if some jobs are done and no job has the metric.
-    """
-    cells = [Cell(group, scoring.metric.minimize) for group in groups]
-    is_metric_seen = False
-    for cell in cells:
-        sweeps_scoring = replace(scoring, metric=cell.group.metric(scoring.metric))
-        for job in cell.group.jobs:
-            entry = _score_job(job, sweeps_scoring, whole_curves)
-            if isinstance(entry, Scored):
-                cell.scored.append(entry)
-            else:
-                cell.unscored.append(entry)
-            if entry.reading:
-                is_metric_seen = True
-    # Only done jobs tell, since one that is still running may not have reached an evaluation.
-    if not is_metric_seen and any(cell.left_out[WITHOUT_METRIC] for cell in cells):
-        raise SweepError(_unknown_metric_message(groups, scoring))
-    return cells
-
-
-def _score_job(job: ReportJob, scoring: Scoring, whole_curve: bool) -> Scored | Unscored:
-    is_counted = job.state == "done" or (
-        scoring.unfinished and job.state not in (NOT_LAUNCHED, STALE)
-    )
-    # A failed job is read even if it is not counted, to see whether it diverged.
-    if not is_counted and job.state != "failed":
-        return Unscored(job, job.state)
-    reading = read_metric(job.output, scoring.metric)
-    has_diverged = _has_diverged(job, reading)
-    if reading is None and job.state == "done":
-        return Unscored(job, WITHOUT_METRIC, has_diverged=has_diverged)
-    if reading is None or not is_counted:
-        return Unscored(job, job.state, has_diverged=has_diverged)
-
-    curve = reading.curve
-    if not whole_curve:
-        reading = replace(reading, curve=curve.thinned(POINTS_KEPT))
-    if has_diverged and not (whole_curve and curve.values):
-        return Unscored(job, DIVERGED, has_diverged=True, reading=reading)
-    if reading.ends_unreadable and not whole_curve:
-        return Unscored(job, "with a last value that is no number", reading=reading)
-    part = scoring.counted(curve)
-    score_and_step = scoring.score(curve)
-    if part is None or score_and_step is None:
-        return Unscored(job, f"not at step {number_text(scoring.metric.at or 0)}", reading=reading)
-    score, step = score_and_step
-    return Scored(
-        job,
-        score=score,
-        step=step,
-        reading=reading,
-        length=len(part.values),
-        trace=trace_of(curve),
-    )
-
-
-def _has_diverged(job: ReportJob, reading: Reading | None) -> bool:
-    if reading and reading.curve.diverged:
-        return True
-    return job.state == "failed" and is_about_nan(job.error or "")
-
-
-def is_about_nan(error: str) -> bool:
-    """Return whether a job's last error says that a number became NaN or infinite."""
-    if _NOT_ABOUT_NUMBERS.search(error):
-        return False
-    words = _NAMES.sub(" ", _NAN_OR_INF.sub("nan", error))
-    return bool(_FAILED_ON_NAN.search(words))
-
-
-def found_metrics(groups: Sequence[SeedGroup], pattern: str | None = None) -> list[str]:
-    """Return the sorted names of the metrics in a sample of the jobs. Done jobs are preferred."""
-    jobs = [job for group in groups for job in group.jobs]
-    jobs.sort(key=lambda job: job.state != "done")
-    names: set[str] = set()
-    for job in jobs[:_JOBS_SEARCHED_FOR_NAMES]:
-        names |= metric_names(job.output.dir, pattern)
-    return sorted(names)
-
-
-def _unknown_metric_message(groups: Sequence[SeedGroup], scoring: Scoring) -> str:
-    metric = scoring.metric
-    if metric.regex:
-        return f"--regex {metric.regex} finds no number in any log. `logs` shows them."
-    names = found_metrics(groups, metric.file)
-    if metric.file and not names:
-        return f"no done job has a file {metric.file!r} with numbers in it."
-    return f"no done job has {no_such_metric(metric, names)}"

@@ -16,7 +16,6 @@ from ..metrics.lengths import FINE_UNITS, Length, declared_lengths, unit_of
 from ..metrics.reading import Reading
 from ..metrics.scores import Scoring
 from ..parameters.conditions import varying_keys
-from ..parameters.metric import read_metrics
 from ..text import number_text, printable, short_id
 from .cells import SHORT, TWIN, Cell, Scored
 from .groups import SeedGroup
@@ -101,17 +100,11 @@ def _is_near(first: float, second: float) -> bool:
 def _check_units(cells: Sequence[Cell], scoring: Scoring, stops: bool) -> list[Cell]:
     """Find the cells whose steps disagree, among their own jobs or with others of their task."""
     checked = {}
-    for row in group_by(cells, lambda cell: repr(cell.group.task)):
+    for row in group_by(cells, lambda cell: cell.group.row):
         runs_by_cell = [_runs(cell) for cell in row]
-        # Where a metric names its step, the user has said which count is meant.
-        is_decided = all(cell.group.metric(scoring.metric).step_key for cell in row)
-        in_row = None
-        if not is_decided:
-            in_row = _unit_clash(list(itertools.chain(*runs_by_cell)), are_seeds=False)
+        in_row = _unit_clash(list(itertools.chain(*runs_by_cell)), are_seeds=False)
         for cell, runs in zip(row, runs_by_cell, strict=True):
-            in_cell = None
-            if not cell.group.metric(scoring.metric).step_key:
-                in_cell = _unit_clash(runs, are_seeds=True)
+            in_cell = _unit_clash(runs, are_seeds=True)
             clash = in_cell or in_row
             if clash and runs:
                 cell = _with_unit_clash(cell, clash, scoring, stops, bool(in_cell))
@@ -123,9 +116,11 @@ def _with_unit_clash(
     cell: Cell, clash: str, scoring: Scoring, stops: bool, is_within: bool
 ) -> Cell:
     cell = replace(cell, unit_clash=clash, has_mixed_units=is_within)
-    if scoring.metric.at is None:  # no other score depends on the unit
+    if not scoring.is_at_steps:  # no other score depends on the unit
         return cell
     if stops:
+        if scoring.metric.at is None:
+            raise unit_error(clash, f"a mean {scoring.window_text}")
         raise unit_error(clash, f"a score at step {number_text(scoring.metric.at)}")
     return cell.without({entry.job.id: ("in other units", None) for entry in cell.scored})
 
@@ -146,7 +141,14 @@ def _unit_clash(runs: Sequence[_Run], are_seeds: bool) -> str | None:
 
 
 def _unlike_pairs(runs: Sequence[_Run], are_seeds: bool) -> Iterator[tuple[_Run, _Run]]:
+    # A declared unit is the one that the user means to compare by, and so the one that plain
+    # steps are taken to count.
+    declared_runs = [run for run in runs if run.reading.is_unit_declared]
+    runs = [run for run in runs if not run.reading.is_unit_declared]
+    units = {"steps", *(run.unit for run in declared_runs)}
     for run in runs:
+        if declared_runs and run.unit not in units:
+            yield declared_runs[0], run
         if run.unit != runs[0].unit:
             yield runs[0], run
 
@@ -188,29 +190,31 @@ def _without_short_jobs(cell: Cell, scoring: Scoring) -> Cell:
     """Leave out each done job that stopped far short of a length which its fellow seeds reached."""
     reasons = {}
     for fellows in _fellow_seeds(_runs_that_should_be_whole(cell, scoring)):
+        whole = max(fellows, key=lambda run: run.end)
         reached = _length_reached(fellows)
-        if reached is None:
+        if reached:
+            length, whole = reached
+            why = f"With {length.name} {number_text(length.value)}"
+        elif cell.group.sweep.origin == "folders" and len(whole.steps) > 1:
+            why = "With the same settings"  # nothing else shows whether an old run finished
+        else:
             continue
-        length, whole = reached
         for run in fellows:
             if _is_far_short(run, whole):
-                reasons[run.job.id] = (
-                    SHORT,
-                    (
-                        f"It ends at step {number_text(run.end)}. With {length.name} "
-                        f"{number_text(length.value)}, {short_id(whole.job.id)} reached "
-                        f"{number_text(whole.end)}."
-                    ),
+                finding = (
+                    f"It ends at step {number_text(run.end)}. {why}, {short_id(whole.job.id)} "
+                    f"reached {number_text(whole.end)}."
                 )
+                reasons[run.job.id] = SHORT, finding
     return cell.without(reasons)
 
 
 def _runs_that_should_be_whole(cell: Cell, scoring: Scoring) -> list[_Run]:
     """Return the cell's scored runs, unless they may end wherever they like."""
-    metrics = [scoring.metric, *read_metrics(cell.group.sweep.measure.metric)]
+    metrics = [scoring.metric, *cell.group.sweep.metrics]
     if any(metric.early_stop for metric in metrics) or scoring.unfinished:
         return []
-    if scoring.metric.at is not None:  # a job that has a score got as far as it needs to
+    if scoring.has_fixed_end:  # a job that has a score got as far as it needs to
         return []
     scored_ids = {entry.job.id for entry in cell.scored}
     return [run for run in _runs(cell) if run.job.id in scored_ids]
@@ -232,7 +236,7 @@ def _doubt_early_ends(cells: Sequence[Cell], scoring: Scoring) -> list[Cell]:
                     doubts[run.job.id] = _BEFORE_OTHER_SEEDS
 
     # A setting may end all of its seeds early, and then no fellow seed shows the length.
-    for alike in group_by(runs, lambda run: (repr(run.group.task), run.lengths, run.unit)):
+    for alike in group_by(runs, lambda run: (run.group.row, run.lengths, run.unit)):
         lengths = [length.value for length in alike[0].lengths if length.unit == alike[0].unit]
         whole = next((run for run in alike if lengths and _is_near(run.end, lengths[0])), None)
         for run in alike:

@@ -1,15 +1,15 @@
 """Gathering jobs that differ only in seed, and finding the settings that tell groups apart."""
 
+import functools
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..parameters.conditions import varying_keys
-from ..parameters.metric import Metric, read_metrics
 from ..parameters.seeds import SEED, seed_keys, without
 from ..planning.replacements import replacement_lines
-from ..text import printable
+from ..text import printable, value_text
 from .code_axis import code_notes, what_differs
 from .searches import Search
 from .seed_axes import SeedAxes, edited_between_launches, find_seed_axes, full_settings, group_by
@@ -52,13 +52,13 @@ class SeedGroup:
             return False
         return self.sweep is not other.sweep or self.code == other.code
 
-    def metric(self, metric: Metric) -> Metric:
-        """Return a report's metric, with this sweep's own key for the step if it names none."""
-        if metric.step_key is None and metric.regex is None:
-            for declared in read_metrics(self.sweep.measure.metric):
-                if declared.name == metric.name:
-                    return replace(metric, step_key=declared.step_key)
-        return metric
+    @functools.cached_property
+    def row(self) -> str:
+        """The name of the group's row, which is its task's label."""
+        if self.task is None:
+            return ""
+        label = self.sweep.labels.of_value(self.sweep.task_key, value_text(self.task))
+        return printable(label or value_text(self.task))
 
     @property
     def is_flattered(self) -> bool:
@@ -117,7 +117,11 @@ def make_groups(
 
     by_task = group_by(points, lambda point: repr(point.values[task_key]))
     varying_by_task = [varying_keys(point.values for point in same_task) for same_task in by_task]
-    shown_keys = [key for key in axes if any(key in varying for varying in varying_by_task)]
+    shown_keys = [
+        key
+        for key in axes
+        if any(key in varying for varying in varying_by_task) or _names_method(sweep, key, points)
+    ]
     if is_code_apart:  # even if each task has only one version, those must not share a column
         shown_keys = [*(key for key in shown_keys if key != sweep.code_key), sweep.code_key]
     groups = []
@@ -134,12 +138,20 @@ def make_groups(
             )
             groups.append(group)
 
-    notes = _seed_notes(sweep, seed_axes, pooling)
+    notes = [*sweep.notes, *_seed_notes(sweep, seed_axes, pooling)]
     if pooling != Pooling():
         notes += _pooling_notes(groups, averaged)
     notes += replacement_lines(sweep.replaced)
     notes += code_notes(sweep, chosen, is_code_apart)
     return groups, [printable(note) for note in notes]
+
+
+def _names_method(sweep: ReportSweep, key: str, points: Sequence[_Point]) -> bool:
+    """Return whether a key belongs in a column's name even if it has only one value."""
+    if key == sweep.method_key:
+        return True
+    values = (point.values[key] for point in points if key in point.values)
+    return key != sweep.variant_key and any(sweep.labels.of_value(key, value) for value in values)
 
 
 def _gather_points(

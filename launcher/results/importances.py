@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..text import count, printable, value_text
+from ..text import count, printable
 from ..tuning.importance import LEAST_CANDIDATES, MOST_CANDIDATES, Importance, importances
 from .cells import Cell
 from .searches import Search
@@ -71,7 +71,7 @@ def plain_rankings(table: Table) -> list[ParameterRanking]:
         if len(table.sweeps) > 1:
             names.append(group.sweep.name)
         if group.task is not None:
-            names.append(value_text(group.task))
+            names.append(group.row)
         if len(same_task) >= LEAST_CANDIDATES:
             settings = [cell.group.settings for cell in same_task]
             found = importances(settings, list(map(_score, same_task)), is_adaptive=False)

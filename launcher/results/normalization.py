@@ -68,13 +68,15 @@ def normalized(cells: Sequence[Cell], bounds: Bounds | None) -> list[Cell]:
     fair_scores: dict[str, list[float]] = defaultdict(list)
     for cell in cells:
         if cell.scored:
-            scores_by_task[value_text(cell.group.task)] += cell.scores
+            scores_by_task[cell.group.row] += [entry.score for entry in cell.scored]
         if not cell.group.is_flattered:
-            fair_scores[value_text(cell.group.task)] += cell.scores
+            fair_scores[cell.group.row] += [entry.score for entry in cell.scored]
     if bounds is None:
         bounds = {
             task: _range_of(fair_scores[task] or scores) for task, scores in scores_by_task.items()
         }
+    else:
+        bounds = _by_row(bounds, cells)
     for task in scores_by_task:
         if task not in bounds:
             raise SweepError(f"--normalize has no bounds for {task}. {suggest(task, bounds)}")
@@ -86,12 +88,25 @@ def normalized(cells: Sequence[Cell], bounds: Bounds | None) -> list[Cell]:
     scaled_cells = []
     for cell in cells:
         if cell.scored:
-            low, high = bounds[value_text(cell.group.task)]
+            low, high = bounds[cell.group.row]
             cell = _scaled(cell, low, high)
         if is_reversed:
             cell = replace(cell, minimize=not cell.minimize)
         scaled_cells.append(cell)
     return scaled_cells
+
+
+def _by_row(bounds: Bounds, cells: Sequence[Cell]) -> Bounds:
+    """Return the bounds by each row's name. They may be given for its label or its tasks."""
+    by_row = dict(bounds)
+    for cell in cells:
+        task = value_text(cell.group.task)
+        if task in bounds and by_row.setdefault(cell.group.row, bounds[task]) != bounds[task]:
+            raise SweepError(
+                f"--normalize has two pairs of bounds for the row {cell.group.row}, one of them "
+                f"as {task}. Keep one."
+            )
+    return by_row
 
 
 def _range_of(scores: Sequence[float]) -> tuple[float, float]:
@@ -107,8 +122,14 @@ def _scaled(cell: Cell, low: float, high: float) -> Cell:
     scored = []
     for entry in cell.scored:
         curve = entry.curve._replace(values=[scale(value) for value in entry.curve.values])
-        reading = replace(entry.reading, curve=curve)
+        spreads = {
+            step: (std and std / abs(high - low), seeds)
+            for step, (std, seeds) in entry.reading.spreads.items()
+        }
+        reading = replace(entry.reading, curve=curve, spreads=spreads)
         # Rounding errors depend on the task's units, and must not part scores that are equal.
         score = float(f"{scale(entry.score):.12g}")
-        scored.append(replace(entry, score=score, reading=reading))
+        std, seeds = entry.spread
+        spread = std and std / abs(high - low), seeds
+        scored.append(replace(entry, score=score, reading=reading, spread=spread))
     return replace(cell, scored=scored)

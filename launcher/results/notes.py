@@ -1,11 +1,14 @@
 """The sentences that go under a report's table."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from ..metrics.scores import Scoring
 from ..parameters.metric import Metric
 from ..text import count, describe, printable, short_id
-from .cells import SHORT, TWIN, Cell
+from .cells import SHORT, TWIN, Cell, Scored
+from .seed_axes import group_by
 from .sweeps import ReportJob
 
 _MAX_IDS_SHOWN = 3
@@ -75,7 +78,7 @@ def reading_warnings(cells: Sequence[Cell], metric: Metric) -> list[str]:
     jobs_by_doubt = defaultdict(list)
     for cell in cells:
         for entry in cell.scored:
-            if entry.length < metric.last:
+            if entry.length < metric.last and not _is_final_score(cell, entry):
                 jobs_by_doubt[f"fewer than {metric.last} values"].append(entry.job)
             if not entry.reading.is_from_last_attempt:
                 jobs_by_doubt["no value from their last attempt"].append(entry.job)
@@ -91,12 +94,62 @@ def winner_warnings(cells: Sequence[Cell], metric: Metric) -> list[str]:
         search = cell.group.search
         if search is None or cell.group.rank != 1:
             continue
-        if search.metric != metric.name or search.minimize != metric.minimize:
+        title = cell.group.sweep.title_of(search.metric)
+        if title != metric.name or search.minimize != metric.minimize:
             warnings.append(f"Winners were chosen by the sweep's own {search.metric} and goal.")
         if not cell.scored:
             settings = describe(cell.group.settings, list(cell.group.settings))
             warnings.append(printable(f"{settings} ranks first, and has no score to report."))
     return warnings
+
+
+def outside_warnings(cells: Sequence[Cell], scoring: Scoring) -> list[str]:
+    """Return what a reader must know of the published results in a table."""
+    warnings = []
+    if any(cell.is_published and cell.scored for cell in cells):
+        warnings.append(
+            "A published mean has no seeds, so it is in no figure across tasks. It is tested "
+            "against others only if it has a std and an n."
+        )
+    is_last_value = scoring.metric.last == 1 and not (scoring.best or scoring.select_by)
+    final = [c.group.sweep.name for c in cells for e in c.scored if _is_final_score(c, e)]
+    if final and not is_last_value:
+        names = ", ".join(dict.fromkeys(final))
+        warnings.append(printable(f"The scores of {names} have no steps, and stand as given."))
+    return warnings
+
+
+def _is_final_score(cell: Cell, entry: Scored) -> bool:
+    return cell.group.sweep.origin == "table" and entry.reading.step_key is None
+
+
+def naming_warnings(by_task: Mapping[str, Mapping[str, Cell]]) -> list[str]:
+    """Return warnings about rows that may be one task, which several sources name differently."""
+    sweeps_by_task = {
+        task: {cell.group.sweep.name: cell.group.sweep for cell in row.values()}
+        for task, row in by_task.items()
+    }
+    sweeps = {name: sweep for row in sweeps_by_task.values() for name, sweep in row.items()}
+    if len(sweeps) == 1 and next(iter(sweeps.values())).origin == "launched":
+        return []
+    columns = dict.fromkeys(column for row in by_task.values() for column in row)
+    warnings = []
+    for kind, names in (("rows", by_task), ("columns", columns)):
+        for alike in group_by(names, lambda name: re.sub(r"[\s_/-]", "", name).casefold()):
+            if len(alike) > 1 and "=" not in alike[0]:
+                warnings.append(
+                    f"{' and '.join(alike)} are separate {kind}. If they are the same, give them "
+                    "one label."
+                )
+    if len(by_task) > 1:
+        for name, sweep in sweeps_by_task.get("", {}).items():
+            warnings.append(
+                f"{name} has no parameter {sweep.task_key!r}, so its row has no name. Set "
+                "good_config_key to the parameter that is its task."
+            )
+    if len(sweeps) > 1 and len(columns) > 1 and all(len(r) == 1 for r in sweeps_by_task.values()):
+        warnings.append("No two sources have a task in common. Tasks with one label share a row.")
+    return list(map(printable, warnings))
 
 
 def tally(counts: Counter[str]) -> str:

@@ -33,7 +33,7 @@ def find_seed_axes(sweep: ReportSweep) -> SeedAxes:
     declared = sweep.measure.seed_key
     seeds = seed_keys(declared, named_like_seed)
 
-    others = [key for key in axes if key not in (*seeds, sweep.task_key)]
+    others = [key for key in axes if key not in (*seeds, sweep.task_key, sweep.method_key)]
     followers = []
     possible_followers = []
     for key in others:

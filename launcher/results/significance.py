@@ -23,7 +23,7 @@ def is_within_noise(cell: Cell, best: Cell, columns: int) -> bool:
     """
     if cell.rank.diverged_share > best.rank.diverged_share:
         return False
-    return welch_p_value(cell.scores, best.scores) >= significance_among(columns)
+    return welch_p_value(cell.sample, best.sample) >= significance_among(columns)
 
 
 def is_as_good(cell: Cell, best: Cell, columns: int) -> bool:
@@ -33,7 +33,8 @@ def is_as_good(cell: Cell, best: Cell, columns: int) -> bool:
     """
     if cell.rank == best.rank:
         return True
-    return len(cell.scored) > 1 and len(best.scored) > 1 and is_within_noise(cell, best, columns)
+    shows_noise = cell.sample.shows_noise and best.sample.shows_noise
+    return shows_noise and is_within_noise(cell, best, columns)
 
 
 def wins_within_noise(column: Strata, best: Strata, columns: int) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..metrics.curves import mean_and_std
-from ..tuning.student import student_tails
+from ..tuning.student import student_quantile, student_tails
 
 SIGNIFICANCE = 0.05
 _PROFILE_POINTS = 100
@@ -20,7 +20,7 @@ Sides = Sequence[tuple[Sequence[float], Sequence[float]]]
 
 
 class Estimate(NamedTuple):
-    """An interquartile mean or a probability, and its 95% interval.
+    """An interquartile mean, a probability or a difference, and its 95% interval.
 
     There is no interval if every task has only one run.
     """
@@ -28,6 +28,18 @@ class Estimate(NamedTuple):
     iqm: float
     ci_low: float | None
     ci_high: float | None
+
+
+class Sample(NamedTuple):
+    """The mean of some scores. Of a published one, the spread and the size may be unknown."""
+
+    mean: float
+    std: float | None
+    size: int | None
+
+    @property
+    def shows_noise(self) -> bool:
+        return self.std is not None and self.size is not None and self.size > 1
 
 
 class ProfilePoint(NamedTuple):
@@ -62,21 +74,40 @@ def win_rate(first: Sequence[float], second: Sequence[float]) -> float:
     return doubled / (2 * len(first) * len(second))
 
 
-def welch_p_value(first: Sequence[float], second: Sequence[float]) -> float:
+def sample_of(scores: Sequence[float]) -> Sample:
+    """Return what a t-test needs to know of some scores."""
+    return Sample(*mean_and_std(scores), len(scores))
+
+
+def welch_p_value(first: Sample, second: Sample) -> float:
     """Return the two-sided p-value of Welch's t-test.
 
-    It is 1 if a sample has one value, which says nothing about the noise.
+    It is 1 if a sample says nothing about the noise.
     """
-    mean_1, std_1 = mean_and_std(first)
-    mean_2, std_2 = mean_and_std(second)
-    if std_1 is None or std_2 is None or mean_1 == mean_2:
+    if not (first.shows_noise and second.shows_noise) or first.mean == second.mean:
         return 1.0
-    error_1 = std_1 / math.sqrt(len(first))
-    error_2 = std_2 / math.sqrt(len(second))
-    error = math.hypot(error_1, error_2)
+    error, freedom = _welch_error(first, second)
     if error == 0:
         return 0.0
-    freedom = 1 / (
-        (error_1 / error) ** 4 / (len(first) - 1) + (error_2 / error) ** 4 / (len(second) - 1)
-    )
-    return student_tails(abs(mean_1 - mean_2) / error, freedom)
+    return student_tails(abs(first.mean - second.mean) / error, freedom)
+
+
+def welch_interval(first: Sample, second: Sample) -> Estimate:
+    """Return the first mean less the second, with Welch's 95% interval if both show their noise."""
+    gap = first.mean - second.mean
+    if not (first.shows_noise and second.shows_noise):
+        return Estimate(gap, None, None)
+    error, freedom = _welch_error(first, second)
+    reach = error * student_quantile(SIGNIFICANCE, freedom)
+    return Estimate(gap, gap - reach, gap + reach)
+
+
+def _welch_error(*samples: Sample) -> tuple[float, float]:
+    """Return the standard error of a difference of means, and its degrees of freedom."""
+    sizes = [sample.size or 1 for sample in samples]
+    errors = [(sample.std or 0) / math.sqrt(sample.size or 1) for sample in samples]
+    total = math.hypot(*errors)
+    if total == 0:
+        return 0, 1
+    shares = ((error / total) ** 4 / (size - 1) for error, size in zip(errors, sizes, strict=True))
+    return total, 1 / sum(shares)

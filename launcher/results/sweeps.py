@@ -1,15 +1,18 @@
 """The jobs that a report covers: today's grid, or all that a run folder has launched."""
 
-from collections.abc import Collection, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from ..code.study import JobCode
 from ..launch.settling import is_spare
 from ..loading.experiment import Experiment
 from ..metrics.progress import output_of
-from ..metrics.reading import Output
+from ..metrics.reading import Output, Reading
 from ..parameters.jobs import Job, with_job_dir
+from ..parameters.labels import Labels
+from ..parameters.metric import Metric, read_metrics
 from ..planning.grid import Grid
 from ..planning.replacements import Replacement
 from ..planning.settings import Measure
@@ -18,6 +21,7 @@ from ..records.plans import PlannedJob, command_text, plan_order
 from ..state.states import NOT_LAUNCHED, JobStatus
 from ..store.folder import RunFolder
 from ..store.paths import command_of, with_needed
+from ..text import count
 from .inputs import UpstreamSettings
 from .searches import Search, searches_of, searches_of_grid
 from .settling import Sides, launched_sides, live_ids, sides_of, without_settling
@@ -45,6 +49,10 @@ class ReportJob:
     code: JobCode | None = None
     code_label: str | None = None
     """This is the job's value on the report's axis of code."""
+    reader: Callable[[Metric], Reading | None] | None = None
+    """If the job's results are not in a folder of its own, this returns them."""
+    is_mean: bool = False
+    """This stands for a published mean, whose seeds are unknown."""
 
 
 @dataclass(frozen=True)
@@ -75,10 +83,62 @@ class ReportSweep:
     """With `settle`, this has the jobs of each comparison."""
     live: Collection[str] = ()
     """With `settle`, these jobs can bring a comparison further without another launch."""
+    origin: Literal["launched", "folders", "table"] = "launched"
+    """Results from elsewhere come from folders of old runs, or from a table."""
+    method_key: str | None = None
+    """In results from elsewhere, this parameter's value names a column, in place of `name`."""
+    notes: Sequence[str] = ()
+    labels: Labels = field(default_factory=Labels)
+    other_metrics: Sequence[Metric] = ()
+    """These are the labelled metrics of the whole report. The sweep's jobs may log any of them."""
+
+    @functools.cached_property
+    def metrics(self) -> list[Metric]:
+        """The metrics that the sweep declares, with the report's labels."""
+        return [labelled(metric, self.labels) for metric in read_metrics(self.measure.metric)]
+
+    def title_of(self, name: str) -> str:
+        """Return the name of the table that holds the metric which this sweep logs as `name`."""
+        declared = (metric.title for metric in self.metrics if metric.name == name)
+        return next(declared, self.labels.of(name))
+
+    def spellings(self, metric: Metric) -> list[Metric]:
+        """Return a table's metric as this sweep's jobs may have logged it.
+
+        That is as the sweep declares it, or else under any name that has the table's label.
+        """
+        title = metric.name
+        versions = [own for own in self.metrics if own.title == title]
+        if not versions:
+            versions = [other for other in self.other_metrics if other.title == title]
+            names = [name for name, label in self.labels.texts.items() if label == title]
+            versions += map(Metric, [*names, title])
+        by_name: dict[str, Metric] = {}
+        for version in versions:
+            by_name.setdefault(version.name, _found_as(metric, version))
+        return list(by_name.values())
 
     def with_code_key(self, job: ReportJob) -> dict[str, Any]:
         """Return a job's parameters and its code, which is all that `--where` can ask about."""
         return job.params | {self.code_key: job.code_label}
+
+
+def labelled(metric: Metric, labels: Labels) -> Metric:
+    """Return a metric with the label that a report gives it, if it gives it one."""
+    label = labels.texts.get(metric.name) or labels.texts.get(metric.title) or metric.label
+    return replace(metric, label=label)
+
+
+def _found_as(metric: Metric, version: Metric) -> Metric:
+    """Return a table's metric with a version's name, and its file and steps if it names none."""
+    metric = replace(metric, name=version.name)
+    if metric.step_scale == 1:
+        metric = replace(metric, step_scale=version.step_scale)
+    if metric.file is None and metric.regex is None:
+        metric = replace(metric, file=version.file, regex=version.regex)
+    if metric.step_key is None and metric.regex is None:
+        metric = replace(metric, step_key=version.step_key)
+    return metric
 
 
 def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus]) -> ReportSweep:
@@ -199,3 +259,11 @@ def _state_in_report(status: JobStatus) -> str:
     if status.last.is_stale:
         return STALE
     return status.state.name
+
+
+def left_out(sweep: ReportSweep) -> str:
+    """Return the warning that a report omits launched jobs which the grid no longer has."""
+    return (
+        f"{sweep.name}: leaving out {count(sweep.outside, 'launched job')} that today's grid "
+        "lacks. --all adds them, and so does the --set that they were launched with."
+    )

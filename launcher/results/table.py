@@ -4,24 +4,31 @@ Every form of a report is made from this.
 """
 
 import functools
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..errors import SweepError, suggest
 from ..metrics.scores import Scoring
 from ..parameters.conditions import Condition, matches, sort_key
-from ..planning.needs import in_short
-from ..text import describe, printable, value_text
+from ..parameters.labels import Labels
+from ..planning.sweep import FULL
+from ..text import printable, value_text
 from . import bootstrap, intervals, no_intervals
 from .across_tasks import AcrossTasks, Method
 from .cells import Cell
+from .columns import name_columns, places
+from .differences import difference, references, variant_of
+from .drawing import Drawing
 from .normalization import OWN_SCALE, normalized
 from .notes import (
     check_warnings,
     counting_warnings,
+    naming_warnings,
+    outside_warnings,
     reading_warnings,
     winner_notes,
     winner_warnings,
@@ -31,23 +38,9 @@ from .significance import is_as_good
 from .stats import Estimate, ProfilePoint
 from .verdicts import verdict_notes, verdict_warnings
 
-ACROSS_TASKS = "IQM [95% CI]"
-WIN_RATE = "P(beats others) [95% CI]"
-OVER_BASELINE = "P(beats baseline) [95% CI]"
-_INTERVAL = " [95% CI]"
 BY_SCORE = "mean"
 METHODS: dict[str, Method] = {"student": intervals, "percentile": bootstrap}
 """The ways to compute intervals, by the name that `--interval` takes."""
-
-
-class Entry(NamedTuple):
-    """A cell as text."""
-
-    numbers: str = ""
-    seeds: str = ""
-    """The number of scores, such as `5`, or `4/5` if one job has none."""
-    is_best: bool = False
-    cell: Cell | None = None
 
 
 class Standing(NamedTuple):
@@ -74,6 +67,15 @@ class Layout:
     notes: Sequence[str] = ()
     is_sequential: bool = False
     """Whether `settle` has let scores decide the number of seeds, which voids fixed tests."""
+    labels: Labels = field(default_factory=Labels)
+    names_sweeps: bool = False
+    """Whether a column is named after its sweep even if the table has no other."""
+    transpose: bool = False
+    difference: bool = False
+    """Whether cells show their difference from the baseline, or else from the full method."""
+    drawing: Drawing = field(default_factory=Drawing)
+    colours: Mapping[tuple[str, str], int] = field(default_factory=dict)
+    """This numbers all of a study's columns from 1, by each of their jobs' sweep and id."""
 
 
 class Table:
@@ -93,13 +95,13 @@ class Table:
         self.sweeps = list({id(cell.group.sweep): cell.group.sweep for cell in cells}.values())
         self.task_header = ""
         if any(cell.group.task is not None for cell in cells):
-            self.task_header = printable(self.sweeps[0].task_key)
+            keys = {layout.labels.of(sweep.task_key) for sweep in self.sweeps}
+            self.task_header = printable(min(keys) if len(keys) == 1 else layout.labels.of("task"))
         self.by_task: dict[str, dict[str, Cell]] = {}
         """Each task's row, which has its cells by column."""
         self.by_column: dict[str, list[Cell]] = defaultdict(list)
-        for cell in cells:
-            self._add(cell)
-        self.columns = list(self.by_column)
+        self.columns: list[str] = []
+        self._arrange(names_sweeps=layout.names_sweeps or len(self.sweeps) > 1)
         self.baseline: str | None = None
         if layout.baseline is not None:
             self.baseline = self._find_baseline(layout.baseline)
@@ -108,6 +110,8 @@ class Table:
                     f"--baseline {layout.baseline} is scored on the seeds that chose it, so "
                     "nothing can be compared with it. Set confirm in its tune, and launch again."
                 )
+        if layout.difference and not (self.baseline or any(map(variant_of, cells))):
+            raise SweepError("--difference needs a sweep with ablate, or else a --baseline.")
         if layout.sort is not None:
             self._sort(layout.sort)
 
@@ -115,9 +119,11 @@ class Table:
     def searches(self) -> list[Search]:
         """The searches of this table's tasks that were decided by its metric."""
         tasks = {"", *(value_text(cell.group.task) for cell in self.cells)}
-        searches = [search for sweep in self.sweeps for search in sweep.searches]
         return [
-            search for search in searches if search.metric == self.name and search.task in tasks
+            search
+            for sweep in self.sweeps
+            for search in sweep.searches
+            if sweep.title_of(search.metric) == self.name and search.task in tasks
         ]
 
     @property
@@ -125,10 +131,16 @@ class Table:
         scoring = str(self.scoring)
         if self.layout.scale:
             scoring += f", normalised by {self.layout.scale}"
-        return printable(f"{self.name}: {scoring}, as mean ± std over seeds (n)")
+        caption = f"{self.name}: {scoring}, as mean ± std over seeds (n)"
+        if self.layout.difference:
+            reference = self.baseline or self.layout.labels.of(FULL)
+            caption += f". The others show their difference from {reference}"
+            if self.has_marks:
+                caption += " [95% CI]"
+        return printable(caption)
 
     @property
-    def _has_marks(self) -> bool:
+    def has_marks(self) -> bool:
         return not self.layout.is_sequential
 
     def ranked(self, task: str) -> list[Cell]:
@@ -159,7 +171,7 @@ class Table:
             if best and cell.scored:
                 standing = standing._replace(
                     is_best=cell.rank == best.rank,
-                    is_as_good=self._has_marks and is_as_good(cell, best, scored_cells),
+                    is_as_good=self.has_marks and is_as_good(cell, best, scored_cells),
                 )
             standings[column] = standing
         return standings
@@ -170,13 +182,13 @@ class Table:
 
         Only these are compared across tasks, since leaving a task out may flatter a column.
         """
-        columns = list(self.by_column)
+        columns = list(self.columns)
         if len(columns) > 1:
             columns = [c for c in columns if not self.by_column[c][0].group.is_flattered]
         rows = [
             row
             for row in self.by_task.values()
-            if any(row[column].scored for column in columns if column in row)
+            if any(row[column].scores for column in columns if column in row)
         ]
         return {
             column: [row[column] for row in rows]
@@ -203,10 +215,10 @@ class Table:
         Return None for the baseline itself, or if either side lacks one of the tasks.
         """
         baseline_cells = self.by_column.get(self.baseline or "", ())
-        baseline_by_task = {repr(cell.group.task): cell for cell in baseline_cells}
+        baseline_by_task = {cell.group.row: cell for cell in baseline_cells}
         sides = []
         for cell in cells:
-            rival = baseline_by_task.get(repr(cell.group.task))
+            rival = baseline_by_task.get(cell.group.row)
             if rival is None or rival is cell or not cell.outcomes or not rival.outcomes:
                 return None
             if not cell.group.is_comparable(rival.group):
@@ -233,32 +245,28 @@ class Table:
         """Return each whole column's performance profile, with all tasks on one scale."""
         return self.on_one_scale.across_tasks.profiles()
 
-    def rows(self) -> Iterator[tuple[str, list[Entry]]]:
-        """Yield each task's name, and its entry in each column."""
-        for task, row in self.by_task.items():
-            winner = self.winner(task)
-            scale = 0.0
-            if winner:
-                mean, std = winner.summary
-                scale = max(abs(mean), std or 0)
-            marked = {
-                column
-                for column, standing in self.standings(task).items()
-                if standing.has_rival and standing.is_as_good
-            }
-            yield task, [self._cell_entry(row.get(c), c in marked, scale) for c in self.columns]
+    def differences(self, task: str) -> dict[str, Estimate]:
+        """Return each column's difference from the baseline, or else a variant's from `full`."""
+        row = self.by_task[task]
+        found = {}
+        for column, reference in references(row, self.baseline).items():
+            gap = difference(row[column], reference, has_interval=self.has_marks)
+            if gap:
+                found[column] = gap
+        return found
 
-    def footer(self) -> list[tuple[str, list[Entry]]]:
-        """Return the rows that summarise all tasks, in the same form as `rows`."""
-        rows = []
-        if self.across_tasks.summaries:
-            name = ACROSS_TASKS if self.shares_scale else WIN_RATE
-            rows.append((name, self._summary_entries()))
-        if self.baseline:
-            rows.append((OVER_BASELINE, self._baseline_entries()))
-        if self.layout.is_sequential:
-            return [(name.removesuffix(_INTERVAL), entries) for name, entries in rows]
-        return rows
+    @functools.cached_property
+    def colour_numbers(self) -> dict[str, int]:
+        """The number of each column's colour, which in a study is the same in every output."""
+        numbers: dict[str, int] = {}
+        for column in self.columns:
+            groups = [cell.group for cell in self.by_column[column]]
+            keys = ((group.sweep.name, job.id) for group in groups for job in group.jobs)
+            number = min(filter(None, map(self.layout.colours.get, keys)), default=None)
+            if number and number not in numbers.values():
+                numbers[column] = number
+        unused = itertools.count(max(self.layout.colours.values(), default=0) + 1)
+        return {column: (numbers.get(column) or next(unused)) - 1 for column in self.columns}
 
     def notes(self) -> list[str]:
         """Return what goes under the table: what won each search, and then the warnings."""
@@ -269,7 +277,10 @@ class Table:
         warnings = counting_warnings(self.cells)
         warnings += reading_warnings(self.cells, self.scoring.metric)
         warnings += check_warnings(self.cells, self.name)
-        if self.across_tasks.has_several_tasks and len(self.whole_columns) < len(self.columns):
+        warnings += outside_warnings(self.cells, self.scoring)
+        warnings += naming_warnings(self.by_task)
+        with_seeds = {c for c, cells in self.by_column.items() if not cells[0].is_published}
+        if self.across_tasks.has_several_tasks and with_seeds - self.whole_columns.keys():
             warnings.append(
                 "Across tasks, only columns with a fair score on every task are compared."
             )
@@ -309,80 +320,34 @@ class Table:
             return self.number(mean, scale)
         return f"{self.number(mean, scale)} ± {self.number(std, scale)}"
 
-    def _cell_entry(self, cell: Cell | None, is_best: bool, scale: float) -> Entry:
-        if cell is None:
-            return Entry()
-        seeds = str(len(cell.scored))
-        if len(cell.scored) != len(cell.group.jobs):
-            seeds += f"/{len(cell.group.jobs)}"
-        seeds = ", ".join([seeds, *cell.labels])
-        if not cell.scored:
-            return Entry("n/a", seeds, cell=cell)
-        return Entry(self.summary_text(cell, scale), seeds, is_best=is_best, cell=cell)
+    def _arrange(self, names_sweeps: bool) -> None:
+        """Put each cell in its row and column, in the order of the cells or as the user asks."""
+        groups = [cell.group for cell in self.cells]
+        columns = name_columns(groups, names_sweeps, fallback=printable(self.name))
+        placed = list(zip(columns, self.cells, strict=True))
+        for column, cell in placed:
+            self.by_column[column].append(cell)
+        first_groups = {column: cells[0].group for column, cells in self.by_column.items()}
+        self.columns = sorted(first_groups, key=lambda c: places(c, first_groups[c]))
 
-    def _summary_entries(self) -> list[Entry]:
-        across_tasks = self.across_tasks
-        summaries = across_tasks.summaries
-        scale = summaries[min(summaries, key=across_tasks.rank)].iqm
-        digits = None if self.shares_scale else 2
-        return [
-            Entry(
-                self._estimate_text(summaries.get(column), scale, digits),
-                is_best=self._has_marks and across_tasks.is_marked(column),
-            )
-            for column in self.columns
-        ]
-
-    def _baseline_entries(self) -> list[Entry]:
-        entries = []
-        for column in self.columns:
-            if column == self.baseline:
-                entries.append(Entry())
-            else:
-                chance = self.improvements.get(column)
-                entries.append(Entry(self._estimate_text(chance, scale=1, digits=2)))
-        return entries
-
-    def _estimate_text(
-        self, result: Estimate | None, scale: float, digits: int | None = None
-    ) -> str:
-        if result is None or not math.isfinite(result.iqm):
-            return "n/a"
-        value, *ends = [self.number(part, scale, digits) for part in result if part is not None]
-        if not ends:
-            return value
-        return f"{value} [{', '.join(ends)}]"
-
-    def _add(self, cell: Cell) -> None:
-        task = ""
-        if cell.group.task is not None:
-            task = printable(value_text(cell.group.task))
-        row = self.by_task.setdefault(task, {})
-        column = self._column_name(cell)
-        while column in row:  # such as 1 and "1", which print alike
-            column += "'"
-        row[column] = cell
-        self.by_column[column].append(cell)
-
-    def _column_name(self, cell: Cell) -> str:
-        group = cell.group
-        sweep = ""
-        if len(self.sweeps) > 1:
-            sweep = printable(group.sweep.name)
-        if group.search is None:
-            values = {key: in_short(key, value) for key, value in group.settings.items()}
-            variant = printable(str(values.pop(group.sweep.variant_key or "", "")))
-            name = " ".join(filter(None, [sweep, variant, describe(values, list(values))]))
-        elif group.rank == 1:  # each task has its own winner, and they make one column
-            name = sweep or "tuned"
-        else:
-            name = f"{sweep} runner-up {group.rank}"
-        return name.strip() or printable(self.name)
+        labels = self.layout.labels
+        tasks = defaultdict(list)
+        for group in groups:
+            tasks[group.row].append(value_text(group.task))
+        self.by_task = {
+            row: {} for row in sorted(tasks, key=lambda row: labels.place(row, *set(tasks[row])))
+        }
+        if labels.order:
+            position = {column: number for number, column in enumerate(self.columns)}
+            placed.sort(key=lambda pair: position[pair[0]])
+        for column, cell in placed:
+            self.by_task[cell.group.row][column] = cell
 
     def _find_baseline(self, given: str) -> str:
         """Return the one column that `--baseline` names, or whose settings it describes."""
-        if given in self.by_column:
-            return given
+        for name in (given, self.layout.labels.of(given)):
+            if name in self.by_column:
+                return name
         names = {word for word in given.split() if "=" not in word}
         conditions = [Condition.parse(word) for word in given.split() if "=" in word]
         fitting = []
@@ -409,7 +374,7 @@ class Table:
             self.columns.sort(
                 key=lambda column: sort_key(self.by_column[column][0].group.settings.get(key))
             )
-        elif key == self.sweeps[0].task_key:
+        elif key in (self.task_header, *(sweep.task_key for sweep in self.sweeps)):
             tasks.sort(key=sort_key)
         elif key == BY_SCORE:
             self.columns.sort(key=self.across_tasks.rank)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..metrics.scores import Scoring
-from ..parameters.metric import read_metrics
 from ..text import printable
 from ..tuning.comparisons import DIVERGED, Seed
 from .cells import Cell
@@ -80,11 +79,10 @@ class _CellFinder:
 
 def _is_own_score(sweep: ReportSweep, scoring: Scoring) -> bool:
     """Return whether the report scores jobs just as the sweep's rule does."""
-    if scoring.best or scoring.auc or scoring.unfinished:
+    if scoring != Scoring(scoring.metric):
         return False
-    declared = read_metrics(sweep.measure.metric)[0]
-    asked = replace(scoring.metric, step_key=scoring.metric.step_key or declared.step_key)
-    return asked.scoring_settings == declared.scoring_settings
+    asked = [metric.scoring_settings for metric in sweep.spellings(scoring.metric)]
+    return asked == [sweep.metrics[0].scoring_settings]
 
 
 def _seeds(cell: Cell) -> dict[str, Seed]:

@@ -12,7 +12,7 @@ from .cells import Cell
 from .inputs import COMMAND
 from .searches import Candidate
 from .significance import is_within_noise, significance_among, wins_within_noise
-from .stats import welch_p_value
+from .stats import sample_of, welch_p_value
 from .table import Table
 
 
@@ -145,7 +145,8 @@ def _is_close(candidate: Candidate, winner: Candidate, finalists: int) -> bool:
     """Return whether a candidate cannot be told from the winner, whatever the tasks' units."""
     if len(winner.scores_by_task) > 1:
         return wins_within_noise(candidate.scores_by_task, winner.scores_by_task, finalists)
-    return welch_p_value(candidate.scores, winner.scores) >= significance_among(finalists)
+    samples = sample_of(candidate.scores), sample_of(winner.scores)
+    return welch_p_value(*samples) >= significance_among(finalists)
 
 
 def _make_verdict(
@@ -177,7 +178,7 @@ def _settings_text(cell: Cell) -> str:
 
 def _figures(table: Table, cell: Cell, best: Cell) -> str:
     """Return text such as `273.8 ± 4.4, n=4 of 5`, with the decimals that suit the best cell."""
-    text = f"{table.summary_text(cell, best.mean)}, n={len(cell.scored)}"
+    text = f"{table.summary_text(cell, best.mean)}, n={cell.n or 'unknown'}"
     if cell.unscored:
         text += f" of {len(cell.group.jobs)}"
     text = ", ".join([text, *cell.labels])

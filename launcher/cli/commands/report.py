@@ -8,7 +8,7 @@ from typing import TypedDict
 from ...api import reports
 from ...errors import SweepError
 from ...runtime import log
-from ...text import as_utf8
+from ...text import as_utf8, count
 from .calls import print_json, stdout_to_stderr
 
 
@@ -24,6 +24,8 @@ class _ScoringFlags(TypedDict):
     best: bool
     auc: bool
     at: float | None
+    window: str | None
+    select_by: str | None
     normalize: str | None
     shared_scale: bool
     early_stop: bool
@@ -49,6 +51,8 @@ def _scoring_flags(arguments: Namespace) -> _ScoringFlags:
         best=arguments.best,
         auc=arguments.auc,
         at=arguments.at,
+        window=arguments.window,
+        select_by=arguments.select_by,
         normalize=arguments.normalize,
         shared_scale=arguments.shared_scale,
         early_stop=arguments.early_stop,
@@ -80,6 +84,17 @@ def report(arguments: Namespace) -> int:
             sort=arguments.sort,
             baseline=arguments.baseline,
             interval=arguments.interval,
+            labels=arguments.label,
+            order=arguments.order,
+            transpose=arguments.transpose,
+            difference=arguments.difference,
+            plot=arguments.plot,
+            x=arguments.x,
+            y=arguments.y,
+            smooth=arguments.smooth,
+            band=arguments.band,
+            seeds=arguments.seeds,
+            width=arguments.width,
             explain=explains,
             profile=arguments.profile,
             output=arguments.output,
@@ -102,11 +117,10 @@ def report(arguments: Namespace) -> int:
     if explains or as_json or form:  # otherwise the tables have shown their own notes
         for note in result.table_notes:
             log.warning(note)
-    written = list(arguments.output)
-    if arguments.profile:
-        written.append(arguments.profile)
-    if written:
-        log.info("Wrote %s", ", ".join(dict.fromkeys(written)))
+    if result.written:
+        log.info("Wrote %s", ", ".join(result.written))
+    if result.failures:
+        raise SweepError(f"{count(len(result.failures), 'output')} could not be made: see above.")
     return 0
 
 

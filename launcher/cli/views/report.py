@@ -9,7 +9,8 @@ from ...metrics.curves import band
 from ...parameters.conditions import varying_keys
 from ...results.explanations import Explanation
 from ...results.importances import plain_rankings
-from ...results.table import Entry, Table
+from ...results.sheets import Entry, Sheet, sheet_of
+from ...results.table import Table
 from ...text import describe, number_text, printable, short_id
 from .searches import print_ranking, print_search
 from .tables import Cell, bars, make_console, print_table, total_width
@@ -20,9 +21,10 @@ _CURVE_WIDTH = 8
 def show_table(table: Table) -> None:
     """Print a report's table, its notes, and the summary of each search."""
     console = make_console()
-    rows = [(name, _row_cells(entries)) for name, entries in (*table.rows(), *table.footer())]
+    sheet = sheet_of(table)
+    rows = _rows(sheet, table.layout.transpose)
     console.print(f"{table.caption}\n", style="dim")
-    _print_rows(console, table, rows)
+    _print_rows(console, sheet, rows, table.layout.transpose)
     if any(text.startswith("*") for _, cells in rows for text, _ in cells):
         best = "lowest" if table.minimize else "highest"
         console.print(f"\n* {best}, or within the noise of that", style="dim")
@@ -38,17 +40,28 @@ def show_table(table: Table) -> None:
         print_ranking(console, ranking)
 
 
-def _print_rows(console: Console, table: Table, rows: Sequence[tuple[str, list[Cell]]]) -> None:
-    """Print the settings as columns if they fit, and otherwise give each a line of its own."""
-    headers = [table.task_header, *table.columns]
-    lines = [[(task, ""), *cells] for task, cells in rows]
+def _rows(sheet: Sheet, is_transposed: bool) -> list[tuple[str, list[Cell]]]:
+    """Return each line's name and cells. The sparklines of one task share a scale."""
+    names, lines = zip(*sheet.body, *sheet.footer, strict=True)
+    if is_transposed:
+        by_task = map(_task_cells, zip(*lines, strict=True))
+        return list(zip(names, map(list, zip(*by_task, strict=True)), strict=True))
+    return list(zip(names, map(_task_cells, lines), strict=True))
+
+
+def _print_rows(
+    console: Console, sheet: Sheet, rows: Sequence[tuple[str, list[Cell]]], is_transposed: bool
+) -> None:
+    """Print the sheet's columns side by side if they fit, and otherwise a line for each cell."""
+    headers = [sheet.corner, *sheet.headers]
+    lines = [[(name, ""), *cells] for name, cells in rows]
     if _width(headers, lines) > console.width:
-        headers = [table.task_header, "settings", ""]
+        headers = [sheet.corner, "" if is_transposed else "settings", ""]
         lines = []
-        for task, cells in rows:
-            for column, (text, style) in zip(table.columns, cells, strict=True):
+        for name, cells in rows:
+            for header, (text, style) in zip(sheet.headers, cells, strict=True):
                 if text:
-                    lines.append([(task, ""), (column, ""), (text, style)])
+                    lines.append([(name, ""), (header, ""), (text, style)])
     print_table(console, headers, lines, essential=len(headers), whole=0, keep_last=True)
 
 
@@ -58,8 +71,8 @@ def _width(headers: Sequence[str], lines: Sequence[Sequence[Cell]]) -> int:
     return total_width([max(map(cell_len, column)) for column in columns])
 
 
-def _row_cells(entries: Sequence[Entry]) -> list[Cell]:
-    """Return a row's cells, each with a sparkline. The sparklines of one row share a scale."""
+def _task_cells(entries: Sequence[Entry]) -> list[Cell]:
+    """Return a task's cells, each with a sparkline."""
     curves = [_mean_curve(entry) for entry in entries]
     values = [value for curve in curves for value in curve]
     low = min(values, default=0)

@@ -1,5 +1,6 @@
 """The formats in which a report can be written. Each has a module here."""
 
+import os
 from collections.abc import Callable
 
 from ...text import as_utf8
@@ -31,15 +32,17 @@ NAMES = {"markdown": ".md", "latex": ".tex", "csv": ".csv", "json": ".jsonl"}
 """The ending of each format that can be asked for by name."""
 
 
-def render(tables: Tables, ending: str) -> bytes:
-    """Return the content of a report's file with this ending, which is one of `ENDINGS`."""
+def contents(tables: Tables, path: str) -> dict[str, bytes]:
+    """Return the content of each file that `-o PATH` writes, by its path."""
+    ending = os.path.splitext(path)[1].lower()
     if ending in TEXTS:
-        return as_utf8(TEXTS[ending](tables))
-    return as_image(tables, ending.removeprefix("."))
+        return {path: as_utf8(TEXTS[ending](tables))}
+    return {path: as_image(tables, ending.removeprefix("."))}
 
 
-def render_profiles(tables: Tables, ending: str) -> bytes:
-    """Return the content of a file of performance profiles, for one of `PROFILE_ENDINGS`."""
+def profile_contents(tables: Tables, path: str) -> dict[str, bytes]:
+    """Return the content of each file that `--profile PATH` writes, by its path."""
+    ending = os.path.splitext(path)[1].lower()
     if ending == ".csv":
-        return as_utf8(profiles_as_csv(tables))
-    return profiles_as_image(tables, ending.removeprefix("."))
+        return {path: as_utf8(profiles_as_csv(tables))}
+    return {path: profiles_as_image(tables, ending.removeprefix("."))}

@@ -1,91 +1,229 @@
-"""A report as a LaTeX tabular, which needs only booktabs."""
+"""A report as a LaTeX tabular, which needs only booktabs and fits the line that it is put on.
 
+Only TeX knows that line's width, so the file has it try ever tighter layouts until one fits.
+"""
+
+import itertools
+import math
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+import string
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from ..table import Entry, Table
+from ..sheets import NO_NUMBER, Entry, Line, Sheet, sheet_of
+from ..table import Table
+from .latex_text import escape
 
-_REPLACEMENTS = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    # In braces, so that they neither join into a ligature nor read as an option of \\.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r'\texttt{"}',
-    "`": r"\`{}",
-    "±": r"$\pm$",
-}
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho"
-_GREEK += " varsigma sigma tau upsilon phi chi psi omega"
-# The lower-case letters run in order from U+03B1. LaTeX has no command for omicron.
-_REPLACEMENTS |= {
-    chr(code): f"$\\{name}$" for code, name in enumerate(_GREEK.split(), 0x3B1) if name != "o"
-}
+_NARROWEST_LINE = 225  # points, which is about the column of any two-column paper
+_MOST_FOOTNOTES = 5
+_CHARACTERS_IN_A_LINE = 12
+
+_MACROS = r"""\def\stacked#1#2#3{#3}\def\split{ }\def\cut{}%
+\def\stack{\def\split{\\}\def\cut{\\}\def\arraystretch{1.3}\def\stacked##1##2##3{%
+  {\def\arraystretch{.9}\begin{tabular}[##1]{@{}##2@{}}##3\end{tabular}}}}%
+\def\fitted#1{\sbox0{#1}%  Tighten the table step by step, until it fits the line.
+  \def\tighter##1{\ifdim\wd0>\linewidth##1\sbox0{#1}\fi}%
+  \tighter{\small\tabcolsep=4pt}\tighter{\footnotesize\tabcolsep=3pt}%
+  \tighter{\stack}\tighter{\scriptsize\tabcolsep=2pt}}%
+\def\placed#1{\ifdim\wd0>\linewidth\ifdefined\resizebox
+  \sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
+  \parbox{\wd0}{\raggedright\usebox0\par\smallskip\scriptsize#1}}%"""
+
+
+class _Style(NamedTuple):
+    """How a sheet's cells are written."""
+
+    may_break: bool
+    """Whether cells mark the places at which a tight layout can break them into lines."""
+    marks: Mapping[str, str]
+    """This has the footnote's letter for each remark that is taken out of the cells."""
 
 
 def as_latex(table: Table) -> str:
     """Return a table as a tabular, with its caption and notes as comments above it."""
     lines = [f"% {note}" for note in (table.caption, *table.notes())]
-    lines += [
-        r"% Needs \usepackage{booktabs}.",
-        rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}",
+    lines += [r"% Needs \usepackage{booktabs}.", *_fitted(sheet_of(table))]
+    return "\n".join([*lines, ""])
+
+
+def _fitted(sheet: Sheet) -> list[str]:
+    """Return the lines that set a sheet within the width of the text around it.
+
+    If even the tightest layout may be too wide, the sheet also comes in blocks of fewer columns.
+    """
+    style = _Style(may_break=False, marks={})
+    if _points(sheet, style) > _NARROWEST_LINE:
+        style = _Style(may_break=True, marks=_footnote_marks(sheet))
+    placed = rf"\placed{{{_footnotes(style.marks)}}}"
+    lines = [r"\noindent\begingroup", _MACROS, r"\fitted{%", *_tabular(sheet, style), "}%"]
+    *earlier, last = _blocks(sheet, style)
+    if not earlier:
+        return [*lines, rf"{placed}\endgroup"]
+    lines.append(r"\ifdim\wd0>\linewidth\def\next{%  It is still too wide, so it is set in blocks.")
+    for block in earlier:
+        lines += [r"\sbox0{%", *_tabular(block, style), r"}\placed{}\par\medskip\noindent"]
+    lines += [r"\sbox0{%", *_tabular(last, style), r"}}\else\let\next\relax\fi\next"]
+    return [*lines, rf"{placed}\endgroup"]
+
+
+def _footnote_marks(sheet: Sheet) -> dict[str, str]:
+    """Return a letter for each remark on the seeds. The usual count needs none."""
+    remarks = Counter(entry.seeds for line in sheet.body for entry in line.entries if entry.seeds)
+    counts = [remark for remark, _ in remarks.most_common() if remark.isdecimal()]
+    marks = dict.fromkeys(counts[:1], "")
+    others = [remark for remark in remarks if remark not in marks]
+    if len(others) > _MOST_FOOTNOTES:  # so many are easier to read in their cells
+        return marks
+    return marks | dict(zip(others, string.ascii_lowercase, strict=False))
+
+
+def _footnotes(marks: Mapping[str, str]) -> str:
+    notes = []
+    for remark, letter in marks.items():
+        text = escape(re.sub(r"^([\d/]+)", r"\1 seeds", remark))
+        text = re.sub(r"^1 seeds", "1 seed", text)
+        if letter:
+            text = rf"$^\mathrm{{{letter}}}${text}"
+        notes.append(f"{text}.")
+    return " ".join(notes)
+
+
+def _tabular(sheet: Sheet, style: _Style) -> list[str]:
+    def name(text: str, alignment: str) -> str:
+        if not style.may_break:
+            return escape(text)
+        return _stacked(_wrapped(text), alignment, escape)
+
+    def row(line: Line) -> str:
+        return _row([name(line.name, "tl"), *(_entry(entry, style) for entry in line.entries)])
+
+    lines = [
+        rf"\begin{{tabular}}{{l{'r' * len(sheet.headers)}}}",
         r"\toprule",
-        _line(map(_escape, [table.task_header, *table.columns])),
+        _row([name(sheet.corner, "bl"), *(name(header, "br") for header in sheet.headers)]),
         r"\midrule",
+        *map(row, sheet.body),
     ]
-    lines += [_row(task, entries) for task, entries in table.rows()]
-    footer = table.footer()
-    if footer:
-        lines.append(r"\midrule")
-        lines += [_row(name, entries) for name, entries in footer]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    if sheet.footer:
+        lines += [r"\midrule", *map(row, sheet.footer)]
+    return [*lines, r"\bottomrule", r"\end{tabular}%"]
 
 
-def _row(name: str, entries: Sequence[Entry]) -> str:
-    return _line([_escape(name), *map(_entry, entries)])
-
-
-def _line(cells: Iterable[str]) -> str:
+def _row(cells: Iterable[str]) -> str:
     line = " & ".join(cells)
     if line.startswith("("):  # a booktabs rule just above would take (...) as its option
         line = "{}" + line
     return rf"{line} \\"
 
 
-def _entry(entry: Entry) -> str:
-    text = entry.numbers
-    if text and text != "n/a":
-        formula = _as_formula(text)
-        if entry.is_best:
-            formula = rf"\mathbf{{{formula}}}"
-        text = f"${formula}$"
-    if entry.seeds:
-        text += rf" {{\scriptsize({entry.seeds})}}"
-    return text
+def _stacked(pieces: Sequence[str], alignment: str, write: Callable[[str], str] = str) -> str:
+    """Return a cell whose pieces are on one line, or in a tight layout under each other."""
+    if len(pieces) < 2:
+        return "".join(map(write, pieces))
+    body = write(pieces[0])
+    for before, piece in itertools.pairwise(pieces):
+        is_within_word = before.endswith(("-", "_", "/"))
+        body += (r"\cut " if is_within_word else r"\split ") + write(piece)
+    return rf"\stacked {alignment}{{{body}}}"
 
 
-def _as_formula(numbers: str) -> str:
+def _entry(entry: Entry, style: _Style) -> str:
+    numbers, remarks = _pieces(entry, style)
+    pieces = [_formula(text, entry.is_best) for text in numbers]
+    if style.marks.get(entry.seeds):
+        pieces[0] += rf"$^\mathrm{{{style.marks[entry.seeds]}}}$"
+    pieces += [rf"{{\scriptsize {escape(text)}}}" for text in remarks]
+    if style.may_break:
+        return _stacked(pieces, "tr")
+    return " ".join(pieces)
+
+
+def _pieces(entry: Entry, style: _Style) -> tuple[list[str], list[str]]:
+    """Return an entry's numbers and its remarks, each cut where a line may end."""
+    numbers = [entry.numbers] if entry.numbers else []
+    remarks = [f"({entry.seeds})"] if entry.seeds and entry.seeds not in style.marks else []
+    if not style.may_break:
+        return numbers, remarks
+    numbers = [piece for text in numbers for piece in re.split(r"(?<!±) ", text)]
+    return numbers, [piece for text in remarks for piece in _wrapped(text)]
+
+
+def _formula(numbers: str, is_bold: bool) -> str:
     """Rewrite an entry's numbers for math mode, with 1e-05 as a power of ten."""
-    formula = numbers.replace("±", r"\pm").replace(" [", r"\ [").replace("inf", r"\infty")
-    return re.sub(r"e([-+])0?([0-9]+)", r" \\times 10^{\1\2}", formula).replace("{+", "{")
+    if numbers == NO_NUMBER:
+        return numbers
+    formula = re.sub("^± ", r"\\pm\\,", numbers)
+    formula = formula.replace("±", r"\pm").replace(" [", r"\ [").replace("inf", r"\infty")
+    formula = re.sub(r"e([-+])0?([0-9]+)", r" \\times 10^{\1\2}", formula).replace("{+", "{")
+    if is_bold:
+        formula = rf"\mathbf{{{formula}}}"
+    return f"${formula}$"
 
 
-def _escape(text: str) -> str:
-    escaped = "".join(map(_escape_character, text))
-    # Braces keep a doubled hyphen, quote or comma from joining into a ligature.
-    return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)
+def _wrapped(text: str) -> list[str]:
+    """Cut text into short lines at its spaces, and after its hyphens, slashes and underscores."""
+    lines = [""]
+    for word in re.findall(r"\[95% CI\]|.+?(?:(?<![-_/ ]) +|[-_/](?=\w)|$)", text):
+        if lines[-1] and len(lines[-1] + word.rstrip()) > _CHARACTERS_IN_A_LINE:
+            lines.append("")
+        lines[-1] += word
+    return [line.rstrip() for line in lines]
 
 
-def _escape_character(character: str) -> str:
-    if character in _REPLACEMENTS:
-        return _REPLACEMENTS[character]
-    is_accented = "\xc0" <= character <= "\xff" and unicodedata.decomposition(character)
-    if character.isascii() or is_accented or character in "ßøØæÆ":
-        return character
-    # pdfLaTeX stops at a character that it has no font for. XeLaTeX and LuaLaTeX do not.
-    return rf"\ifdefined\Umathchar {character}\else[U+{ord(character):04X}]\fi{{}}"
+def _blocks(sheet: Sheet, style: _Style) -> Iterator[Sheet]:
+    """Yield the sheet in the fewest blocks of columns that each fit the narrowest line."""
+    names, *columns = _column_points(sheet, style)
+    room = _NARROWEST_LINE - names
+    # No block needs to be much wider than an even share, so the last is not left nearly empty.
+    even = sum(columns) / math.ceil(sum(columns) / max(room, 1))
+    start = 0
+    for end in range(1, len(columns) + 1):
+        taken = sum(columns[start:end])
+        if end == len(columns) or taken + columns[end] > room or taken >= even:
+            part = slice(start, end)
+            body, footer = (
+                [Line(name, entries[part]) for name, entries in lines]
+                for lines in (sheet.body, sheet.footer)
+            )
+            yield Sheet(sheet.corner, sheet.headers[part], body, footer)
+            start = end
+
+
+def _points(sheet: Sheet, style: _Style) -> float:
+    return sum(_column_points(sheet, style))
+
+
+def _column_points(sheet: Sheet, style: _Style) -> list[float]:
+    """Estimate each column's width in the tightest layout, starting with that of the names."""
+
+    def width(pieces: Sequence[str]) -> float:
+        widths = [sum(map(_character_points, piece)) for piece in pieces]
+        if style.may_break:
+            return max(widths, default=0)
+        return sum(widths) + 3 * len(widths)
+
+    def entry_width(entry: Entry) -> float:
+        numbers, remarks = _pieces(entry, style)
+        numbers = [re.sub("e(?=[-+])", "xx10", text) for text in numbers]
+        if style.marks.get(entry.seeds):
+            numbers[0] += style.marks[entry.seeds]
+        return width(numbers + remarks)
+
+    lines = [*sheet.body, *sheet.footer]
+    widths = [max(width(_wrapped(name)) for name in (sheet.corner, *(n for n, _ in lines)))]
+    for place, header in enumerate(sheet.headers):
+        entries = (entry_width(line.entries[place]) for line in lines)
+        widths.append(max(width(_wrapped(header)), *entries))
+    return [each + 4 for each in widths]
+
+
+def _character_points(character: str) -> float:
+    """Return about a character's width at 7 points in LaTeX's own font, which is a wide one."""
+    if character in " .,()[]iltfr":
+        return 3
+    if character in "mw+-±" or character in string.ascii_uppercase:
+        return 6.4
+    if character.isascii():
+        return 4.5
+    return 36  # pdfLaTeX may show the character's code

@@ -2,7 +2,8 @@
 
 import re
 
-from ..table import Entry, Table
+from ..sheets import Entry, sheet_of
+from ..table import Table
 
 # An underscore between letters is never emphasis, and parameters are full of them.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|@")
@@ -10,11 +11,12 @@ _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=
 
 def as_markdown(table: Table) -> str:
     """Return a table in Markdown, with its caption and notes in a paragraph below it."""
-    header = [_escape(name) for name in (table.task_header, *table.columns)]
-    alignments = [":--"] + ["--:"] * len(table.columns)
+    sheet = sheet_of(table)
+    header = [_escape(name) for name in (sheet.corner, *sheet.headers)]
+    alignments = [":--"] + ["--:"] * len(sheet.headers)
     rows = [header, alignments]
-    rows += [[_escape(task), *map(_entry, entries)] for task, entries in table.rows()]
-    rows += [[name, *map(_entry, entries)] for name, entries in table.footer()]
+    rows += [[_escape(name), *map(_entry, entries)] for name, entries in sheet.body]
+    rows += [[name, *map(_entry, entries)] for name, entries in sheet.footer]
     lines = [f"| {' | '.join(row)} |" for row in rows]
     notes = " ".join([f"Table: {table.caption}.", *table.notes()])
     return "\n".join([*lines, "", _escape(notes), ""])

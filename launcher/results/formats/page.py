@@ -8,7 +8,8 @@ from html import escape
 from ...text import count, describe, printable, short_id
 from ..cells import DIVERGED, Cell
 from ..importances import HEADERS, ParameterRanking, rankings
-from ..table import Entry, Table, Tables
+from ..sheets import Entry, Line, sheet_of
+from ..table import Table, Tables
 from .plots import as_image
 
 _STYLE = """
@@ -60,9 +61,10 @@ def as_page(tables: Tables) -> str:
 
 
 def _table(table: Table) -> str:
-    header = _row(table.task_header, (f"<th>{escape(column)}</th>" for column in table.columns))
-    body = _rows(table.rows())
-    footer = _rows(table.footer())
+    sheet = sheet_of(table)
+    header = _row(sheet.corner, (f"<th>{escape(name)}</th>" for name in sheet.headers))
+    body = _rows(sheet.body)
+    footer = _rows(sheet.footer)
     if footer:
         footer = f"<tfoot>{footer}</tfoot>"
     notes = "".join(f'<p class="note">{escape(note)}</p>' for note in table.notes())
@@ -85,7 +87,7 @@ def _ranking(ranking: ParameterRanking) -> str:
 """
 
 
-def _rows(rows: Iterable[tuple[str, list[Entry]]]) -> str:
+def _rows(rows: Iterable[Line]) -> str:
     return "".join(_row(name, map(_entry, entries)) for name, entries in rows)
 
 

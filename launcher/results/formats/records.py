@@ -33,6 +33,14 @@ class Chance(TypedDict):
     ci_high: float | None
 
 
+class Difference(TypedDict):
+    """A difference between two means, and its 95% interval."""
+
+    mean: float
+    ci_low: float | None
+    ci_high: float | None
+
+
 @dataclass(frozen=True)
 class Group:
     """The results of jobs that differ only in seed.
@@ -42,7 +50,8 @@ class Group:
 
     params: dict[str, Any]
     """All the parameters that the jobs share."""
-    n: int
+    n: int | None
+    """The number of seeds in the mean. It is None for a published mean that does not say."""
     mean: float | None
     std: float | None
     iqm: float | None
@@ -80,6 +89,13 @@ class Group:
     """The chance that a job with these settings beats another column's, over every task."""
     no_effect: list[str]
     """The parameters in which its jobs differ from their twins, which logged the same curves."""
+    row: str
+    """The group's row in the table, which is its task's label."""
+    column: str
+    published: bool
+    """Whether the group is a published mean, which has no `scores`."""
+    difference: Difference | None
+    """The group's mean less the baseline's, or for a variant, less the full method's."""
     verdict: Verdict | None = None
     """With `settle`, how the group compares with its baseline. The baseline itself has None."""
     verdict_seeds: int | None = None
@@ -95,20 +111,25 @@ def as_groups(table: Table) -> list[Group]:
     groups = []
     for task, row in table.by_task.items():
         standings = table.standings(task)
+        differences = table.differences(task)
         for column, cell in row.items():
-            groups.append(_as_group(table, column, cell, standings[column]))
+            gap = differences.get(column)
+            groups.append(_as_group(table, column, cell, standings[column], gap))
     return groups
 
 
-def _as_group(table: Table, column: str, cell: Cell, standing: Standing) -> Group:
+def _as_group(
+    table: Table, column: str, cell: Cell, standing: Standing, gap: Estimate | None
+) -> Group:
     jobs = cell.group.jobs
     mean = std = iqm = ci_low = ci_high = None
     if cell.scored:
         mean, std = cell.summary
+    if cell.scores:
         iqm, ci_low, ci_high = map(_finite_or_none, table.method.estimate([cell.outcomes]))
     group = Group(
         params=cell.group.params,
-        n=len(cell.scored),
+        n=cell.n,
         mean=mean,
         std=std,
         iqm=iqm,
@@ -117,7 +138,7 @@ def _as_group(table: Table, column: str, cell: Cell, standing: Standing) -> Grou
         sweep=cell.group.sweep.name,
         task=cell.group.task,
         settings=cell.group.settings,
-        scores={entry.job.id: entry.score for entry in cell.scored},
+        scores={entry.job.id: entry.score for entry in cell.scored if not entry.job.is_mean},
         not_counted=dict(cell.left_out),
         best=standing.is_best,
         across_tasks=_as_interval(table.across_tasks.iqms.get(column)),
@@ -131,6 +152,10 @@ def _as_group(table: Table, column: str, cell: Cell, standing: Standing) -> Grou
         outdated=any(job.code.is_outdated for job in jobs if job.code),
         win_rate=_as_chance(table.across_tasks.win_rates.get(column)),
         no_effect=list(cell.no_effect),
+        row=cell.group.row,
+        column=column,
+        published=cell.is_published,
+        difference=_as_difference(gap),
     )
     if table.layout.is_sequential:
         group = replace(group, within_noise=None)
@@ -159,6 +184,12 @@ def _as_chance(estimate: Estimate | None) -> Chance | None:
     if estimate is None:
         return None
     return Chance(probability=estimate.iqm, ci_low=estimate.ci_low, ci_high=estimate.ci_high)
+
+
+def _as_difference(estimate: Estimate | None) -> Difference | None:
+    if estimate is None:
+        return None
+    return Difference(mean=estimate.iqm, ci_low=estimate.ci_low, ci_high=estimate.ci_high)
 
 
 def _finite_or_none(value: float | None) -> float | None:
@@ -225,6 +256,10 @@ def _csv_figures(group: Group) -> dict[str, Any]:
         "verdict_seeds": group.verdict_seeds,
         "seeds_needed": group.seeds_needed,
         "blocked": group.blocked,
+        "row": group.row,
+        "column": group.column,
+        "published": group.published,
+        **_estimate_columns("difference", "mean", group.difference),
     }
 
 

@@ -39,7 +39,7 @@ def test_groups_and_winners_are_what_the_command_prints(study, capfd):
     lowest = gs.report("exp.py", best=True, minimize=True, where={"task": "a"}, **METRIC)
     assert [(group.mean, group.best) for group in lowest.groups] == [(8, True), (18, False)]
     gs.report("exp.py", output=Path("out/table.tex"), digits=1, **METRIC)
-    assert r"\mathbf{22.0 \pm 1.4}" in Path("out/table.tex").read_text()
+    assert r"$\mathbf{22.0}$\split $\mathbf{\pm\,1.4}$" in Path("out/table.tex").read_text()
     assert "| a | 12.00 ± 1.41 (2) |" in report.text("markdown")
 
 

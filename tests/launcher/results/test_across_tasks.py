@@ -10,6 +10,7 @@ from support.tuning import tuned
 import gen_sweep.launcher as gs
 from gen_sweep.launcher.loading.sources import load_experiment
 from gen_sweep.launcher.parameters.metric import read_metrics
+from gen_sweep.launcher.results.sheets import summary_lines
 from gen_sweep.launcher.tuning.roles import search_ids
 
 AXES = {"task": ["a", "b", "c"], "algo": ["x", "y", "z"], "seed": [1, 2, 3]}
@@ -27,7 +28,7 @@ def free_of_units(sweep):
         for points in report.profiles().values()
     ]
     common = [(w.params, w.within_noise) for w in gs.best(sweep, across_tasks=True, top=3)]
-    return figures, report.table.columns, report.table.footer(), profiles, common
+    return figures, report.table.columns, summary_lines(report.table), profiles, common
 
 
 def test_no_default_figure_depends_on_the_units_of_a_task(study):
@@ -62,7 +63,7 @@ def test_the_iqm_needs_a_shared_scale(study):
     assert report.table.columns[0] == "algo=y" and "IQM" not in report.text()
     rates = {g.settings["algo"]: g.win_rate["probability"] for g in report.groups}
     assert rates == pytest.approx({"x": 1 / 3, "y": 5 / 6, "z": 1 / 3})
-    assert [entry.is_best for entry in report.table.footer()[0][1]] == [True, False, False]
+    assert [entry.is_best for entry in summary_lines(report.table)[0][1]] == [True, False, False]
     assert "IQM" in gs.report(sweep, normalize="range").text()
     declared = study(score, exclusive=AXES, metric={"name": "r", "shared_scale": True})
     assert gs.report(declared, sort="mean").table.columns[0] == "algo=x"

@@ -8,7 +8,7 @@ import pytest
 
 import gen_sweep.launcher as gs
 from gen_sweep.launcher.cli.main import main
-from gen_sweep.launcher.results.cells import is_about_nan
+from gen_sweep.launcher.results.divergence import is_about_nan
 
 SEEDS = {"seed": [1, 2, 3]}
 WHOLE = range(1000, 10_001, 1000)

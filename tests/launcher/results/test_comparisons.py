@@ -80,7 +80,7 @@ def test_a_diverged_job_ranks_last_and_is_counted(study, goal, how):
     report = gs.report(sweep, **how)
     counts = [(group.n, group.diverged, group.best) for group in report.groups]
     assert counts == [(0, 3, False), (2, 1, False), (3, 0, True)]
-    assert "(2/3, 1 diverged)" in report.text("latex") and report.groups[1].iqm is None
+    assert "2/3 seeds, 1 diverged" in report.text("latex") and report.groups[1].iqm is None
 
 
 def test_a_job_that_failed_on_a_nan_has_diverged(here):

@@ -9,7 +9,7 @@ from scipy import stats
 
 from gen_sweep.launcher.results.intervals import estimate, improvement, profile
 from gen_sweep.launcher.results.significance import significance_among
-from gen_sweep.launcher.results.stats import welch_p_value
+from gen_sweep.launcher.results.stats import sample_of, welch_p_value
 from gen_sweep.launcher.tuning.student import student_quantile
 
 
@@ -42,7 +42,8 @@ def test_the_luckiest_of_many_equal_columns_seldom_takes_anothers_mark():
     marked = []
     for _ in range(400):
         columns = [[rng.gauss(0, 1) for _ in range(5)] for _ in range(20)]
-        marked.append(welch_p_value(columns[0], max(columns, key=sum)) >= significance_among(20))
+        first, best = sample_of(columns[0]), sample_of(max(columns, key=sum))
+        marked.append(welch_p_value(first, best) >= significance_among(20))
     assert fmean(marked) > 0.93
 
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 from gen_sweep.launcher.metrics.curves import Curve, band, mean_and_std
 from gen_sweep.launcher.results.bootstrap import estimate, improvement, profile
-from gen_sweep.launcher.results.stats import interquartile_mean, welch_p_value
+from gen_sweep.launcher.results.stats import interquartile_mean, sample_of, welch_p_value
 
 samples = st.lists(st.integers(-1000, 1000).map(lambda n: n / 7), min_size=2, max_size=30)
 
@@ -24,7 +24,7 @@ def test_summaries_are_scipys(values):
 def test_welchs_test_is_scipys(first, seed):
     second = np.random.default_rng(seed).normal(20, 30, 2 + seed % 5).tolist()
     expected = stats.ttest_ind(first, second, equal_var=False).pvalue
-    assert welch_p_value(first, second) == pytest.approx(expected, abs=1e-3)
+    assert welch_p_value(sample_of(first), sample_of(second)) == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_interval_is_scipys_stratified_bootstrap():
@@ -44,7 +44,7 @@ def test_the_interval_is_scipys_stratified_bootstrap():
 def test_one_seed_claims_no_spread():
     assert mean_and_std([3.0]) == (3.0, None)
     assert estimate([[1.0], [3.0]]) == (2.0, None, None)
-    assert welch_p_value([100.0], [1.0, 1.1]) == 1
+    assert welch_p_value(sample_of([100.0]), sample_of([1.0, 1.1])) == 1
 
 
 def test_a_band_interpolates_and_never_extends_a_short_curve():

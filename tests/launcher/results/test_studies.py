@@ -1,0 +1,276 @@
+"""Several methods in one table, their labels, and a study's outputs."""
+
+import os
+from pathlib import Path
+
+import pytest
+from support.paper import finished_study, log_rows, means
+
+import gen_sweep.launcher as gs
+from gen_sweep.launcher.cli.main import main
+
+pytestmark = pytest.mark.usefixtures("here")
+
+FINAL = {
+    ("Cheetah", "ours"): 502,
+    ("Cheetah", "DrQ-v2"): 402,
+    ("Cheetah", "SAC"): 300,
+    ("Walker", "ours"): 502,
+    ("Walker", "DrQ-v2"): 402,
+    ("Walker", "SAC"): 450,
+}
+
+
+def logged(name, rows, **settings):
+    sweep = gs.Sweep(name, "true", **{"exclusive": {"seed": [1, 2]}, **settings})
+    gs.run(sweep, tmux=False, parallel=1)
+    for job in gs.status(sweep):
+        log_rows(job.dir, rows(job.params))
+    return sweep
+
+
+def test_scripts_that_name_things_differently_share_one_table():
+    report = gs.report(finished_study())
+    assert [table.name for table in report.tables] == ["return"]
+    assert means(report) == FINAL
+    assert report.text().startswith("| task | ours | DrQ-v2 | SAC |")
+    assert "differ" not in report.text() and "separate" not in report.text()
+    assert [group.task for group in report.groups[:2]] == ["cheetah-run", "cheetah_run"]
+
+
+def test_each_sweep_counts_steps_by_its_own_key():
+    study = finished_study()
+    at_2000 = means(gs.report(study, at=2000))
+    assert (at_2000["Walker", "ours"], at_2000["Walker", "DrQ-v2"]) == (202, 162)
+    assert at_2000["Walker", "SAC"] is None
+
+
+def test_step_scale_puts_steps_in_another_unit():
+    def rows(job):
+        return [{"step": step, "r": step} for step in (10, 20, 30, 40)]
+
+    plain = logged("plain", rows, metric="r")
+    repeated = logged("repeated", rows, metric={"name": "r", "step_scale": 2})
+    assert means(gs.report(plain, repeated, at=40)) == {("", "plain"): 40, ("", "repeated"): 20}
+
+
+def test_a_declared_step_does_not_excuse_a_sweep_that_counts_epochs():
+    frames = logged(
+        "a",
+        lambda job: [{"frame": n, "r": 1} for n in (5, 10)],
+        metric={"name": "r", "step": "frame"},
+    )
+    epochs = logged("b", lambda job: [{"epoch": n, "r": 1} for n in (5, 10)], metric="r")
+    with pytest.raises(gs.SweepError, match="steps in one unit"):
+        gs.report(frames, epochs, at=10)
+
+
+@pytest.mark.parametrize("name", ["return", "eval/episode_reward", "charts/episodic_return"])
+def test_a_metric_is_asked_for_by_its_label_or_any_of_its_names(name):
+    assert means(gs.report(finished_study(), metric=name)) == FINAL
+
+
+def test_metrics_with_no_label_in_common_get_tables_without_empty_columns():
+    first = logged("a", lambda job: [{"step": 1, "x": 1}], metric="x")
+    second = logged("b", lambda job: [{"step": 1, "y": 2}], metric="y")
+    report = gs.report(gs.Study([first, second]))
+    assert [(group.metric, group.column) for group in report.groups] == [("x", "a"), ("y", "b")]
+    assert any("give the two one label" in note for note in report.notes)
+    joined = gs.report(first, second, labels={"x": "z", "y": "z"})
+    assert [(group.metric, group.mean) for group in joined.groups] == [("z", 1), ("z", 2)]
+    Path("p.csv").write_text("method,task,mean\nSAC,a,1\n")
+    with pytest.raises(gs.SweepError, match="may be of x or of y"):
+        gs.report(first, second, "p.csv")
+
+
+def test_goals_that_differ_under_one_label_are_refused():
+    first = logged("a", lambda job: [{"x": 1}], metric={"name": "x", "label": "z"})
+    second = logged("b", lambda job: [{"y": 2}], metric={"name": "y", "label": "z", "goal": "min"})
+    with pytest.raises(gs.SweepError, match="declared in two ways"):
+        gs.report(first, second)
+
+
+def test_published_scores_stay_out_of_another_metrics_table():
+    study = finished_study()
+    for job in gs.status("runs/ours"):
+        log_rows(job.dir, [{"step": 1, "loss": 7}], "loss.jsonl")
+    assert "SAC" not in gs.report(study, metric="loss").table.columns
+
+
+def test_labels_change_no_id():
+    def ids(metric):
+        grid = {"exclusive": {"lr": [1, 2], "seed": [1]}, "tune": {"budget": 2}}
+        tuned = gs.Sweep("tuned", "true", metric=metric, **grid)
+        return [job.id for job in gs.jobs(gs.Sweep("final", "true", needs=[tuned]))]
+
+    assert ids("r") == ids({"name": "r", "label": "return"})
+
+
+@pytest.mark.parametrize(
+    ("where", "rows", "columns"),
+    [
+        ("task=Cheetah", ["Cheetah"], ["ours", "DrQ-v2", "SAC"]),
+        ("task!=Cheetah", ["Walker"], ["ours", "DrQ-v2", "SAC"]),
+        ("method=ours,DrQ-v2", ["Cheetah", "Walker"], ["ours", "DrQ-v2"]),
+        ("method!=drq", ["Cheetah", "Walker"], ["ours", "SAC"]),
+        ("seed=1,2", ["Cheetah", "Walker"], ["ours", "DrQ-v2", "SAC"]),
+    ],
+)
+def test_where_chooses_by_names_and_labels(where, rows, columns):
+    table = gs.report(finished_study(), where=where).table
+    assert (list(table.by_task), table.columns) == (rows, columns)
+
+
+def test_order_and_transposing():
+    report = gs.report(finished_study(), order=["SAC", "walker_walk", "drq"], transpose=True)
+    lines = [line.strip("| ").split(" | ") for line in report.text().splitlines()[:5]]
+    assert lines[0] == ["Walker", "Cheetah", r"P(beats others) \[95% CI\]"]
+    assert [line[0] for line in lines[2:]] == ["SAC", "DrQ-v2", "ours"]
+    assert lines[3][1] == "402.0 ± 1.0 (3)"
+    assert main(["report", "study.py", "--transpose"]) == 0
+
+
+def test_labels_of_parameters_and_values():
+    grid = {"algo": ["sac", "td3"], "lr": [0.1, 0.2], "seed": [1]}
+    sweep = logged("s", lambda job: [{"r": 1}], metric="r", exclusive=grid)
+    labels = {"sac": "SAC", "lr": "rate", "lr=0.2": "fast", "algo=td3 lr=0.2": "Ours"}
+    columns = gs.report(sweep, labels=labels).table.columns
+    assert columns == ["SAC rate=0.1", "SAC fast", "algo=td3 rate=0.1", "Ours"]
+    alone = gs.report(sweep, labels=labels, where="algo=sac", order=["lr"], baseline="lr=0.1")
+    assert alone.table.columns == ["rate=0.1 SAC", "fast SAC"]
+
+
+def test_one_label_never_pools_results():
+    def sweep(name, tasks, value):
+        grid = {"task": tasks, "seed": [1]}
+        return logged(name, lambda job: [{"r": value}], metric="r", exclusive=grid)
+
+    first, second, third = sweep("a", ["x", "z"], 1), sweep("b", ["y"], 2), sweep("c", ["x"], 3)
+    labels = dict.fromkeys("abc", "SAC")
+    assert gs.report(first, second, labels=labels).table.columns == ["SAC"]
+    assert gs.report(first, third, labels=labels).table.columns == ["SAC (a)", "SAC (c)"]
+    with pytest.raises(gs.SweepError, match="x and z have the one label"):
+        gs.report(first, labels={"x": "T", "z": "T"})
+
+
+def test_bounds_may_name_a_row_by_any_of_its_tasks():
+    study = finished_study()
+    bounds = {"cheetah_run": [0, 1000], "Walker": [0, 500]}
+    report = gs.report(study, normalize=bounds)
+    assert means(report) == pytest.approx(
+        {k: v / bounds.get(k[0], [0, 1000])[1] for k, v in FINAL.items()}
+    )
+    assert report.groups[2].std == pytest.approx(0.02)
+    with pytest.raises(gs.SweepError, match="two pairs of bounds"):
+        gs.report(study, normalize={**bounds, "cheetah-run": [0, 9]})
+
+
+def test_an_ablation_shows_each_variants_difference_from_the_full_method():
+    from scipy.stats import ttest_ind
+
+    def rows(job):
+        return [{"r": job["width"] + job["bonus"] * job["seed"]}]
+
+    grid = {"width": [100, 200], "seed": [1, 2, 3]}
+    ablate = {"no bonus": {"bonus": 1}}
+    sweep = logged("s", rows, metric="r", base={"bonus": 10}, exclusive=grid, ablate=ablate)
+    report = gs.report(sweep, difference=True)
+    low, high = ttest_ind([1, 2, 3], [10, 20, 30], equal_var=False).confidence_interval()
+    expected = pytest.approx({"mean": -18, "ci_low": low, "ci_high": high}, abs=0.01)
+    assert [group.difference for group in report.groups] == [None, None, expected, expected]
+    assert f"220.0 ± 10.0 (3) | -18.0 [{low:+.1f}, {high:+.1f}] (3)" in report.text()
+    with pytest.raises(gs.SweepError, match="needs a sweep with ablate"):
+        gs.report(finished_study(), difference=True)
+    gaps = [g.difference for g in gs.report("study.py", baseline="drq", difference=True).groups]
+    assert [gap and gap["mean"] for gap in gaps] == [100, None, -102, 100, None, 48]
+    assert gaps[2]["ci_low"] is not None and gaps[5]["ci_low"] is None
+
+
+def test_report_rebuilds_every_output_with_its_own_options():
+    outputs = {"paper/main.md": {"last": 2}, "paper/ours.csv": {"stage": "ours"}, "all.tex": None}
+    study = finished_study(outputs)
+    assert main(["report", study, "--best", "--where", "task=Walker"]) == 0
+    assert "| Cheetah | **452.0 ± 1.0** (3) | 362.0" in Path("paper/main.md").read_text()
+    assert "drq" not in Path("paper/ours.csv").read_text()
+    before = {name: os.stat(name).st_mtime_ns for name in outputs}
+    assert gs.report(study).written == list(outputs)
+    assert {name: os.stat(name).st_mtime_ns for name in outputs} == before
+
+
+def test_an_output_that_cannot_be_made_is_named_and_the_rest_are_written(capsys):
+    study = finished_study({"a.md": {"where": "task=none"}, "b.md": {}})
+    Path("a.md").write_text("old")
+    assert main(["report", study]) == 2
+    assert "a.md is out of date" in capsys.readouterr().err
+    assert Path("b.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        ({"a.md": {"lats": 3}}, "the output a.md has no keyword 'lats'. Did you mean 'last'"),
+        ({"a.md": {"last": "3"}}, "last must be a whole number"),
+        ({"a.md": {"output": "b.md"}}, "no keyword 'output'"),
+        ({"a.doc": {}}, "name a file that ends in"),
+        ({"a.md": 3}, "must be a dict of options"),
+    ],
+)
+def test_a_mistyped_output_is_refused(outputs, message):
+    Path("p.csv").write_text("method,task,mean\nSAC,a,1\n")
+    with pytest.raises(gs.SweepError, match=message):
+        gs.report(gs.Study(["p.csv"], outputs={"first.md": {}, **outputs}))
+    assert not Path("first.md").exists()
+
+
+def test_a_study_in_yaml_whose_paths_start_from_its_folder():
+    finished_study()
+    Path("paper").mkdir()
+    Path("paper/bounds.csv").write_text("Cheetah,0,1000\n")
+    Path("paper/study.yaml").write_text("""
+study:
+  - name: ours
+    command: "true"
+    exclusive: {task: [cheetah-run], seed: [1, 2, 3]}
+    metric: {name: charts/episodic_return, label: return}
+  - ../runs/drq
+  - {path: ../published.csv, name: paper}
+labels: {cheetah-run: Cheetah, cheetah_run: Cheetah}
+order: [SAC]
+outputs:
+  main.md: {where: {task: Cheetah}, normalize: bounds.csv}
+""")
+    gs.report("paper/study.yaml")
+    text = Path("paper/main.md").read_text()
+    assert "| task | SAC | ours | drq |" in text and "| Cheetah | 0.300 ± 0.020" in text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("study: [a.csv]\nlabel: {}", "line 2: a study has no setting 'label'"),
+        ("study: [missing.py]", "missing.py, which is not there"),
+        ("study: [s.yaml]", "defines a study"),
+        ("study: []", "needs a source"),
+        ("study: [{name: a, command: x}, {name: a, command: y}]", "two different stages"),
+        ("study: [{path: a.csv, label: x}]", "no setting 'label'"),
+        ("study: [a.csv]\nlabels: {a: [b]}", r"labels\['a'\] must be text"),
+    ],
+)
+def test_a_bad_study_is_refused(text, message):
+    Path("s.yaml").write_text(text)
+    with pytest.raises(gs.SweepError, match=message):
+        gs.report("s.yaml")
+
+
+def test_best_takes_one_sweep_of_a_study():
+    study = finished_study()
+    with pytest.raises(gs.SweepError, match="--stage"):
+        gs.best(study)
+    assert list(gs.best(study, stage="drq").good_config) == ["cheetah_run", "walker_walk"]
+
+
+def test_a_method_keeps_its_colour_in_every_output():
+    study = finished_study()
+    assert gs.report(study).table.colour_numbers == {"ours": 0, "DrQ-v2": 1, "SAC": 2}
+    assert gs.report(study, stage="drq").table.colour_numbers == {"DrQ-v2": 1}
+    assert gs.report(study, where="method=SAC").table.colour_numbers == {"SAC": 2}
