@@ -32,7 +32,7 @@ def log_rows(folder, rows, name="log.jsonl"):
 
 
 def finished_study(outputs=None):
-    """Write and run study.py here. A job's return is 100 or 80 for each 1,000 frames, plus its seed."""
+    """Write and run study.py here. Returns rise by 100 or 80 in 1,000 frames, from the seed."""
     Path("published.csv").write_text(PUBLISHED)
     Path("study.py").write_text(STUDY % (outputs or {}))
     for name in ("ours", "drq"):
