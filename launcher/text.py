@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -55,6 +56,11 @@ def short_id(job_id: str) -> str:
     if "/" in job_id:
         return job_id
     return job_id[:8]
+
+
+def loosely(name: str) -> str:
+    """Return a text that is the same for names that look like two spellings of one."""
+    return re.sub(r"[\s_/-]|\.$", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def split_names(names: str | Sequence[str]) -> list[str]:

@@ -1,12 +1,11 @@
 """The sentences that go under a report's table."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..metrics.scores import Scoring
 from ..parameters.metric import Metric
-from ..text import count, describe, printable, short_id
+from ..text import count, describe, loosely, printable, short_id
 from .cells import SHORT, TWIN, Cell, Scored
 from .seed_axes import group_by
 from .sweeps import ReportJob
@@ -135,7 +134,7 @@ def naming_warnings(by_task: Mapping[str, Mapping[str, Cell]]) -> list[str]:
     columns = dict.fromkeys(column for row in by_task.values() for column in row)
     warnings = []
     for kind, names in (("rows", by_task), ("columns", columns)):
-        for alike in group_by(names, lambda name: re.sub(r"[\s_/-]", "", name).casefold()):
+        for alike in group_by(names, loosely):
             if len(alike) > 1 and "=" not in alike[0]:
                 warnings.append(
                     f"{' and '.join(alike)} are separate {kind}. If they are the same, give them "

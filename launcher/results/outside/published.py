@@ -1,5 +1,6 @@
 """A CSV file of published results: each seed's score or curve, or else means over seeds."""
 
+import functools
 import math
 from array import array
 from collections.abc import Callable, Mapping
@@ -14,7 +15,7 @@ from ...metrics.reading import Output, Reading
 from ...metrics.series import as_number
 from ...parameters.metric import Metric, read_metrics
 from ...planning.settings import Measure
-from ...text import number_text
+from ...text import loosely, number_text
 from ..sweeps import ReportJob, ReportSweep
 from .rows import Row, line_error, read_rows
 
@@ -86,13 +87,12 @@ def _reader(readings: Mapping[str, Reading]) -> Callable[[Metric], Reading | Non
 
 def _read_runs(path: Path) -> dict[_Run, dict[str, _Series]]:
     runs: dict[_Run, dict[str, _Series]] = {}
-    has_seeds: dict[tuple[str, str], bool] = {}
+    first_rows: dict[tuple[str, str], Row] = {}
+    loose = functools.cache(loosely)
     for row in read_rows(path):
-        problem = _problem_with(row)
+        first = first_rows.setdefault((loose(row.method), loose(row.task)), row)
+        problem = _problem_with(row) or _clash(row, first)
         if problem:
-            raise line_error(path, row.line, problem)
-        if has_seeds.setdefault((row.method, row.task), bool(row.seed)) != bool(row.seed):
-            problem = f"{row.method} on {row.task} has both seeds and a mean. Keep the seeds."
             raise line_error(path, row.line, problem)
         by_metric = runs.setdefault((row.method, row.task, _seed(row.seed)), {})
         _add(by_metric.setdefault(row.metric, {}), row, path)
@@ -114,6 +114,18 @@ def _problem_with(row: Row) -> str | None:
         return f"std is {row.std:g}, and must be finite and 0 or more."
     if row.n is not None and not math.isnan(row.n) and not (row.n >= 1 and row.n.is_integer()):
         return f"n is {row.n:g}, and must be a whole number of seeds."
+    return None
+
+
+def _clash(row: Row, first: Row) -> str | None:
+    """Describe how a row contradicts the first one of its method and task, if it does."""
+    if (row.method, row.task) != (first.method, first.task):
+        return (
+            f"{row.method} on {row.task} looks like {first.method} on {first.task} in line "
+            f"{first.line}. Spell them alike, or else more differently."
+        )
+    if bool(row.seed) != bool(first.seed):
+        return f"{row.method} on {row.task} has both seeds and a mean. Keep the seeds."
     return None
 
 

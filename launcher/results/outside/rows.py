@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -51,7 +52,7 @@ def read_rows(path: Path) -> Iterator[Row]:
     numbers = (cells.get(key, "") for _, cells in cells_by_line() for key in _NUMBERS)
     has_commas = delimiter != "," and _has_decimal_commas(path, numbers)
     for line, cells in cells_by_line():
-        method, task, metric, seed = (" ".join(cells.get(key, "").split()) for key in _NAMES)
+        method, task, metric, seed = (_name(cells.get(key, "")) for key in _NAMES)
         step, score, mean, std, n = (
             _number(path, line, key, cells.get(key, ""), has_commas) for key in _NUMBERS
         )
@@ -149,6 +150,10 @@ def _has_decimal_commas(path: Path, numbers: Iterable[str]) -> bool:
             "with a decimal point, and with no mark for thousands."
         )
     return has_commas
+
+
+def _name(cell: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(cell.split()))
 
 
 def _number(path: Path, line: int, key: str, cell: str, has_commas: bool) -> float | None:

@@ -64,6 +64,7 @@ def test_a_file_reads_the_same_however_it_was_saved(text):
             SEEDS + "SAC,hop,1,7\n",
             "line 5: SAC on hop, seed 1, already has another value, in line 2",
         ),
+        (SEEDS + "sac.,hop,3,7\n", "line 5: sac. on hop looks like SAC on hop in line 2"),
         (SEEDS + ",hop,3,7\n", "line 5: the method or the task is empty"),
         (SEEDS + "SAC,hop,,7\n", "a score but no seed"),
         (SEEDS + "SAC,hop,3,1,000\n", "more cells than the header"),
