@@ -1,4 +1,4 @@
-"""Tunes PPO to learn two tasks in 48,000 steps. docs/tuning.md has the result."""
+"""Tunes PPO to learn two tasks in 48,000 steps."""
 
 from gen_sweep.launcher import Sweep
 
