@@ -44,7 +44,8 @@ class Present:
         """
         points: dict[tuple[int, ...], Point] = {}
         draws = set()
-        for job in jobs:
+        # Seeds are numbered in the grid's order, so that all candidates start on the same one.
+        for job in sorted(jobs, key=lambda job: job.position):
             place = tuple(each for each in job.point if each.key not in drawn_keys)
             # The renderer makes one object for each value, so objects tell places apart.
             identity = tuple(map(id, place))

@@ -45,6 +45,13 @@ def test_the_scripts_defaults_are_tried_first_and_stay_a_candidate_when_edited(s
     assert not gs.run(tuned(), tmux=False).granted
 
 
+@pytest.mark.parametrize("shuffle_seed", [0, 1, 2, None])
+def test_they_start_on_the_same_seed_as_their_rivals(script, shuffle_seed):
+    sweep = tuned(exclusive={"task": ["a", "b"], "seed": [5, 6, 7]}, shuffle_seed=shuffle_seed)
+    jobs = gs.plan(sweep, dry_run=True).request.jobs
+    assert {(job.role.seed, job.params["seed"]) for job in jobs} == {(0, 5), (1, 6), (2, 7)}
+
+
 def test_the_experiments_own_values_go_over_the_scripts(script):
     sweep = tuned(
         exclusive={"task": ["a", "b"]}, base={"lr": 0.002}, good_config={"b": {"width": 32}}
