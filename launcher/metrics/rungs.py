@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..parameters.metric import Metric
 from ..tuning.settings import END, Tuning
-from .curves import Curve, mean_and_std, mean_of
+from .curves import Curve, mean_of
 from .reading import Reading
 from .scores import Scoring
 
@@ -33,8 +33,8 @@ def rung_scores(
 ) -> Iterator[tuple[float, float | None]]:
     """Yield the step and the score of each rung that a job has reached.
 
-    A score is taken at the first value from the rung's step on, however far the job has run since.
-    It is None if the job has diverged there.
+    A score is taken at the rung's step, however far the job has run since. It is None if the job
+    has diverged there.
     """
     curve = reading.curve
     steps: Sequence[float] = curve.steps
@@ -47,13 +47,27 @@ def rung_scores(
             if is_done:
                 yield step, final_score
         elif index < len(steps):
-            start = max(0, index + 1 - metric.last)
-            mean, _ = mean_and_std(curve.values[start : index + 1])
-            yield step, mean
+            yield step, _score_at(step, steps, curve.values, metric.last)
         elif is_done and (step == END or not tuning.early_terminate):
             yield step, final_score
         elif step <= last_step(curve, tuning):
             yield step, None
+
+
+def _score_at(step: float, steps: Sequence[float], values: Sequence[float], last: int) -> float:
+    """Return the mean of the last values at a step, between the logged steps around it.
+
+    The next logged value alone would favour a job that logs seldom, since it has trained longer.
+    """
+
+    def mean_up_to(index: int) -> float:
+        return mean_of(values[max(0, index + 1 - last) : index + 1])
+
+    after = bisect.bisect_left(steps, step)
+    if after == 0:
+        return mean_up_to(0)
+    around = Curve(steps[after - 1 : after + 1], [mean_up_to(after - 1), mean_up_to(after)])
+    return around.at(step)
 
 
 def smoothed_score(curve: Curve, metric: Metric, step: float) -> float | None:
