@@ -9,6 +9,7 @@ from ..backends.protocol import Options
 from ..backends.registry import open_study
 from ..code.sentences import codes_that_matter, outdated_line
 from ..code.study import StudyCode
+from ..errors import SweepError
 from ..launch.drafts import Draft
 from ..launch.needs import brought_along
 from ..launch.relaunching import as_in_file, as_launched, unsteered
@@ -62,6 +63,8 @@ def launch_again(selection: Selection, options: Options, wait: bool, again: Agai
         if not chosen:
             log.info("Nothing was started: no job is outdated, unless it is running.")
             return Launch(True, selection.folder.path, [], [])
+    if redo:
+        _refuse_to_mix_a_search(selection, study, chosen, code)
     along = brought_along(study, chosen, redo)
     if selection.grids:
         along = _given_today(selection, along, flags)
@@ -106,6 +109,30 @@ def _from_folder(
 
     draft = as_launched(folder, chosen, with_newest_env)
     return replace(draft, takes_snapshot=any(plan.program.snapshot for plan, *_ in draft.batches))
+
+
+def _refuse_to_mix_a_search(
+    selection: Selection, study: Stages, chosen: Stages, code: StudyCode
+) -> None:
+    """Refuse to set aside a part of a search if the rest is outdated, since it could not start."""
+    for folder, statuses in chosen.items():
+        ids = {status.job.id for status in statuses}
+        searches = {
+            status.plan.unit(status.job)
+            for status in statuses
+            if status.search and (selection.grids or not status.plan.program.snapshot)
+        }
+        rest = [
+            status
+            for status in study[folder]
+            if status.plan.unit(status.job) in searches
+            if status.job.id not in ids and not status.is_running
+        ]
+        line = outdated_line(codes_that_matter(rest, code.jobs(folder)), selection.typed)
+        if line:
+            raise SweepError(
+                f"a search never mixes versions of the code, and of its other jobs {line}"
+            )
 
 
 def _outdated(stages: Stages, code: StudyCode) -> Stages:

@@ -130,7 +130,7 @@ def list_metrics(names: Sequence[str]) -> str:
     """Return a sentence that lists the jobs' metrics, or advice if they have none."""
     if not names:
         return (
-            "No job's folder has a JSON, CSV or TensorBoard file with numbers. Have the script "
+            "No JSON, CSV or TensorBoard file with numbers was found. Have the script "
             "write under {job_dir}, set own_folder in the sweep, or read what it prints with "
             "--regex."
         )

@@ -15,6 +15,7 @@ HEADERS = ("parameter", "explains", "how sure")
 NOISE = "not distinguishable from noise"
 
 _CLEAR = 0.005
+_LARGE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class ParameterRanking:
 
 def certainty_text(importance: Importance) -> str:
     """Return how sure it is that a parameter matters, in words."""
+    if not importance.is_significant and importance.share >= _LARGE_SHARE:
+        return "too few candidates to tell"
     if not importance.is_significant:
         return NOISE
     if importance.p_value < 0.001:

@@ -29,7 +29,7 @@ _PROBLEMS = {
     "stale": f"is stale. {_LAUNCH_AGAIN}",
     DIVERGED: (
         "has diverged, or has no score. Have the script end such a run with the score that it "
-        f"deserves, and then: {_RERUN}"
+        f"deserves, `accept` that edit, and then: {_RERUN}"
     ),
     SHORT: (
         "ended far short of the other seeds. If that is on purpose, set early_stop in the metric "

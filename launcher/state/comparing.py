@@ -21,7 +21,7 @@ class Comparison(NamedTuple):
     unlaunched: int = 0
     """The grid has this many more jobs, which were left out, as `-idx` and `--where` do."""
     has_new_search: bool = False
-    """An edit has changed the candidates of a search, which has not been launched since."""
+    """An edit has changed a search's candidates or settings, which has not been launched since."""
 
 
 def compare(

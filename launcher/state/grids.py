@@ -118,13 +118,17 @@ class TodaysGrids:
         return default
 
     def is_edited(self, plans: Sequence[Plan], flags: Flags) -> bool:
-        """Say whether the grid under these flags has changed since it was last launched."""
+        """Say whether the grid or its searches have changed since these flags last launched it."""
         ours = [plan for plan in plans if not self.is_of_another_file(plan)]
         launches = [plan for plan in ours if Flags.of(plan).key == flags.key]
         if ours and not launches:
             return False
-        digest = grid_digest(self.under(flags))
-        return all(plan.origin.grid_digest != digest for plan in launches[-1:] or plans)
+        grid = self.under(flags)
+        digest = grid_digest(grid)
+        return not any(
+            plan.origin.grid_digest == digest and plan.searches == grid.searches
+            for plan in launches[-1:] or plans
+        )
 
 
 def grid_digest(grid: Grid) -> str:

@@ -28,6 +28,8 @@ class Trace(NamedTuple):
     distinct_values: int
     digest: str
     """This is the same for curves that are the same."""
+    declared_end: float = 0
+    """The job's command says that it runs to this step. It is 0 if the command does not say."""
 
 
 class Seed(NamedTuple):
@@ -71,7 +73,7 @@ def judge(
         history.append(evidence)
         if evidence.seeds >= FIRST_LOOK and not allows_short:
             for is_baseline, side in ((False, column), (True, baseline)):
-                short = _first_short(side[: evidence.seeds])
+                short = _first_short(side, evidence.seeds)
                 if short is not None:
                     return Judgement("open", history[short], Blocker(is_baseline, short, SHORT))
         verdict = evidence.verdict(margin)
@@ -107,13 +109,20 @@ def _blocker_at(place: int, column: Sequence[Seed], baseline: Sequence[Seed]) ->
     return None
 
 
-def _first_short(side: Sequence[Seed]) -> int | None:
-    """Return the place of the first seed that ended far short of a step which most reached."""
-    traces = {place: seed.trace for place, seed in enumerate(side) if seed.trace}
+def _first_short(side: Sequence[Seed], seeds: int) -> int | None:
+    """Return the place of the first of so many seeds that ended far short of a whole run.
+
+    A run is whole if it reached its declared length, or a step at which most of those seeds end.
+    """
     # The step of a lone value may be that of a best checkpoint, so it sets no length.
+    curves = [seed.trace for seed in side if seed.trace and seed.trace.points > 1]
+    whole = [trace.end for trace in curves if 0 < _FAR_SHORT * trace.declared_end <= trace.end]
+    traces = {place: seed.trace for place, seed in enumerate(side[:seeds]) if seed.trace}
     ends = [trace.end for trace in traces.values() if trace.points > 1]
     furthest = max(ends, default=0)
-    if furthest <= 0 or 2 * sum(end >= _AS_FAR * furthest for end in ends) <= len(side):
+    if furthest > 0 and 2 * sum(end >= _AS_FAR * furthest for end in ends) > seeds:
+        whole.append(furthest)
+    if not whole:
         return None
-    short = (place for place, trace in traces.items() if trace.end < _FAR_SHORT * furthest)
+    short = (place for place, trace in traces.items() if trace.end < _FAR_SHORT * max(whole))
     return next(short, None)

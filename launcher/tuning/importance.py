@@ -92,7 +92,8 @@ def importances(
     ranks = standardized(_quantiles(scores[:MOST_CANDIDATES]))
     if ranks is None:
         return [Importance(key, share=0.0, p_value=1.0) for key in parameters]
-    analysis = _Analysis(ranks, parameters, is_adaptive)
+    # A lone parameter has no other that it could have drifted along with.
+    analysis = _Analysis(ranks, parameters, is_adaptive and len(parameters) > 1)
     corrected = _holm([analysis.judge(key) for key in parameters])
     return sorted(corrected, key=lambda each: (not each.is_significant, -each.share))
 

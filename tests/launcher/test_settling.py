@@ -271,3 +271,38 @@ def test_a_dry_run_lists_the_comparisons_and_a_smoke_test_runs_one_job(here):
     assert "5 to 20" in result.stderr and "up to 40 jobs" in result.stderr
     assert len(result.stdout.splitlines()) == 40 and "rung" not in result.stderr
     assert gs.run("exp.py", smoke=True).counts == {"done": 1}
+
+
+def test_a_rerun_that_could_not_start_sets_nothing_aside(here):
+    settling(here, [0, 100], seeds=5)
+    gs.run("exp.py", tmux=False)
+    with open("scorer.py", "a") as script:
+        script.write("print('edited')\n")
+    job = gs.status("exp.py")[0]
+    with pytest.raises(gs.SweepError, match=r"never mixes versions of the code.*accept"):
+        gs.rerun("exp.py", job.id, tmux=False)
+    assert {status.state for status in gs.status("exp.py")} == {"done"}
+    gs.accept("exp.py")
+    assert gs.rerun("exp.py", job.id, tmux=False).ok
+
+
+def test_status_says_that_a_new_margin_has_not_been_launched(here, caplog):
+    settling(here, [0, 100], seeds=5)
+    gs.run("exp.py", tmux=False)
+    settling(here, [0, 100], seeds=5, margin=500)
+    gs.status("exp.py")
+    assert "has changed, and is not launched" in caplog.text
+    gs.run("exp.py", tmux=False)
+    caplog.clear()
+    gs.status("exp.py")
+    assert "has changed" not in caplog.text
+
+
+def test_status_and_report_both_block_if_only_one_seed_has_its_declared_length(here):
+    for seed in range(4):
+        (here.directory / f"short-100-{seed}").touch()
+    settling(here, [0, 100], seeds=5, base={"total_steps": 80})
+    gs.run("exp.py", tmux=False)
+    [comparison] = overview("exp.py").comparisons
+    assert "far short" in comparison.blocked
+    assert gs.report("exp.py").comparisons == [comparison]

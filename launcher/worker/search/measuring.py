@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 from ...errors import ActionFailed, SweepError
+from ...metrics.lengths import declared_lengths, unit_of
 from ...metrics.reading import Output, Reading, metric_names, no_such_metric, read_metric
 from ...metrics.rungs import last_step, rung_scores, smoothed_score
 from ...metrics.traces import trace_of
@@ -149,7 +150,10 @@ class Measurer:
             plan = self._plan
         trace = None
         if reading and state == "done":
-            trace = trace_of(reading.curve)
+            lengths = declared_lengths({}, (claim and claim.argv) or ())
+            unit = unit_of(reading.step_key)
+            ends = [each.value for each in lengths if each.is_sure and each.unit == unit]
+            trace = trace_of(reading.curve)._replace(declared_end=max(ends, default=0))
         versions = self._searches.code.versions
         code = versions.of_attempt(attempt_files, job_id)
         versions.store(code)

@@ -145,6 +145,12 @@ def test_a_sampler_that_gathers_its_candidates_lends_no_importance():
     assert [significant(*each) for each in peaks] == [["a"]] * 5
 
 
+def test_a_lone_parameter_is_not_doubted_because_a_sampler_closed_in_on_its_peak():
+    settings = [{"a": 0.3 + (-0.8) ** number * 0.3} for number in range(27)]
+    [found] = importances(settings, [-abs(row["a"] - 0.3) for row in settings], is_adaptive=True)
+    assert found.is_significant
+
+
 def test_too_few_candidates_or_equal_scores_show_nothing():
     assert importances(uniform(9), list(range(9))) == []
     settings = [row | {"fixed": 1} for row in uniform(20)]
