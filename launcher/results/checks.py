@@ -324,6 +324,8 @@ def _keys_that_differ(jobs: Sequence[ReportJob], sweep: ReportSweep) -> list[str
     """Return the axes in which jobs differ. A variant stands for the parameters that it changes."""
     axes = varying_keys(job.coordinates for job in jobs)
     settings = varying_keys(map(full_settings, jobs))
+    if not settings:  # as when a search's winner is the very value that it is compared with
+        return []
     if sweep.variant_key in axes:
         changed = {key for values in sweep.variants.values() for key in values}
         named = [key for key in settings if key in changed and key not in axes]
@@ -338,7 +340,8 @@ def _with_twins(
 
     def finding(job: ReportJob) -> str:
         other = next(twin for twin in twins if twin is not job)
-        return f"Its curve is the same as that of {short_id(other.id)}, despite {', '.join(keys)}."
+        why = f"despite {', '.join(keys)}" if keys else "which has the same settings"
+        return f"Its curve is the same as that of {short_id(other.id)}, {why}."
 
     first, *others = entries
     cell = cell.without({entry.job.id: (TWIN, finding(entry.job)) for entry in others})

@@ -66,6 +66,8 @@ def check_warnings(cells: Sequence[Cell], metric: str) -> list[str]:
         if any(entry.why == TWIN for entry in unscored):
             warning += " Twins in one cell count as one seed."
         warnings.append(printable(warning))
+    if any(cell.has_twin_elsewhere and not cell.no_effect for cell in cells):
+        warnings.append("Some columns ran the very same settings, so their jobs are twins.")
     clash = next((cell.unit_clash for cell in cells if cell.unit_clash), None)
     if clash:
         warnings.append(f"Steps are in different units: {clash}. The metric's step can decide.")

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 from pathlib import Path
 
 import pytest
@@ -196,3 +197,14 @@ def test_each_sweep_can_name_its_own_step(logged):
 )
 def test_only_a_number_that_is_nan_means_divergence(error, has_diverged):
     assert is_about_nan(error) == has_diverged
+
+
+def test_columns_with_the_same_settings_are_not_said_to_have_no_effect(here):
+    shutil.copy(Path(__file__).parents[2] / "support/learner.py", here.directory)
+    common = {"command": "{python} -S learner.py", "metric": "score", "env": {"SECONDS_EACH": 0}}
+    tuned = gs.Sweep("tuned", exclusive={"x": [0.3, 0.9]}, tune={"budget": 2}, **common)
+    final = gs.Sweep("final", exclusive={"x": ["{needs.tuned.x}", 0.3]}, needs=[tuned], **common)
+    gs.run(final, tmux=False)
+    report = gs.report(final)
+    assert [group.no_effect for group in report.groups] == [[], []]
+    assert "Some columns ran the very same settings, so their jobs are twins." in report.notes
