@@ -8,18 +8,18 @@ import re
 import pytest
 from support.lab import REPOSITORY
 
-from gen_sweep.launcher.loading.sources import load_experiment
+from gen_sweep.launcher.loading.sources import load_source
 
 EXPERIMENTS = REPOSITORY / "experiments"
 
 
 def jobs(name):
-    return load_experiment(EXPERIMENTS / name).grid({}).jobs
+    return load_source(EXPERIMENTS / name).grid({}).jobs
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in EXPERIMENTS.glob("*.py")))
 def test_its_trainer_takes_every_jobs_flags(name):
-    experiment = load_experiment(EXPERIMENTS / name)
+    experiment = load_source(EXPERIMENTS / name)
     trainer = re.fullmatch(r"\{python\} -m (\S+)", experiment.sweep.command)[1]
     parse_flags = importlib.import_module(f"{trainer}.config").parse_flags
     grid = experiment.grid({})

@@ -1,16 +1,18 @@
 """What a launch says of finished work that an edit has outdated, or is about to have repeated."""
 
-import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..backends.registry import open_study
-from ..code.sentences import codes_that_matter, outdated_line
+from ..code.sentences import codes_that_matter, outdated_lines
 from ..code.study import JobCode, StudyCode
 from ..launch.drafts import Draft
 from ..launch.near_misses import near_miss_note
+from ..loading.experiment import typed_for
 from ..state.copies import Stages
 from ..state.states import JobStatus
-from ..text import count, near_path
+from ..store.folder import RunFolder
+from ..text import count
 
 
 def advice(drafts: Sequence[Draft], stages: Stages) -> Iterator[str]:
@@ -20,22 +22,22 @@ def advice(drafts: Sequence[Draft], stages: Stages) -> Iterator[str]:
         return
     envs = {draft.folder: request.experiment.env for draft, request in launches}
     code = StudyCode(open_study().look(), stages, envs)
-    codes: list[JobCode | None] = []
+    wanted = [request.experiment for _, request in launches if request.wanted is not None]
+    codes = []
     consequences: list[str] = []
+    seen: dict[RunFolder, set[str]] = defaultdict(set)  # `--set` may give a stage several grids
     for draft, request in launches:
         folder = draft.folder
         note = near_miss_note(request, stages[folder], draft.plan.seed_keys)
         if note:
             yield f"{folder.name}: {note}"
-        in_grid = {job.id for job in request.grid.jobs}
+        in_grid = {job.id for job in request.grid.jobs} - seen[folder]
+        seen[folder] |= in_grid
         statuses = [status for status in stages[folder] if status.job.id in in_grid]
-        codes += codes_that_matter(statuses, code.jobs(folder))
+        typed = typed_for(request.name, wanted)
+        codes.append((typed, codes_that_matter(statuses, code.jobs(folder))))
         consequences += _consequences(draft, statuses, code.jobs(folder))
-    last, request = launches[-1]
-    typed = last.folder.path
-    if request.experiment.is_file:
-        typed = os.path.abspath(request.experiment.path)
-    yield from filter(None, [outdated_line(codes, near_path(typed))])
+    yield from outdated_lines(codes)
     yield from consequences
 
 

@@ -92,15 +92,14 @@ def pull(
     from ..backends.ssh.pulls import pull_from  # only a sweep that has hosts needs this
 
     selection = Selection(source, Filters(ids, set, where, state, host, stage))
-    folders = selection.folders
     if hosts is None:
-        names = dict.fromkeys(name for folder in folders for name in known_hosts(folder))
-        asked = list(map(Host, names))
+        asked = {folder: list(map(Host, known_hosts(folder))) for folder in selection.folders}
     else:
-        asked = read_hosts(hosts)
-    if not asked:
-        raise SweepError(f"{folders[-1].name} knows of no host yet. Name them: --hosts gpu1,gpu2.")
-    return pull_from(folders, asked, selection.among, checkpoints)
+        named = read_hosts(hosts)
+        asked = {folder: list(named) for folder in selection.folders}
+    if not any(asked.values()):
+        raise SweepError(f"{selection.name} knows of no host yet. Name them: --hosts gpu1,gpu2.")
+    return pull_from(asked, selection.among, checkpoints)
 
 
 @public

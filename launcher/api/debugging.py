@@ -12,7 +12,7 @@ from ..errors import ActionFailed, SweepError
 from ..launch.drafts import Batch, plan_of
 from ..launch.programs import missing_program
 from ..launch.relaunching import in_this_project
-from ..loading.request import Choice, make_request
+from ..loading.request import Choice, make_requests
 from ..loading.sources import Source
 from ..parameters.overrides import Assignments
 from ..records.plans import Plan, PlannedJob, planned
@@ -56,7 +56,7 @@ def debug(
 
 
 def _one_job(source: Source, filters: Filters) -> tuple[RunFolder, Plan, PlannedJob]:
-    """Return the job that is meant. An id may be of any stage, and otherwise the last is meant."""
+    """Return the job that is meant. An id may be of any stage, and otherwise a last one is."""
     selection = Selection(source, filters)
     stages = read_stages(open_study().look(), selection.folders)
     launched = (status.job.id for statuses in stages.values() for status in statuses)
@@ -71,9 +71,10 @@ def _one_job(source: Source, filters: Filters) -> tuple[RunFolder, Plan, Planned
         for status in statuses
     ]
     if len(chosen) != 1:
-        raise SweepError(
-            f"debug runs one job, and that is {count(len(chosen), 'job')}. Give an id, or --where."
-        )
+        fix = "Give an id, or --where."
+        if len({folder for folder, _ in chosen}) > 1:
+            fix += " --stage chooses a sweep."
+        raise SweepError(f"debug runs one job, and that is {count(len(chosen), 'job')}. {fix}")
     [(folder, status)] = chosen
     batch = Batch(status.entry.plan_in_force, [status.job])
     require_variables(batch.plan)
@@ -88,16 +89,17 @@ def _one_job(source: Source, filters: Filters) -> tuple[RunFolder, Plan, Planned
 
 def _todays_jobs(selection: Selection, launched: Stages, filters: Filters) -> Stages:
     """Return the experiment's jobs, each as it was launched if it has been."""
-    experiment = selection.grids[selection.folder].experiment
-    requests = make_request(experiment, Choice(filters.set, None, None, None, False)).stages
+    assert selection.scope
+    requests = make_requests(selection.scope, Choice(filters.set, None, None, None, False))
     if filters.ids is None:
-        requests = requests[-1:]
-    stages = {}
+        requests = [request for request in requests if request.wanted is not None]
+    stages: Stages = {}
     for request in requests:
         folder = RunFolder(request.experiment.run_folder)
         plan = plan_of(request)
         known = {status.job.id: status for status in launched.get(folder, ())}
-        stages[folder] = [known.get(job.id) or not_launched(job, plan) for job in request.jobs]
+        statuses = (known.get(job.id) or not_launched(job, plan) for job in request.jobs)
+        stages.setdefault(folder, []).extend(statuses)
     return stages
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..backends.registry import fetch
 from ..errors import SweepError
 from ..loading.experiment import Experiment
-from ..loading.sources import Source, folder_named, load_whole
+from ..loading.sources import Source, folder_named, load_source
 from ..loading.studies import LoadedStudy, Outside, as_outside
 from ..parameters.labels import Labels
 from ..parameters.overrides import as_assignments
@@ -119,7 +119,7 @@ def _label(source: Source, position: int) -> str:
 
 
 def _load(source: Source, stage: str | None) -> Experiment | LoadedStudy | Path | Outside:
-    return as_outside(source) or folder_named(source) or load_whole(source, stage=stage)
+    return as_outside(source) or folder_named(source) or load_source(source, stage=stage)
 
 
 def _study_parts(study: LoadedStudy, overrides: Sequence[str]) -> Iterator[tuple[str, _Part]]:

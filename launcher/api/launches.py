@@ -10,7 +10,7 @@ from ..errors import SweepError
 from ..launch.arguments.checking import check_arguments
 from ..launch.drafts import from_request
 from ..loading.hosts import read_hosts
-from ..loading.request import Choice, make_request
+from ..loading.request import Choice, make_requests
 from ..loading.sources import Source, folder_named
 from ..parameters.checks import gpu_names, worker_count
 from ..parameters.overrides import Assignments
@@ -19,6 +19,7 @@ from ..state.selection import Filters, Names, Selection
 from ..text import split_names
 from ..tuning.sampler import check_sampler
 from .arguments import public
+from .hosts import for_all_stages
 from .relaunches import Again, launch_again
 from .starting import Launch, Part, launch
 
@@ -148,7 +149,7 @@ def rerun(
     Given an experiment, they run with its settings and code as they are now. Given a run folder,
     they run as they were launched. Their output is moved to `earlier/`, unless they are to
     `resume`. The other keywords are as for `run`.
-    Only the last stage is meant, unless `ids`, `state` or `stage` are given.
+    Only each sweep's last stage is meant, unless `ids`, `state` or `stage` are given.
 
     `outdated` keeps to the jobs whose code has since changed, in every stage, and runs them with
     today's code.
@@ -163,7 +164,7 @@ def rerun(
     if outdated:
         selection.with_upstream(stage)
     elif ids is None and state is None and stage is None:
-        selection.folders = [selection.folder]
+        selection.folders = selection.sweeps
     return launch_again(selection, options, wait, Again(True, not resume, outdated))
 
 
@@ -247,10 +248,12 @@ def _launch_source(
         selection = Selection(source, Filters(where=choice.where, stage=choice.stage))
         return launch_again(selection, options, wait, Again())
     with gc_paused():
-        request = make_request(source, choice)
-        check_arguments(request)
-        drafts = [from_request(stage) for stage in request.stages]
-    if backend != "ssh":  # a host checks for itself
+        requests = make_requests(source, choice)
+        check_arguments(requests)
+        drafts = list(map(from_request, requests))
+    if backend == "ssh":
+        options = for_all_stages(options, drafts)
+    else:  # a host checks for itself
         for draft in drafts:
             check_sampler(draft.plan.tuning)
     launched = launch([Part(backend, draft, draft.job_ids) for draft in drafts], options, wait)

@@ -1,12 +1,12 @@
 """`jobs`: what an experiment would run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..backends.registry import open_study
 from ..launch.arguments.checking import check_arguments
-from ..loading.request import Choice, Request, make_request
+from ..loading.request import Choice, Request, make_requests
 from ..loading.sources import Source, folder_named
 from ..parameters.jobs import with_job_dir
 from ..parameters.overrides import Assignments
@@ -45,7 +45,7 @@ def jobs(
     total_machine_num: int | None = None,
     smoke: bool = False,
 ) -> list[Job]:
-    """Return the jobs of an experiment file or a `Sweep`, in the order they would start.
+    """Return the jobs of an experiment file, a `Sweep` or a `Study`, in the order they would start.
 
     `set={"seed": [1, 2]}` replaces values, and a list is an axis. `where={"task": "hopper-*"}`
     keeps the jobs that match, and a list gives alternatives. `machine_idx` of `total_machine_num`
@@ -68,15 +68,15 @@ def jobs(
     if folder_named(source):
         choice.check_for_folder()
         return list(_launched(Selection(source, Filters(where=where, stage=stage))))
-    request = make_request(source, choice)
-    check_arguments(request, is_listing=True)
+    requests = make_requests(source, choice)
+    check_arguments(requests, is_listing=True)
     with gc_paused():
-        return list(jobs_of(request))
+        return list(jobs_of(requests))
 
 
-def jobs_of(request: Request) -> Iterator[Job]:
-    """Yield the jobs of every stage of a request, upstream stages first."""
-    for stage in request.stages:
+def jobs_of(requests: Sequence[Request]) -> Iterator[Job]:
+    """Yield the jobs of every stage's request."""
+    for stage in requests:
         sweep = stage.experiment.sweep
         places = stage.experiment.places
         program = program_words(sweep)

@@ -92,7 +92,7 @@ class _Reader:
 
     def __init__(self, names_stages: bool) -> None:
         self._names_stages = names_stages
-        self._positions: dict[tuple[str, int], int] = {}
+        self._positions: dict[tuple[RunFolder, str, int], int] = {}
 
     def so_far(self, stages: Stages, attempt: int | None, lines: int | None) -> Iterator[Chunk]:
         """Yield what each job has printed in this attempt, or by default in its last."""
@@ -105,7 +105,7 @@ class _Reader:
     def follow(self, stages: Stages) -> Iterator[Chunk]:
         """Yield what the jobs print from now on, in any attempt, until they have all ended."""
         chosen = [status for statuses in stages.values() for status in statuses]
-        attempts = _attempts_of_live_jobs(chosen)
+        attempts = _attempts_of_live_jobs(stages)
         backends = {folder: remote_backends(folder).values() for folder in stages}
         gap = LONGEST_GAP
         if any(status.is_remote for status in chosen):
@@ -113,14 +113,15 @@ class _Reader:
         looks = follow(list(stages), lambda: itertools.chain(*backends.values()), longest_gap=gap)
         while attempts:
             look = next(looks)
-            followed = []
+            followed: Stages = {}
             for folder, every_job in look.stages.items():
-                statuses = [status for status in every_job if status.job.id in attempts]
-                followed += statuses
+                statuses = [status for status in every_job if (folder, status.job.id) in attempts]
+                followed[folder] = statuses
                 if look.has_asked:
                     fetch(backends[folder], statuses)
                 for status in statuses:
-                    for number in range(max(1, attempts[status.job.id]), status.last.number + 1):
+                    first = max(1, attempts[folder, status.job.id])
+                    for number in range(first, status.last.number + 1):
                         yield from self._read(folder, status, number)
             attempts = _attempts_of_live_jobs(followed)
 
@@ -136,18 +137,19 @@ class _Reader:
             open(folder.find_log(job_id, attempt), "rb") as file,
         ):
             if lines is None:
-                file.seek(self._positions.get((job_id, attempt), 0))
+                file.seek(self._positions.get((folder, job_id, attempt), 0))
             else:
                 file.seek(_start_of_last_lines(file.fileno(), lines))
             while data := file.read(1 << 16):
                 yield Chunk(job_id, label, attempt, data)
-            self._positions[job_id, attempt] = file.tell()
+            self._positions[folder, job_id, attempt] = file.tell()
 
 
-def _attempts_of_live_jobs(statuses: list[JobStatus]) -> dict[str, int]:
+def _attempts_of_live_jobs(stages: Stages) -> dict[tuple[RunFolder, str], int]:
     """Return the number of the last attempt of each job that may yet print more."""
     return {
-        status.job.id: status.last.number
+        (folder, status.job.id): status.last.number  # two sweeps may have a job with the same id
+        for folder, statuses in stages.items()
         for status in statuses
         if status.is_live and not status.is_held_back
     }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..backends.protocol import Options
 from ..backends.registry import open_study
-from ..code.sentences import codes_that_matter, outdated_line
+from ..code.sentences import codes_that_matter, outdated_lines
 from ..code.study import StudyCode
 from ..launch.drafts import Draft
 from ..launch.needs import brought_along
@@ -46,9 +46,10 @@ def launch_again(selection: Selection, options: Options, wait: bool, again: Agai
     code = code_of(selection, study)
     if not redo:
         codes = (
-            c for folder in chosen for c in codes_that_matter(chosen[folder], code.jobs(folder))
+            (selection.typed_for(folder), codes_that_matter(statuses, code.jobs(folder)))
+            for folder, statuses in chosen.items()
         )
-        for line in filter(None, [outdated_line(codes, selection.typed)]):
+        for line in outdated_lines(codes):
             log.warning(line)
     flags = {}
     if selection.grids:

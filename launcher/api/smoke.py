@@ -25,8 +25,8 @@ def conclude_smoke(launched: Launch, drafts: Sequence[Draft]) -> Launch:
         log.warning("%s", problem)
     if problems:
         return replace(launched, ok=False)
-    for draft in drafts:
-        shutil.rmtree(draft.folder.path)
+    for folder in {draft.folder for draft in drafts}:
+        shutil.rmtree(folder.path)
     return launched
 
 

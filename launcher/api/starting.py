@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..backends.protocol import Backend, HostsChecked, Options, Started, Waiting
@@ -60,8 +61,14 @@ class Launch:
     starts: list[Started]
     counts: Counter[StateName] | None = None
     """If it was waited for, this counts its jobs by the state that they ended in."""
-    request: Request | None = field(default=None, repr=False)
+    requests: Sequence[Request] = field(default=(), repr=False)
+    """If the jobs came from an experiment's grids, this says what was asked of each stage."""
     _script: Callable[[], str | None] = field(default=lambda: None, repr=False)
+
+    @property
+    def request(self) -> Request | None:
+        """This is the request of the last stage."""
+        return self.requests[-1] if self.requests else None
 
     @property
     def script(self) -> str | None:
@@ -70,10 +77,9 @@ class Launch:
 
     @property
     def rungs(self) -> "list[RungSummary]":
-        """With `tune`, this is what one task's search is expected to run."""
-        if self.request is None:
-            return []
-        return expected_rungs(self.request)
+        """This is what one task's search is expected to run, in the first sweep with `tune`."""
+        wanted = (request for request in self.requests if request.wanted is not None)
+        return next(filter(None, map(expected_rungs, wanted)), [])
 
     @property
     def granted(self) -> int:
@@ -145,19 +151,21 @@ def launch(parts: Sequence[Part], options: Options, wait: bool = False) -> Launc
         raise SweepError("these jobs run elsewhere, so there is no tmuxp file. Drop -o.")
     starts: list[Started] = []
     options = _recording(options, last, starts)
+    requests = [part.draft.request for part in parts if part.draft.request]
+    last_stages = _last_stages(parts)
     backends = [
-        open_backend(part.backend, part.draft.folder, _for_stage(part.draft, last, options))
+        open_backend(part.backend, part.draft.folder, _for_stage(part.draft, last_stages, options))
         for part in parts
     ]
     for backend, part in zip(backends, parts, strict=True):
         backend.check(part.draft)
     if options.dry_run:
-        if last.folder.exists():
+        if any(folder.exists() for folder in last_stages):
             stages = read_stages(open_study().look(), [part.draft.folder for part in parts])
             for warning in advice([part.draft for part in parts], stages):
                 log.warning(warning)
         script = functools.partial(_scripts, backends, parts)
-        return Launch(True, last.folder.path, _ids(parts), [], None, last.request, script)
+        return Launch(True, last.folder.path, _ids(parts), [], None, requests, script)
 
     parts = _in_one_session(_reconciled(parts))
     for part in parts:
@@ -166,7 +174,7 @@ def launch(parts: Sequence[Part], options: Options, wait: bool = False) -> Launc
     ended = _start(parts, backends, options, wait)
     ok = not any(started.failures for started in starts)
     if ended is None:
-        return Launch(ok, last.folder.path, _ids(parts), starts, None, last.request)
+        return Launch(ok, last.folder.path, _ids(parts), starts, None, requests)
     for warning in _blocked_comparisons(ended):
         log.warning(warning)
     counts = _count_endings(parts, ended)
@@ -176,7 +184,7 @@ def launch(parts: Sequence[Part], options: Options, wait: bool = False) -> Launc
     every = (status for statuses in ended.values() for status in statuses)
     are_finished = all(status.is_finished or _is_left_over(status) for status in every)
     ok = ok and are_finished and counts.keys() <= FINISHED and not no_winners
-    return Launch(ok, last.folder.path, _ids(parts), starts, counts, last.request)
+    return Launch(ok, last.folder.path, _ids(parts), starts, counts, requests)
 
 
 def _recording(options: Options, last: Draft, starts: list[Started]) -> Options:
@@ -228,9 +236,19 @@ def _on_this_disk(chosen: Sequence[JobStatus], redo: bool) -> list[JobStatus]:
     return local
 
 
-def _for_stage(draft: Draft, last: Draft, options: Options) -> Options:
-    """Keep an earlier stage that asks for no GPU on the CPU, whichever GPUs the launch names."""
-    is_on_cpu = draft.folder != last.folder and draft.newest.resources.gpu_names == []
+def _last_stages(parts: Sequence[Part]) -> list[RunFolder]:
+    """Return the launch's run folders that no later part of it needs."""
+    last: dict[RunFolder, None] = {}
+    for part in parts:
+        for place in part.draft.newest.needs.values():
+            last.pop(part.draft.folder.beside(place), None)
+        last[part.draft.folder] = None
+    return list(last)
+
+
+def _for_stage(draft: Draft, last_stages: Sequence[RunFolder], options: Options) -> Options:
+    """Keep a stage that asks for no GPU on the CPU, unless the launch's GPUs can only be for it."""
+    is_on_cpu = last_stages != [draft.folder] and draft.newest.resources.gpu_names == []
     if is_on_cpu and (options.gpus or options.hosts):
         return replace(options, gpus=[])
     return options
@@ -260,9 +278,10 @@ def _reconciled(parts: Sequence[Part]) -> Sequence[Part]:
         log.warning(trouble)
     with gc_paused():
         stages = read_stages(study.look(), folders)
-        whole = [brought_up_to_date(part.draft, stages[part.draft.folder]) for part in parts]
+        drafts = [part.draft for part in parts]
+        whole = [brought_up_to_date(draft, stages[draft.folder], drafts) for draft in drafts]
         needed = only_as_needed(whole, is_on_this_disk=name != SSH)
-    for warning in advice([part.draft for part in parts], stages):
+    for warning in advice(drafts, stages):
         log.warning(warning)
     reconciled = []
     for part, before, draft in zip(parts, whole, needed, strict=True):
@@ -273,10 +292,12 @@ def _reconciled(parts: Sequence[Part]) -> Sequence[Part]:
 
 
 def _in_one_session(parts: Sequence[Part]) -> Sequence[Part]:
-    """Give several stages one tmux session, in which the last stage's monitors serve them all."""
+    """Give several stages one tmux session, in which only the last stages have monitors."""
     if len({part.draft.folder for part in parts}) == 1:
         return parts
-    name = session_name(parts[-1].draft.folder, os.urandom(3).hex())
+    last = parts[-1].draft
+    title = Path(last.plan.study).stem if last.plan.study else last.folder.name
+    name = session_name(title, os.urandom(3).hex())
 
     def in_session(plan: Plan) -> Plan:
         return replace(plan, tmux_session=name)
@@ -284,18 +305,24 @@ def _in_one_session(parts: Sequence[Part]) -> Sequence[Part]:
     def without_monitors(plan: Plan) -> Plan:
         return replace(in_session(plan), session=replace(plan.session, monitors=[]))
 
-    earlier = [part._replace(draft=part.draft.with_plans(without_monitors)) for part in parts[:-1]]
-    return [*earlier, parts[-1]._replace(draft=parts[-1].draft.with_plans(in_session))]
+    final_part = {part.draft.folder: number for number, part in enumerate(parts)}
+    monitored = {final_part[folder] for folder in _last_stages(parts)}
+    changed = []
+    for number, part in enumerate(parts):
+        change = in_session if number in monitored else without_monitors
+        changed.append(part._replace(draft=part.draft.with_plans(change)))
+    return changed
 
 
 def _awaited(parts: Sequence[Part], backends: Sequence[Backend]) -> dict[RunFolder, Awaited]:
     awaited = {}
+    last_stages = _last_stages(parts)
     for folder in dict.fromkeys(backend.folder for backend in backends):
         of_stage = [part for part in parts if part.draft.folder == folder]
         names = {part.backend for part in of_stage}
         others = {LOCAL: open_backend(LOCAL, folder)}
         # A launch for this machine alone waits on what other places hold only if it needs that.
-        if names != {LOCAL} or folder != backends[-1].folder:
+        if names != {LOCAL} or folder not in last_stages:
             others |= remote_backends(folder)
         asked = [backend for name, backend in others.items() if name not in names]
         asked += [backend for backend in backends if backend.folder == folder]
@@ -324,8 +351,7 @@ def _never_listed(parts: Sequence[Part], statuses: Sequence[JobStatus]) -> set[s
         return missing
     first = parts[0].draft
     jobs = [job for part in parts for batch in part.draft.batches for job in batch.jobs]
-    if first.request:
-        jobs += first.request.jobs
+    jobs += [job for part in parts if part.draft.request for job in part.draft.request.jobs]
     searches = {status.job.role.search for status in statuses if status.job.role}
     unasked = (job.id for job in jobs if job.role and job.role.search in searches)
     withdrawn = (job_id for plan in read_plans(first.folder) for job_id in plan.withdrawn)

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from ..backends.reasons import reasons_everywhere
 from ..backends.registry import open_study
-from ..code.sentences import changed_while_running, codes_that_matter, outdated_line
+from ..code.sentences import changed_while_running, codes_that_matter, outdated_lines
 from ..code.study import JobCode
 from ..errors import SweepError
 from ..loading.sources import Source
 from ..metrics.progress import ProgressReader
 from ..parameters.overrides import Assignments
 from ..planning.needs import needs_as_lists
+from ..planning.shares import Share
 from ..runtime import gc_paused, log
-from ..state.comparing import Comparison
+from ..state.comparing import Comparison, not_launched
 from ..state.copies import Stages, best_copies
 from ..state.selection import Filters, Names, Selection
 from ..state.states import JobStatus, Latest, StateName
@@ -25,6 +26,7 @@ from ..state.timing import seconds_silent
 from ..store.code import setup_path
 from ..store.folder import MARKER_FILE, RunFolder
 from ..store.hosts import host_troubles
+from ..store.plans import read_plans
 from ..text import count
 from .arguments import public
 from .looking import backends_of, code_of, launched_jobs
@@ -110,6 +112,18 @@ class Overview:
     """This has the code of each job that has a record of it."""
     typed: str = ""
     """This is how a command that we suggest should name the study."""
+    is_wanted: bool = True
+    """The stage is meant for its own sake, and not only because another needs it."""
+
+    @property
+    def place(self) -> str:
+        """This has the run folder of each sweep that is meant, for a message."""
+        return " or ".join(stage.folder.path for stage in self.stages if stage.is_wanted)
+
+    @property
+    def is_launched(self) -> bool:
+        """This is false for a study's sweep that has never been launched, while others have."""
+        return self.comparison is None or self.comparison.is_launched
 
     @property
     def stages(self) -> "list[Overview]":
@@ -123,8 +137,7 @@ class Overview:
             sentences += reasons_everywhere(stage.folder, stage._of_grid_or_live())
             sentences += stage._why_edited()
             sentences += filter(None, [changed_while_running(stage.everything, stage.codes)])
-        codes = (code for stage in self.stages for code in stage._codes_of_grid())
-        sentences += filter(None, [outdated_line(codes, self.typed)])
+        sentences += outdated_lines((stage.typed, stage._codes_of_grid()) for stage in self.stages)
         return list(dict.fromkeys(sentences))
 
     def _codes_of_grid(self) -> Iterable[JobCode | None]:
@@ -170,6 +183,8 @@ class Overview:
 
     def _why_edited(self) -> list[str]:
         name, comparison = self.folder.name, self.comparison or Comparison()
+        if not self.is_launched:
+            return [f"{name} has not been launched. `run` starts it with the rest of the study."]
         if comparison.has_new_search:
             return [f"The search of {name} has changed, and is not launched. Launch again."]
         if comparison.new:
@@ -193,9 +208,11 @@ def status(
     """Return every launched job, after asking the sweep's hosts and scheduler.
 
     If an edit has added jobs to the experiment since its last launch, they are listed too, as
-    "not launched". `ids` (or their first digits), `where`, `state` and `host` choose some jobs, and
-    so does the `set` that they were launched with. `stage` keeps to one stage of a study. With
-    `ssh=False`, hosts are taken at their last word.
+    "not launched". So are those of a study's sweep that has yet to be launched.
+
+    `ids` (or their first digits), `where`, `state` and `host` choose some jobs, and so does the
+    `set` that they were launched with. `stage` keeps to one stage of a study. With `ssh=False`,
+    hosts are taken at their last word.
     """
     study = overview(
         source, ids, set=set, where=where, state=state, host=host, stage=stage, ssh=ssh
@@ -272,6 +289,10 @@ def _watch(source: Source, filters: Filters, selection: Selection, ssh: bool) ->
 
 def _overview(selection: Selection, stages: Stages, troubles: Sequence[str] = ()) -> Overview:
     comparisons = selection.compared(stages)
+    if selection.scope and selection.scope.study and any(stages.values()):
+        for folder in selection.sweeps:
+            if not stages[folder] and not read_plans(folder):
+                comparisons[folder] = _never_launched(selection, folder)
     with_new = {
         folder: [*statuses, *comparisons.get(folder, Comparison()).new]
         for folder, statuses in stages.items()
@@ -285,11 +306,27 @@ def _overview(selection: Selection, stages: Stages, troubles: Sequence[str] = ()
             comparisons.get(folder),
             selection.names_ids,
             codes=code.jobs(folder),
-            typed=selection.typed,
+            typed=selection.typed_for(folder),
+            is_wanted=folder in selection.sweeps,
         )
         for folder, chosen in selection.among(with_new).items()
     )
     return replace(last, troubles=troubles, earlier=earlier)
+
+
+def _never_launched(selection: Selection, folder: RunFolder) -> Comparison:
+    """List the jobs of a study's sweep that has no plan. Those of a search are not known yet."""
+    # `status` seldom needs these, and they are slow to import.
+    from ..launch.drafts import plan_of
+    from ..loading.request import Request
+
+    grids = selection.grids[folder]
+    flags = selection.default_flags(folder, ())
+    if grids.ids_under(flags) is None or grids.under(flags).tuning:
+        return Comparison(is_launched=False)
+    grid, experiment = grids.under(flags), grids.experiment
+    plan = plan_of(Request(experiment, flags.overrides, Share(), grid, grid.jobs, experiment))
+    return Comparison([not_launched(job, plan) for job in grid.jobs], is_launched=False)
 
 
 def _status(stage: Overview, status: JobStatus, reachable: bool, latest: Latest | None) -> Status:

@@ -84,9 +84,8 @@ def steer(
     options = Options(progress=progress or Options.progress, writes_file=False)
     parts = []
     for folder, statuses in live.items():
-        change_plan = functools.partial(
-            _steered, steering, launched[folder], folder == selection.folder
-        )
+        is_only_sweep = selection.sweeps == [folder]
+        change_plan = functools.partial(_steered, steering, launched[folder], is_only_sweep)
         make_draft = functools.partial(as_launched, folder, change=change_plan)
         parts += parts_of(folder, statuses, options, make_draft)
     return launch(parts, options)
@@ -95,12 +94,12 @@ def steer(
 def _steered(
     steering: Steering,
     every: Sequence[JobStatus],
-    is_last_stage: bool,
+    is_only_sweep: bool,
     plan: Plan,
     chosen: Sequence[JobStatus],
 ) -> Plan:
     steered = steering.applied(plan, chosen, every)
-    if not is_last_stage and plan.resources.gpu_names == []:  # it stays on the CPU
+    if not is_only_sweep and plan.resources.gpu_names == []:  # it stays on the CPU
         return steered.with_resources([], steered.resources.parallel)
     return steered
 

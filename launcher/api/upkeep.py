@@ -10,7 +10,7 @@ from ..errors import SweepError
 from ..launch.drafts import Draft, from_request
 from ..launch.relaunching import as_launched, on_this_machine
 from ..loading.hosts import read_hosts
-from ..loading.request import Choice, make_request
+from ..loading.request import Choice, make_requests
 from ..loading.sources import Source, folder_named
 from ..state.copies import best_copies
 from ..state.selection import Selection
@@ -43,8 +43,8 @@ def _stages(source: Source | None) -> list[tuple[RunFolder, Draft | None]]:
     if source is None:
         return [(RunFolder("runs"), None)]
     if not folder_named(source):
-        request = make_request(source, Choice(None, None, None, None, False))
-        return [(draft.folder, draft) for draft in map(from_request, request.stages)]
+        requests = make_requests(source, Choice(None, None, None, None, False))
+        return [(draft.folder, draft) for draft in map(from_request, requests)]
     folder = Selection(source).folder
     statuses = best_copies(open_study().look(), folder)
     if not statuses:

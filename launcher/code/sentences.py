@@ -42,6 +42,14 @@ def outdated_line(codes: Iterable[JobCode | None], typed: str) -> str | None:
     return f"{line} {ways_out(typed)}"
 
 
+def outdated_lines(stages: Iterable[tuple[str, Iterable[JobCode | None]]]) -> list[str]:
+    """Return one `outdated_line` for all stages that are typed alike, given as (typed, codes)."""
+    by_typed: dict[str, list[JobCode | None]] = {}
+    for typed, codes in stages:
+        by_typed.setdefault(typed, []).extend(codes)
+    return list(filter(None, (outdated_line(codes, typed) for typed, codes in by_typed.items())))
+
+
 def codes_that_matter(
     statuses: Iterable[JobStatus], codes: Mapping[str, JobCode]
 ) -> Iterator[JobCode | None]:

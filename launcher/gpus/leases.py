@@ -36,6 +36,10 @@ class Lease:
     """For each of its GPUs, this is the memory that was in use before any of our jobs came."""
     pids_before: dict[str, list[int]] = field(default_factory=dict)
     """For each of its GPUs, these are the processes that were there before any of our jobs."""
+    study: str | None = None
+    """A job of a study has a lease even with no GPU, so that the study's jobs can be counted."""
+    jobs_per_gpu: int | None = None
+    """The GPUs may have at most this many jobs of its study while this job is there."""
 
     @property
     def pid(self) -> int:

@@ -18,6 +18,7 @@ from .devices import Devices, find_gpus
 from .leases import Lease, Leases
 from .nvidia_smi import Gpu, NoAnswer, memory_by_process
 from .occupancy import GpuProcess, Occupancy
+from .sharing import describe_limit, is_at_limit
 
 _LOAD_IS_FRESH_SECONDS = 2
 _LEARNING_SECONDS = 60  # with jobs_per_gpu="auto", a setting's first job is alone for this long
@@ -32,7 +33,11 @@ class GpuPool:
 
     def __init__(self, folder: RunFolder, plan: Plan, env: Mapping[str, str], worker: Process):
         self._folder = folder
+        self._plan = plan
         self._resources = plan.resources
+        self._jobs_per_gpu = None
+        if isinstance(plan.resources.jobs_per_gpu, int):
+            self._jobs_per_gpu = plan.resources.jobs_per_gpu
         self._env = env
         self._worker = worker
         self._is_auto = plan.resources.jobs_per_gpu == "auto"
@@ -57,33 +62,34 @@ class GpuPool:
         return self.devices.variables(gpus, self._env)
 
     def has_room(self, assignment: Assignment) -> bool:
-        """Return whether the attempt could have its GPUs now. With no GPUs, it can always run."""
+        """Return whether the attempt could have its GPUs now, within its study's limit."""
         if self.devices.gpus or self.devices.trouble:
             self._refresh()
-        if not self.devices.gpus:
+        if not (self.devices.gpus or self._plan.study):
             return True
-        return bool(self._choose(self._demand(assignment), self._leases.live()))
+        leases = self._leases.live()
+        if is_at_limit(self._plan, self.devices.gpus, leases):
+            self.why_none = f"Waiting for a turn. At once: {describe_limit(self._plan)}"
+            return False
+        return not self.devices.gpus or bool(self._choose(self._demand(assignment), leases))
 
     @contextlib.contextmanager
     def leasing(self, assignment: Assignment) -> Iterator[Sequence[Gpu] | None]:
         """Yield a job's GPUs, or None if too few have room. No other worker chooses meanwhile."""
         self._stay = None
         self._peak_mib = 0
-        if not self.devices.gpus:
+        if not (self.devices.gpus or self._plan.study):
             yield ()
             return
-        demand = self._demand(assignment)
+        demand = self._demand(assignment) if self.devices.gpus else Demand()
         with self._leases.locked() as leases:
-            gpus = self._choose(demand, leases)
-            if self._is_auto and not self.devices.trouble and self._was_vacated(gpus, leases):
-                # Ask nvidia-smi again first, or the job that has left would count as another user.
-                gpus = ()
-                self._refresh_due_at = 0
+            gpus = self._free_gpus(demand, leases)
             if gpus:
                 self._stay = Stay(gpus, jobs=1 + _most_jobs(gpus, leases), since=time.monotonic())
+            if gpus is not None:
                 self._lease = self._new_lease(gpus, demand, leases)
                 self._leases.hold(self._lease)
-            yield gpus or None
+            yield gpus
 
     def models(self, gpus: Sequence[Gpu]) -> Sequence[str]:
         return [gpu.name for gpu in gpus]
@@ -131,6 +137,19 @@ class GpuPool:
             return replace(outcome, retry_at=outcome.ended, demand=next_demand, is_excused=True)
         return replace(outcome, demand=replace(demand, died_on={}))
 
+    def _free_gpus(self, demand: Demand, leases: Sequence[Lease]) -> Sequence[Gpu] | None:
+        """Return the GPUs for a job, which are none on the CPU, or None if it has to wait."""
+        if is_at_limit(self._plan, self.devices.gpus, leases):
+            return None
+        if not self.devices.gpus:
+            return ()
+        gpus = self._choose(demand, leases)
+        if self._is_auto and not self.devices.trouble and self._was_vacated(gpus, leases):
+            # Ask nvidia-smi again first, or the job that has left would count as another user.
+            self._refresh_due_at = 0
+            return None
+        return gpus or None
+
     def _note_success(self, stay: Stay, demand: Demand) -> None:
         """Clear the GPUs that the job ran well on, and give a strike to those it died on before."""
         job_uuids = {gpu.uuid for gpu in stay.gpus}
@@ -156,6 +175,8 @@ class GpuPool:
             is_peak=self._is_auto,
             mib_before={uuid: usage.mib_before() for uuid, usage in occupancies.items()},
             pids_before={uuid: usage.pids_before() for uuid, usage in occupancies.items()},
+            study=self._plan.study,
+            jobs_per_gpu=self._jobs_per_gpu,
         )
 
     def _was_vacated(self, gpus: Sequence[Gpu], leases: Sequence[Lease]) -> bool:
@@ -213,7 +234,7 @@ class GpuPool:
                 reason = self._why_no_room(gpu, demand, leases)
                 if reason:
                     reasons[gpu] = reason
-        self.why_none = "; ".join(
+        self.why_none = "Waiting for a GPU. " + "; ".join(
             f"{gpu.device[:12]}: {reasons[gpu]}" for gpu in gpus if gpu in reasons
         )
         usable = [gpu for gpu in gpus if gpu not in reasons]
@@ -244,9 +265,13 @@ class GpuPool:
         """Return why the GPU cannot take the job now, or an empty string if it can."""
         resources = self._resources
         gpu_leases = [lease for lease in leases if gpu.uuid in lease.gpus]
+        study = self._plan.study
         sweep_jobs = sum(lease.sweep == self._folder.path for lease in gpu_leases)
-        if isinstance(resources.jobs_per_gpu, int) and sweep_jobs >= resources.jobs_per_gpu:
-            return f"jobs_per_gpu={resources.jobs_per_gpu}"
+        others = [lease for lease in gpu_leases if lease.sweep != self._folder.path]
+        of_study = [lease for lease in others if study and lease.study == study]
+        most = _lowest_cap([self._jobs_per_gpu, *(lease.jobs_per_gpu for lease in of_study)])
+        if most is not None and sweep_jobs + len(of_study) >= most:
+            return f"jobs_per_gpu={most}"
         caps = [demand.cap, *(lease.cap for lease in gpu_leases)]
         if gpu.is_exclusive:
             caps.append(1)

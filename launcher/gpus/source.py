@@ -16,7 +16,7 @@ class DeviceSource(Protocol):
 
     devices: Devices
     why_none: str
-    """This says why `has_room` last found no GPU."""
+    """This says what the attempt is waiting for, once `has_room` has found no room."""
 
     def has_room(self, assignment: Assignment) -> bool:
         """Say whether the attempt could have its GPUs now."""

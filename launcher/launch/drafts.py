@@ -13,6 +13,7 @@ from ..loading.request import Request
 from ..parameters.jobs import Job
 from ..parameters.values import AsTyped
 from ..planning.settings import Measure, Policy, Resources, Session
+from ..planning.shares import EVERY_SHARE
 from ..planning.sweep import Sweep, program_words
 from ..records.plans import Origin, Plan, PlannedJob, Program, plan_order
 from ..state.grids import grid_digest
@@ -139,6 +140,8 @@ def plan_of(request: Request) -> Plan:
         replaced=list(grid.replaced),
         variants=dict(grid.variants),
     )
+    if request.share.index != EVERY_SHARE:
+        origin = replace(origin, shared_with=list(map(grid_digest, request.shared_with)))
     return Plan(
         id="",
         host=this_host(),
@@ -153,6 +156,7 @@ def plan_of(request: Request) -> Plan:
         searches=dict(grid.searches),
         needs=experiment.places,
         follows_search=any(stage.sweep.tune is not None for stage in experiment.stages[:-1]),
+        study=str(experiment.study or "") or None,
     )
 
 

@@ -63,7 +63,7 @@ class Granted:
 def grant_attempts(draft: Draft, study: Study, size: Sizer) -> Granted:
     """Write the draft's plans. Every launch comes through here, on every backend."""
     folder = draft.folder
-    _refuse_what_cannot_start(draft)
+    refuse_what_cannot_start(draft)
     job_ids = set(draft.job_ids)
     draft = replace(draft, statuses=[s for s in draft.statuses if s.job.id in job_ids])
     notes = [*draft.notes, *_end_processes_of_deleted_folder(folder)]
@@ -84,7 +84,8 @@ def grant_attempts(draft: Draft, study: Study, size: Sizer) -> Granted:
     return Granted(plans[0], before, [*notes, *_silent_hosts(attempts, before)])
 
 
-def _refuse_what_cannot_start(draft: Draft) -> None:
+def refuse_what_cannot_start(draft: Draft) -> None:
+    """Raise SweepError if the draft's folder, script, snapshot or disk would not do."""
     folder = draft.folder
     directory = draft.newest.program.directory
     if not os.path.isdir(directory):

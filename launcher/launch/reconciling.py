@@ -15,12 +15,20 @@ from ..text import count
 from .drafts import Batch, Draft
 
 
-def brought_up_to_date(draft: Draft, statuses: Sequence[JobStatus]) -> Draft:
-    """Return a draft that knows the sweep's state, and withdraws the jobs that an edit removed."""
+def brought_up_to_date(
+    draft: Draft, statuses: Sequence[JobStatus], launch: Sequence[Draft]
+) -> Draft:
+    """Return a draft that knows the sweep's state, and withdraws the jobs that an edit removed.
+
+    `launch` has all the drafts that start together, of which several may be for this stage.
+    """
     request = draft.request
     assert request
     notes = _share_warnings(draft)
     withdrawn = _removed_by_edit(draft.folder, statuses, request)
+    if withdrawn:
+        spared = {job for each in launch if each.folder == draft.folder for job in each.job_ids}
+        withdrawn = [job_id for job_id in withdrawn if job_id not in spared]
     if withdrawn:
         notes.append(
             f"Withdrew {count(len(withdrawn), 'pending job')} that the grid no longer has."
@@ -34,43 +42,40 @@ def brought_up_to_date(draft: Draft, statuses: Sequence[JobStatus]) -> Draft:
 
 
 def only_as_needed(drafts: Sequence[Draft], is_on_this_disk: bool) -> list[Draft]:
-    """Return a study's drafts, in which the earlier stages have only what the later ones need.
+    """Return a launch's drafts with only the jobs that are wanted, or that later ones need.
 
     What has been deleted is not made again for jobs that are done. What lies on a host's own disk
     is made again if a job on this disk needs it.
     """
-    if len(drafts) == 1:
-        return list(drafts)
     fitted = [drafts[-1]]
-    wanted = _needs_of_unsettled(drafts[-1], is_on_this_disk)
+    needed: set[Unit] = set()
     for draft in reversed(drafts[:-1]):
-        assert draft.experiment
-        name = draft.experiment.sweep.name
-        units = {unit for stage, unit in wanted if stage == name}
-        fitted.append(_upstream_as_needed(draft, units, is_on_this_disk))
-        wanted |= _needs_of_unsettled(fitted[-1], is_on_this_disk)
+        assert draft.request
+        needed |= _needs_of_unsettled(fitted[-1], is_on_this_disk)
+        units = {unit for stage, unit in needed if stage == draft.request.name}
+        fitted.append(_as_needed(draft, units, is_on_this_disk))
     return fitted[::-1]
 
 
-def _upstream_as_needed(draft: Draft, wanted: Collection[str], is_on_this_disk: bool) -> Draft:
-    """Return an earlier stage's draft, given the ids of its jobs and searches that are needed."""
+def _as_needed(draft: Draft, needed: Collection[str], is_on_this_disk: bool) -> Draft:
+    """Return one stage's draft, given the ids of its jobs and searches that others need."""
     assert draft.request
     plan = draft.plan
     launched = set(draft.job_ids)
     on_other_disks = {
         status.job.id
         for status in draft.statuses
-        if status.is_remote and status.plan.unit(status.job) in wanted
+        if status.is_remote and status.plan.unit(status.job) in needed
     }
     if on_other_disks and is_on_this_disk:
-        launched |= {job.id for job in draft.request.jobs if plan.unit(job) in wanted}
-        name = draft.request.experiment.sweep.name
+        launched |= {job.id for job in draft.request.jobs if plan.unit(job) in needed}
+        name = draft.request.name
         note = f"{name}: {count(len(on_other_disks), 'job')} of another disk must also run here."
         statuses = [status for status in draft.statuses if status.job.id not in on_other_disks]
         draft = replace(draft, statuses=statuses, notes=[*draft.notes, note])
     assert draft.request
     kept = {plan.unit(status.job) for status in draft.statuses if not status.last.is_deleted}
-    kept.update(wanted)
+    kept.update(needed, map(plan.unit, draft.request.wanted or ()))
     jobs = [job for job in draft.request.jobs if job.id in launched and plan.unit(job) in kept]
     return replace(draft, batches=[Batch(plan, jobs)])
 
@@ -144,6 +149,8 @@ def _share_warnings(draft: Draft) -> list[str]:
         what = "The grid"
     elif last.origin.share[1] != total:
         what = "-tn"
+    elif last.origin.shared_with != origin.shared_with:
+        what = "The study"
     else:
         return []
     assert draft.request

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ..planning.shares import Share
 from ..planning.stage_overrides import keys_by_stage
 from ..planning.stages import is_stage_name, last_stages
 from ..planning.sweep import Sweep
+from ..text import near_path
 from ..tuning.draws import read_search
 from .present import present_sources
 from .user_code import explaining_errors, running_user_code
@@ -43,12 +44,26 @@ class Experiment:
     """The stages that the experiment needs directly."""
     is_foreign: bool = False
     """Whether the file is another tool's, whose way of passing False and lists is kept."""
+    study: Path | None = None
+    """The absolute path of the study that it was loaded for. One in memory is named `Study`."""
 
     @functools.cached_property
     def stages(self) -> "list[Experiment]":
         """Return every stage, each after the stages that it needs. This experiment is the last."""
-        earlier = {stage.sweep.name: stage for need in self.needs for stage in need.stages}
-        return [*earlier.values(), self]
+        return [*stages_of(self.needs), self]
+
+    def has_stage(self, name: str) -> bool:
+        """Return whether this sweep, or any stage that it needs, has this name."""
+        return any(stage.sweep.name == name for stage in self.stages)
+
+    @property
+    def typed(self) -> str:
+        """Return how a command that we suggest should name the experiment."""
+        if self.study and self.study.is_file():
+            return near_path(str(self.study))
+        if self.is_file:
+            return near_path(os.path.abspath(self.path))
+        return near_path(str(self.run_folder))
 
     @property
     def places(self) -> dict[str, str]:
@@ -116,8 +131,9 @@ class Experiment:
                 grids[stage.sweep.name] = stage._expand(stage_overrides, upstream)
             except SweepError as error:
                 message = str(error)  # This starts with the path of the stage's file.
-                if self.needs:
-                    message = f"the stage {stage.sweep.name} of {message}"
+                if self.needs or self._is_in_study_file:
+                    kind = "stage" if self.needs else "sweep"
+                    message = f"the {kind} {stage.sweep.name} of {message}"
                 raise SweepError(message) from None
         return grids
 
@@ -126,11 +142,11 @@ class Experiment:
         needs = {stage.sweep.name: stage.places for stage in self.stages}
         return keys_by_stage([stage.sweep for stage in self.stages], needs, overrides)
 
-    def set_prefix(self, stage: "Experiment") -> str:
+    def set_prefix(self, stage: str) -> str:
         """Return what must precede a key of this experiment's `--set` for it to reach `stage`."""
-        if stage is self:
+        if stage == self.sweep.name:
             return ""
-        return f"{stage.sweep.name}:"
+        return f"{stage}:"
 
     def _expand(self, overrides: Overrides, upstream: Mapping[str, Upstream]) -> Grid:
         # Expanding calls `refine`, which is the user's code and may import files beside it.
@@ -147,7 +163,28 @@ class Experiment:
 
     def error(self, message: str) -> SweepError:
         """Return an error whose message starts with the experiment's path."""
+        if self._is_in_study_file:
+            return SweepError(f"{self.path}: {self.sweep.name}: {message}")
         return SweepError(f"{self.path}: {message}")
+
+    @property
+    def _is_in_study_file(self) -> bool:
+        return self.study == Path(os.path.abspath(self.path))
+
+
+def stages_of(experiments: Iterable[Experiment]) -> list[Experiment]:
+    """Return these experiments and all that they need, each once and after what it needs."""
+    by_name: dict[str, Experiment] = {}
+    for experiment in experiments:
+        for stage in experiment.stages:
+            by_name.setdefault(stage.sweep.name, stage)
+    return list(by_name.values())
+
+
+def typed_for(stage: str, last: Sequence[Experiment]) -> str:
+    """Return how a command that we suggest should name a stage, given the source's last stages."""
+    having = (experiment for experiment in reversed(last) if experiment.has_stage(stage))
+    return next(having, last[-1]).typed
 
 
 def make_experiment(

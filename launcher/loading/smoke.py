@@ -9,31 +9,34 @@ from ..parameters.overrides import Overrides
 from ..planning.sweep import Sweep
 from ..runtime import log
 from ..tuning.settings import read_tune
-from .experiment import Experiment
+from .experiment import Experiment, stages_of
 
 
-def smoke_experiment(experiment: Experiment) -> Experiment:
-    """Return the experiment as a smoke test runs it.
+def smoke_experiments(experiments: Sequence[Experiment]) -> list[Experiment]:
+    """Return the experiments as a smoke test runs them.
 
     A failure shows at once, nobody is notified, and the real run folders are not touched.
     """
-    if not any(stage.sweep.smoke for stage in experiment.stages):
-        raise experiment.error(
-            "--smoke needs parameters that make a job tiny. Add them, as in smoke={'epoch': 1}."
-        )
+    for experiment in experiments:
+        if not any(stage.sweep.smoke for stage in experiment.stages):
+            raise experiment.error(
+                "--smoke needs parameters that make a job tiny. Add them, as in smoke={'epoch': 1}."
+            )
+    stages = stages_of(experiments)
+    needed = {name for stage in stages for name in stage.places}
     run_id = os.urandom(4).hex()
     smoke_stages: dict[str, Experiment] = {}
-    for stage in experiment.stages:
+    for stage in stages:
         name = stage.sweep.name
         if not stage.sweep.smoke:
             log.warning("%s has no smoke, so its jobs run at their full size.", name)
         smoke_stages[name] = dataclasses.replace(
             stage,
-            sweep=_smoke_sweep(stage.sweep, is_upstream=stage is not experiment),
-            scratch=f"{run_id}-{name}" if experiment.needs else run_id,
+            sweep=_smoke_sweep(stage.sweep, is_upstream=name in needed),
+            scratch=f"{run_id}-{name}" if len(stages) > 1 else run_id,
             needs=[smoke_stages[need.sweep.name] for need in stage.needs],
         )
-    return smoke_stages[experiment.sweep.name]
+    return [smoke_stages[experiment.sweep.name] for experiment in experiments]
 
 
 def _smoke_sweep(sweep: Sweep, is_upstream: bool) -> Sweep:
@@ -57,7 +60,7 @@ def smoke_overrides(experiment: Experiment) -> Overrides:
     """Return the `smoke` parameters of every stage, in the form of `--set`."""
     overrides = {}
     for stage in experiment.stages:
-        prefix = experiment.set_prefix(stage)
+        prefix = experiment.set_prefix(stage.sweep.name)
         for key, value in stage.sweep.smoke.items():
             overrides[prefix + key] = [value]
     return overrides

@@ -33,36 +33,14 @@ def folder_named(source: Source) -> Path | None:
     return None
 
 
-def load_experiment(
-    source: Source, index: int | None = None, total: int | None = None, stage: str | None = None
-) -> Experiment:
-    """Load an experiment with the stages that it needs.
-
-    `index` and `total` are -idx and -tn, which a SmartLogger script reads for itself. If `stage` is
-    given, that stage is returned instead of the file's main sweep.
-    """
-    return stage_of(load_study(source, index, total, stage), stage)
-
-
-def load_study(
-    source: Source, index: int | None = None, total: int | None = None, stage: str | None = None
-) -> Experiment:
-    """Load a file's main sweep with the stages that it needs, whichever `stage` is asked for."""
-    whole = load_whole(source, index, total, stage)
-    if isinstance(whole, Experiment):
-        return whole
-    if stage is None:
-        raise whole.error("name one of the study's sweeps with --stage.")
-    return whole.stage(stage)
-
-
-def load_whole(
+def load_source(
     source: Source, index: int | None = None, total: int | None = None, stage: str | None = None
 ) -> Experiment | LoadedStudy:
     """Load a file's study, or else its main sweep, with the stages that are needed.
 
-    A file with no study may have several sweeps that no other needs. That is an error unless
-    `stage` names a sweep of the file, in which case the first of them is returned.
+    `index` and `total` are -idx and -tn, which a SmartLogger script reads for itself. A file with
+    no study may have several sweeps that no other needs. That is an error unless `stage` names a
+    sweep of the file, in which case the first of them is returned.
     """
     if isinstance(source, Experiment | LoadedStudy):
         return source

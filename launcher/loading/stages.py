@@ -82,7 +82,9 @@ def sibling_stage(owner: Experiment, sweep: Sweep) -> Experiment:
         sibling = make_experiment(owner.path, sweep, Path.cwd())
     except SweepError as error:
         raise owner.error(f"{sweep.name}: {error}") from None
-    return dataclasses.replace(sibling, defined=owner.defined, is_file=owner.is_file)
+    return dataclasses.replace(
+        sibling, defined=owner.defined, is_file=owner.is_file, study=owner.study
+    )
 
 
 def _sweep_named(owner: Experiment, name: object) -> Sweep:

@@ -1,6 +1,7 @@
 """Turning each of a study's sources into an experiment, a run folder or results from elsewhere."""
 
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -11,12 +12,12 @@ from typing import Any
 from ..errors import SweepError, suggest
 from ..parameters.labels import Labels, read_labels
 from ..parameters.metric import Declared
-from ..parameters.overrides import split_assignment
+from ..parameters.overrides import parse_overrides, split_assignment
 from ..planning.stage_overrides import has_parameter
 from ..planning.stages import FILE_ENDINGS
 from ..planning.study import Study
 from ..planning.sweep import Sweep
-from .experiment import Experiment, make_experiment
+from .experiment import Experiment, make_experiment, stages_of
 from .stages import check_names, with_needs
 
 _TABLE_ENDINGS = (".csv", ".tsv")
@@ -63,6 +64,11 @@ class StudyFile:
     """Every sweep that the file defines."""
     is_file: bool = True
 
+    def adopted(self, experiment: Experiment) -> Experiment:
+        """Return an experiment as a part of this study, which has one tmuxp file and one share."""
+        study = Path(os.path.abspath(self.path))
+        return dataclasses.replace(experiment, study=study, share=None, output=Experiment.output)
+
 
 @dataclass(frozen=True)
 class LoadedStudy:
@@ -86,11 +92,7 @@ class LoadedStudy:
     @property
     def stages(self) -> list[Experiment]:
         """Return every sweep and all that they need, each after the stages that it needs."""
-        by_name: dict[str, Experiment] = {}
-        for member in self.members:
-            for stage in member.stages:
-                by_name.setdefault(stage.sweep.name, stage)
-        return list(by_name.values())
+        return stages_of(self.members)
 
     def stage(self, name: str) -> Experiment:
         """Return the sweep or the earlier stage that has this name."""
@@ -102,27 +104,29 @@ class LoadedStudy:
     def overrides_by_member(self, assignments: Sequence[str]) -> dict[str, list[str]]:
         """Return each sweep's part of `--set`, by the sweep's name.
 
-        `KEY` is for the sweeps that have that parameter, and `NAME:KEY` for those that are or need
-        the stage of that name.
+        `KEY` is for the sweeps that have that parameter, and `NAME:KEY` for the stage of that name.
+        A sweep that needs another is told of that one's changes, so that it builds on those jobs.
         """
-        by_member: dict[str, list[str]] = {member.sweep.name: [] for member in self.members}
+        by_member: dict[str, dict[str, str]] = {member.sweep.name: {} for member in self.members}
+        parse_overrides(assignments)
         for assignment in assignments:
-            key, _ = split_assignment("--set", assignment)
-            name, colon, _ = key.partition(":")
-            meant = [
-                member
-                for member in self.members
-                if has_parameter(member.sweep, key)
-                or (colon and name in (stage.sweep.name for stage in member.stages))
-            ]
-            if not meant:
+            key, value = split_assignment("--set", assignment)
+            changed = {m.sweep.name: key for m in self.members if has_parameter(m.sweep, key)}
+            name, colon, own_key = key.partition(":")
+            if colon and not changed:
+                changed = {self.stage(name).sweep.name: own_key}
+            if not changed:
                 raise self.error(
                     f"--set {assignment}: no sweep has that parameter. To add it to one, name "
                     f"the sweep, as in --set {next(iter(by_member), 'NAME')}:{assignment}."
                 )
-            for member in meant:
-                by_member[member.sweep.name].append(assignment)
-        return by_member
+            for member, (name, own_key) in itertools.product(self.members, changed.items()):
+                if member.has_stage(name):
+                    typed = member.set_prefix(name) + own_key
+                    # What is given for one sweep by name overrides what is given for all.
+                    if own_key != key or typed not in by_member[member.sweep.name]:
+                        by_member[member.sweep.name][typed] = f"{typed}={value}"
+        return {name: list(texts.values()) for name, texts in by_member.items()}
 
     def error(self, message: str) -> SweepError:
         """Return an error whose message starts with the study's path."""
@@ -139,10 +143,18 @@ def with_sources(file: StudyFile, load: Callable[[Path], Experiment]) -> LoadedS
         if path in outputs:
             raise SweepError(f"{file.path}: outputs has {path} twice. Keep one.")
         outputs[path] = options or {}
+    files: dict[Path, Experiment] = {}
+
+    def load_once(path: Path) -> Experiment:
+        # A file that was run twice would give two different sweeps, if they hold a function.
+        if path.resolve() not in files:
+            files[path.resolve()] = file.adopted(load(path))
+        return files[path.resolve()]
+
     loaded = LoadedStudy(
         path=file.path,
         folder=folder,
-        sources=[_load_source(file, source, folder, load) for source in study.sources],
+        sources=[_load_source(file, source, folder, load_once) for source in study.sources],
         labels=read_labels(study.labels, study.order),
         outputs=outputs,
         defined=file.defined,
@@ -166,12 +178,14 @@ def _load_source(
     if isinstance(source, str):
         source = by_name.get(source, source)
     if isinstance(source, Sweep):
+        # In memory, a sweep has the origin that it has alone, so its launches stay its own.
+        origin = file.path if file.is_file else Path(f"Sweep({source.name!r})")
         try:
-            member = make_experiment(file.path, source, Path.cwd())
+            member = make_experiment(origin, source, Path.cwd())
         except SweepError as error:
             raise SweepError(f"{file.path}: {source.name}: {error}") from None
         member = dataclasses.replace(member, defined=file.defined, is_file=file.is_file)
-        return with_needs(member, load)
+        return with_needs(file.adopted(member), load)
     path = folder / Path(source).expanduser()
     if path.is_dir():
         return path

@@ -49,15 +49,20 @@ def last_stages(defined: Mapping[str, Sweep]) -> dict[str, Sweep]:
     return {key: sweep for key, sweep in defined.items() if sweep.name not in needed}
 
 
-def with_only_needed(stages: Sequence[Stage]) -> list[Stage]:
-    """Narrow the earlier stages to the jobs that the last stage needs, directly or not."""
-    *earlier, last = stages
-    narrowed = [last]
-    needed = needed_by(last.jobs)
-    for stage in reversed(earlier):
-        jobs = [job for job in stage.jobs if stage.unit(job) in needed]
+def with_only_needed(stages: Sequence[Stage], wanted: Sequence[Sequence[Job]]) -> list[Stage]:
+    """Narrow each stage to its `wanted` jobs, and those that any wanted job needs, directly or not.
+
+    Each stage must come after those that it needs.
+    """
+    narrowed = []
+    needed: set[Unit] = set()
+    for stage, jobs in zip(reversed(stages), reversed(wanted), strict=True):
+        if needed:
+            ids = {job.id for job in jobs}
+            jobs = [job for job in stage.jobs if job.id in ids or stage.unit(job) in needed]
         narrowed.append(stage._replace(jobs=jobs))
-        needed |= needed_by(jobs)
+        if stage is not stages[0]:  # the first needs nothing, and may be large
+            needed |= needed_by(jobs)
     narrowed.reverse()
     return narrowed
 

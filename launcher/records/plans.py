@@ -40,6 +40,8 @@ class Origin:
     """This has each value of the experiment that `good_config` or a winner replaced."""
     variants: dict[str, dict[str, Any]] = field(default_factory=dict)
     """This has the values that each variant of `ablate` changes, by its name."""
+    shared_with: list[str] = field(default_factory=list)
+    """This has the `grid_digest` of each sweep that was cut into shares together with this one."""
 
 
 @dataclass(frozen=True)
@@ -160,6 +162,8 @@ class Plan:
     """Some stage before this one is tuned."""
     tmux_session: str | None = None
     """This is set if one tmux session serves several stages."""
+    study: str | None = None
+    """This names the `Study` whose jobs count together against `parallel` and `jobs_per_gpu`."""
 
     @functools.cached_property
     def number(self) -> int:

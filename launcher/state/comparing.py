@@ -22,6 +22,8 @@ class Comparison(NamedTuple):
     """The grid has this many more jobs, which were left out, as `-idx` and `--where` do."""
     has_new_search: bool = False
     """An edit has changed the candidates of a search, which has not been launched since."""
+    is_launched: bool = True
+    """This is false for a sweep that has never been launched, while others of its study have."""
 
 
 def compare(

@@ -1,12 +1,14 @@
 """The one way in which commands find a study's folders and choose among its jobs."""
 
-import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import SweepError, suggest
-from ..loading.sources import Source, folder_named, load_study, stage_of
+from ..loading.experiment import stages_of, typed_for
+from ..loading.scope import Scope, load_scope
+from ..loading.sources import Source, folder_named
 from ..parameters.conditions import check_keys, matches, nearest_values, read_conditions
 from ..parameters.overrides import Assignments, as_assignments, parse_overrides
 from ..planning.grid import Grid
@@ -43,6 +45,7 @@ class Selection:
 
     A run folder stands for every job that was launched in it. A file stands for the jobs of all of
     its stages, but not for those of another file that has the same name. `stage` narrows either.
+    The file of a `Study` differs only in having several last stages.
     """
 
     def __init__(self, source: Source, filters: Filters | None = None) -> None:
@@ -54,6 +57,12 @@ class Selection:
         self.overrides = as_assignments(filters.set)
         self.folders: list[RunFolder]
         """These are the stages that are meant, each after those that it needs."""
+        self.sweeps: list[RunFolder]
+        """Of those, these are meant for their own sake, and not only because others need them."""
+        self.scope: Scope | None = None
+        """This is set if the source is an experiment or a study, and not a run folder."""
+        self._last_stages: list[RunFolder]
+        self._overrides: dict[str, list[str]] = {}
         self.grids: dict[RunFolder, TodaysGrids] = {}
         """If the source is an experiment, this has the grids of each of its stages."""
         path = folder_named(source)
@@ -72,8 +81,8 @@ class Selection:
     @property
     def all_folders(self) -> list[RunFolder]:
         """These are the stages that are meant, with all launched before and after them."""
-        stages = (stage for last in (*self.folders, self._last) for stage in stage_folders(last))
-        return list(dict.fromkeys(stages))
+        ends = (*self.folders, *self._last_stages)
+        return list(dict.fromkeys(stage for end in ends for stage in stage_folders(end)))
 
     def with_upstream(self, stage: str | None) -> list[RunFolder]:
         """Make the selection cover the stages that were needed too, unless `stage` names one."""
@@ -84,10 +93,25 @@ class Selection:
     @property
     def typed(self) -> str:
         """This is how a command that we suggest should name the study."""
-        grids = self.grids.get(self._last)
-        if grids and grids.experiment.is_file:
-            return near_path(os.path.abspath(grids.experiment.path))
-        return near_path(self._last.path)
+        return self.typed_for(self.folder)
+
+    def typed_for(self, folder: RunFolder) -> str:
+        """Return a name that covers this stage. A study with no file has one for each sweep."""
+        if self.scope is None:
+            return near_path(self._last_stages[0].path)
+        return typed_for(folder.name, self.scope.last)
+
+    @property
+    def name(self) -> str:
+        """This is what a message calls the study, or else its last stage that is meant."""
+        if self.scope and self.scope.study:
+            return str(self.scope.study.path)
+        return self.folder.name
+
+    @property
+    def place(self) -> str:
+        """This has the run folder of each sweep that is meant, for a message."""
+        return " or ".join(folder.path for folder in self.sweeps)
 
     @property
     def names_jobs(self) -> bool:
@@ -100,9 +124,7 @@ class Selection:
 
     def default_flags(self, folder: RunFolder, statuses: Sequence[JobStatus]) -> Flags:
         """Return the flags under which a stage's grid is meant, given its launched jobs."""
-        overrides: Sequence[str] = ()
-        if folder == self.folder:
-            overrides = self.overrides
+        overrides = self._overrides.get(folder.name, ())
         return self.grids[folder].default_flags(plans_of(folder, statuses), overrides)
 
     def compared(self, stages: Stages) -> dict[RunFolder, Comparison]:
@@ -119,11 +141,11 @@ class Selection:
     def among(self, stages: Stages) -> Stages:
         """Return the jobs that are meant. Raise SweepError for a filter that cannot be right."""
         self._check([status for statuses in stages.values() for status in statuses])
-        of_set = self._ids_of_set(stages.get(self.folder, ()))
+        of_set = self._ids_of_set(stages)
         chosen = {}
         for folder, statuses in stages.items():
             if of_set is not None:
-                statuses = [status for status in statuses if status.job.id in of_set]
+                statuses = [status for status in statuses if status.job.id in of_set[folder.name]]
             elif not self.names_ids:
                 statuses = self._without_other_files(folder, statuses)
             chosen[folder] = self._filtered(statuses)
@@ -133,51 +155,57 @@ class Selection:
         """Return the stages that have a job which is meant, or raise SweepError if none has."""
         every_params = [status.params for statuses in stages.values() for status in statuses]
         if not every_params:
-            raise SweepError(f"nothing has been launched in {self.folder.path} yet.")
+            raise SweepError(f"nothing has been launched in {self.place} yet.")
         chosen = {folder: statuses for folder, statuses in self.among(stages).items() if statuses}
         if not chosen:
             advice = nearest_values(self._conditions, every_params)
             advice = advice or " `status` shows what there is."
-            raise SweepError(f"no job of {self.folder.name} is selected.{advice}")
+            raise SweepError(f"no job of {self.name} is selected.{advice}")
         return chosen
 
     def _open_folder(self, path: Path, stage: str | None) -> None:
-        self._last = RunFolder(path)
-        if not self._last.exists():
+        last = RunFolder(path)
+        if not last.exists():
             raise SweepError(
                 f"{path} is not a run folder. Give runs/<name>, or the experiment file."
             )
         if stage is None:
-            self.folders = [self._last]
+            self.folders = [last]
         elif stage == EVERY_STAGE:
-            self.folders = stage_folders(self._last)
+            self.folders = stage_folders(last)
         else:
-            stages = {folder.name: folder for folder in stage_folders(self._last)}
+            stages = {folder.name: folder for folder in stage_folders(last)}
             if stage not in stages:
                 raise SweepError(f"{path} has no stage {stage!r}. {suggest(stage, stages)}")
             self.folders = [stages[stage]]
+        self.sweeps = [self.folder]
+        self._last_stages = [last]
 
     def _open_experiment(self, source: Source, stage: str | None) -> None:
         parse_overrides(self.overrides)
-        whole = load_study(source, stage=stage)
-        experiment = stage_of(whole, stage)
-        self._last = RunFolder(whole.run_folder)
-        meant = [experiment]
+        scope = self.scope = load_scope(source, stage)
+        self._overrides = scope.overrides_by_sweep(self.overrides)
+        meant = scope.sweeps
         if stage in (None, EVERY_STAGE):
-            meant = experiment.stages
+            meant = scope.stages
         self.folders = [RunFolder(each.run_folder) for each in meant]
+        self.sweeps = [RunFolder(each.run_folder) for each in scope.stages if scope.wants(each)]
+        self._last_stages = [RunFolder(each.run_folder) for each in scope.last]
         shared: dict[tuple[str, str], Grid] = {}
-        for each in (*whole.stages, *experiment.stages):
+        for each in (*stages_of(scope.last), *scope.stages):
             self.grids[RunFolder(each.run_folder)] = TodaysGrids(each, shared)
 
-    def _ids_of_set(self, statuses: Sequence[JobStatus]) -> set[str] | None:
-        """Return the ids that a launch with the given `--set` has in all stages, if any."""
+    def _ids_of_set(self, stages: Stages) -> dict[str, set[str]] | None:
+        """Return the ids that a launch with the given `--set` has, if any, by the stage's name."""
         if not self.overrides:
             return None
-        flags = self.default_flags(self.folder, statuses)
-        experiment = self.grids[self.folder].experiment.searching(flags.search, flags.trials)
-        grids = experiment.grids(parse_overrides(self.overrides)).values()
-        return {job.id for grid in grids for job in grid.jobs}
+        ids: dict[str, set[str]] = defaultdict(set)
+        for folder in self.sweeps:
+            flags = self.default_flags(folder, stages.get(folder, ()))
+            experiment = self.grids[folder].experiment.searching(flags.search, flags.trials)
+            for name, grid in experiment.grids(parse_overrides(flags.overrides)).items():
+                ids[name].update(job.id for job in grid.jobs)
+        return ids
 
     def _without_other_files(self, folder: RunFolder, statuses: list[JobStatus]) -> list[JobStatus]:
         grids = self.grids.get(folder)

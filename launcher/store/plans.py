@@ -105,11 +105,11 @@ def _variables_path(folder: RunFolder, plan_id: str) -> str:
     return f"{folder.plans}/{plan_id}.env"
 
 
-def session_name(folder: RunFolder, plan_id: str) -> str:
+def session_name(title: str, plan_id: str) -> str:
     """Return a unique name for tmux or a scheduler, which mishandle most punctuation."""
-    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", folder.name).strip("_-")[:40] or "sweep"
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", title).strip("_-")[:40] or "sweep"
     return f"{stem}-{plan_id}"
 
 
 def tmux_session(folder: RunFolder, plan: Plan) -> str:
-    return plan.tmux_session or session_name(folder, plan.id)
+    return plan.tmux_session or session_name(folder.name, plan.id)

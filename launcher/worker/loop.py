@@ -147,7 +147,7 @@ class Worker:
         elif time.monotonic() < self._rested_at:
             station.wait(f"Pausing for {duration(plan.policy.pause)}.")
         elif not self._devices.has_room(assignment):
-            station.wait(f"Waiting for a GPU. {self._devices.why_none}.")
+            station.wait(f"{self._devices.why_none}.")
         else:
             try:
                 self._claim_and_run(assignment)

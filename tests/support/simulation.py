@@ -92,6 +92,7 @@ class Simulation:
         self._now = 0.0
         self._one_request_at_a_time, self._one_thread_at_a_time = threading.Lock(), threading.Lock()
         self._read_real_stat = processes.read_stat
+        monkeypatch.setattr("tempfile.tempdir", None)  # so that leases go to the lab's own TMPDIR
         clock = SimpleNamespace(monotonic=lambda: self._now, time=time.time)
         for name, stand_in in {
             "backends.local.tmux.start_session": self._start_session,

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 
 from ...errors import ActionFailed, SweepError
 from ...gpus.devices import Devices, as_cards, parallel_here, usable_devices
+from ...gpus.sharing import describe_limit
 from ...gpus.torch_check import check_jobs_torch
 from ...gpus.visibility import GPU_LISTS
 from ...launch.drafts import Draft
 from ...launch.environment import carried, job_environment
-from ...launch.grants import grant_attempts
+from ...launch.grants import grant_attempts, refuse_what_cannot_start
 from ...launch.programs import missing_program, missing_script
 from ...launch.stops import await_stop
 from ...launch.torch_jobs import needs_torch_check
@@ -75,6 +76,12 @@ class LocalBackend(Backend):
         if options.writes_file:  # steering must work whatever torch does
             self._check_torch(draft)
 
+    @classmethod
+    def arrange(cls, stages: "Sequence[tuple[LocalBackend, Draft]]") -> None:
+        if len(stages) > 1:  # `start` would find these faults only once earlier stages had started
+            for backend, draft in stages:
+                refuse_what_cannot_start(backend._fitted(draft)[0])
+
     def start(self, draft: Draft) -> None:
         draft, devices = self._fitted(draft)
         granted = grant_attempts(draft, open_study(), self._size)
@@ -87,6 +94,8 @@ class LocalBackend(Backend):
         if granted.count:
             self._new_workers = max(0, plan.workers - live_workers)  # live ones take these jobs too
             facts = {"Workers": self._describe_workers(plan, live_workers), "GPUs": str(devices)}
+            if plan.study:
+                facts["At once"] = describe_limit(plan)
         session = None
         if self.options.tmux:
             session = self._open_session(plan)

@@ -40,9 +40,11 @@ def work(folder: RunFolder, named: Plan, pane_number: int | None, shared: bool) 
     station = Station(view, pane, Signals(), is_extra=pane_number is None)
 
     def devices(plan: Plan, env: Mapping[str, str]) -> DeviceSource:
+        if pane_number is None:  # an extra worker does not count against `parallel`
+            plan = plan.with_resources(plan.resources.gpus, None)
         return GpuPool(folder, plan, env, station.process)
 
-    sources = Sources(Queue(view, plan), job_environment, devices, wake_later_stages)
+    sources = Sources(Queue(view, plan), _environment, devices, wake_later_stages)
     worker = Worker(station, plan, sources)
     try:
         is_all_done = worker.run()
@@ -51,6 +53,13 @@ def work(folder: RunFolder, named: Plan, pane_number: int | None, shared: bool) 
     if not station.signals.stop_worker:
         worker.finish()
     return is_all_done
+
+
+def _environment(plan: Plan, workers: int) -> dict[str, str]:
+    """In a study, the cores are divided among `parallel` jobs, however few this sweep has."""
+    if plan.study:
+        workers = max(workers, plan.resources.parallel or 1)
+    return job_environment(plan, workers)
 
 
 def _plan_for_this_host(folder: RunFolder, named: Plan) -> Plan:

@@ -83,7 +83,7 @@ def _submitted_after_all(folder: RunFolder, plan: Plan, error: BaseException) ->
 def _find_in_queue(folder: RunFolder, plan: Plan) -> str | None:
     for pause in _LOOKS_AFTER_SECONDS:
         time.sleep(pause)
-        name = session_name(folder, plan.id)
+        name = session_name(folder.name, plan.id)
         rows = squeue(["ArrayJobID"], f"--name={name}", f"--user={os.getuid()}")
         if rows:
             return rows[0][0]
@@ -115,7 +115,7 @@ def ask_slurm(folder: RunFolder) -> None:
 
 
 def _ask(folder: RunFolder, live: Sequence[tuple[Plan, ArrayState]], cluster: str | None) -> None:
-    by_name = {session_name(folder, plan.id): (plan, array) for plan, array in live}
+    by_name = {session_name(folder.name, plan.id): (plan, array) for plan, array in live}
     users = {str(array_of(plan).user) for plan, _ in live}
     job_ids, listed = _list_queue(by_name, users, cluster)
     logs = set(files.names(slurm_folder(folder)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ...errors import ActionFailed, SweepError
 from ...launch.drafts import Draft
-from ...launch.grants import grant_attempts
+from ...launch.grants import grant_attempts, refuse_what_cannot_start
 from ...launch.packing import packs_of
 from ...launch.programs import missing_program
 from ...launch.stops import await_stop
@@ -72,6 +72,22 @@ class SlurmBackend(Backend):
         plan, _ = _size(plan, packs, 0)
         return batch_script(self.folder, plan)
 
+    @classmethod
+    def arrange(cls, stages: "Sequence[tuple[SlurmBackend, Draft]]") -> None:
+        if len(stages) == 1:
+            return
+        # `start` would find these faults only once earlier stages had been submitted.
+        for backend, draft in stages:
+            refuse_what_cannot_start(draft)
+            if draft.request and draft.plan.study and draft.job_ids:
+                backend._try_submitting(draft)
+        options = stages[-1][0].options
+        if options.parallel and stages[-1][1].plan.study:
+            options.warn(
+                f"Slurm throttles each array alone, so --parallel {options.parallel} lets the "
+                f"study's {len(stages)} arrays run up to {options.parallel * len(stages)} jobs."
+            )
+
     def start(self, draft: Draft) -> None:
         """Submit an array for each of the draft's plans, since an array has one set of options."""
         for batch in draft.batches:
@@ -117,8 +133,7 @@ class SlurmBackend(Backend):
         try:
             limit = most_tasks()
             if draft and draft.request:
-                options = _settings(draft, draft.plan).sbatch_words()
-                call("sbatch", "--test-only", *options, script=self.script(draft))
+                self._try_submitting(draft)
         except ActionFailed as error:
             fix = "Use a login node, and check the sweep's slurm against `sinfo`."
             return [Finding("Slurm", " ".join(str(error).split()), fix)]
@@ -126,6 +141,11 @@ class SlurmBackend(Backend):
 
     def attach(self, chosen: Sequence[JobStatus], to_pane: bool) -> list[str]:
         raise ActionFailed("jobs under Slurm have no tmux pane. `logs -f` follows their output.")
+
+    def _try_submitting(self, draft: Draft) -> None:
+        """Raise ActionFailed if Slurm would refuse the draft's array. Nothing is submitted."""
+        options = _settings(draft, draft.plan).sbatch_words()
+        call("sbatch", "--test-only", *options, script=self.script(draft))
 
     def _may_be_used(self, draft: Draft | None) -> bool:
         """Return whether the sweep asks for Slurm or has used it, or this machine has a cluster."""

@@ -49,7 +49,7 @@ def _sbatch_options(folder: RunFolder, plan: Plan, slurm: Slurm) -> SbatchOption
     if plan.resources.parallel:
         indices += f"%{plan.resources.parallel}"
     options: SbatchOptions = {
-        "job-name": session_name(folder, plan.id),
+        "job-name": session_name(folder.name, plan.id),
         "array": indices,
         **slurm.sbatch_options(),
         "output": _log_pattern(folder, plan),

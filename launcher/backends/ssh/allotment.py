@@ -102,12 +102,12 @@ def share_stages(
     slots: Mapping[str, int],
     handed_over: Collection[str],
     sharing: Collection[str],
-    over: Collection[str] = (),
+    over: Collection[Unit] = (),
 ) -> tuple[list[Shares], list[str]]:
     """Divide several stages among hosts, so that jobs that need each other go to one host.
 
-    `sharing` names the hosts that see this machine's disk. `over` has the jobs of searches that
-    have ended, which go only to a host that needs their search and lacks it.
+    `sharing` names the hosts that see this machine's disk. `over` has the searches that have
+    ended, which go only to a host that needs them and lacks them.
     Return each stage's shares, and notes for the user.
     """
     stages_with_statuses = list(zip(stages, statuses, strict=True))
@@ -115,7 +115,7 @@ def share_stages(
     homes, load = _place_families(groups, stages_with_statuses, slots, over)
     shares = []
     for stage, stage_statuses in stages_with_statuses:
-        jobs = [job for job in stage.jobs if job.id not in over]
+        jobs = [job for job in stage.jobs if stage.unit(job) not in over]
         job_homes = {job.id: homes[stage.unit(job)] for job in stage.jobs}
         shares.append(share_out(jobs, stage_statuses, slots, handed_over, job_homes))
     notes = []
@@ -134,7 +134,7 @@ def _place_families(
     groups: Sequence[list[Unit]],
     stages: Sequence[tuple[Stage, Mapping[str, JobStatus]]],
     slots: Mapping[str, int],
-    over: Collection[str],
+    over: Collection[Unit],
 ) -> tuple[dict[Unit, str], Counter[str]]:
     """Return the host of each unit, and how many unfinished jobs that gives each host.
 
@@ -145,7 +145,7 @@ def _place_families(
     for stage, statuses in stages:
         for job in stage.jobs:
             status = statuses.get(job.id)
-            if job.id not in over and not (status and status.is_finished):
+            if stage.unit(job) not in over and not (status and status.is_finished):
                 unfinished[stage.unit(job)] += 1
             if status and status.host in slots and not _may_move(status):
                 holders[stage.unit(job)][status.host or ""] += 1

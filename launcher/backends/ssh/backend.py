@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ...errors import ActionFailed, SweepError, suggest
+from ...errors import ActionFailed, SweepError
 from ...gpus.torch_probe import PROBE_SECONDS
 from ...launch.drafts import Draft
 from ...launch.provenance import git
 from ...launch.stops import still_running
 from ...launch.torch_jobs import needs_torch_check
 from ...planning.hosts import Host
-from ...records.hosts import Action
+from ...records.hosts import Action, KnownHost
 from ...records.plans import Plan
 from ...runtime import version
 from ...state.copies import every_copy
@@ -47,13 +47,6 @@ class SshBackend(Backend):
         if not draft.request:  # its jobs go back to their hosts, which were checked for them
             return
         options, experiment = self.options, draft.request.experiment
-        if len({stage.directory for stage in experiment.stages}) > 1:
-            raise draft.error("with --hosts, all stages must have the same directory.")
-        known = known_hosts(self.folder)
-        for name in options.hand_over:
-            if name not in known:
-                advice = suggest(name, known)
-                raise SweepError(f"--hand-over: {name} has no jobs of this sweep. {advice}")
         hosts = [host for host in options.hosts if host.name not in options.hand_over]
         if not hosts:
             raise SweepError(
@@ -239,13 +232,18 @@ def _finding(host: Checked) -> Finding:
 
 def _sync_again(drafts: Sequence[Draft]) -> None:
     """Before a rerun of an experiment, send its code to the hosts that got their code from here."""
-    hosts = {}
+    by_directory: dict[str, dict[str, KnownHost]] = defaultdict(dict)
     for draft in drafts:
         known = known_hosts(draft.folder)
         for batch in draft.batches:
             if draft.experiment and batch.host and known[batch.host].is_synced:
-                hosts[batch.host] = known[batch.host]
-    failures = sync_code(drafts[-1].plan.program.directory, list(hosts.values()))
+                host = known[batch.host]
+                # A study's sweeps may have been sent to different folders of one host.
+                place = f"{host.name}:{host.host.directory}"
+                by_directory[draft.plan.program.directory][place] = host
+    failures: dict[str, list[str]] = {}
+    for directory, hosts in by_directory.items():
+        failures |= sync_code(directory, list(hosts.values()))
     if failures:
         problems = [f"{name}: {problem}" for name, [problem] in failures.items()]
         raise ActionFailed("\n".join(["the code could not be sent, so nothing ran.", *problems]))

@@ -1,7 +1,7 @@
 """Merging what hosts with their own disks have, even of launches that were typed there."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ...errors import ActionFailed
 from ...planning.hosts import Host
@@ -20,23 +20,22 @@ from .outputs import pull_outputs
 
 
 def pull_from(
-    folders: Sequence[RunFolder],
-    hosts: Sequence[Host],
+    hosts: Mapping[RunFolder, Sequence[Host]],
     choose: Callable[[Stages], Stages],
     checkpoints: bool,
 ) -> dict[str, int]:
-    """Pull the chosen jobs of each stage, and return how many folders each host has given."""
+    """Pull each stage's chosen jobs from its hosts, and return how many each host has given."""
     checked = {
-        folder: check_hosts(folder, with_defaults(folder, hosts), lambda _: AskState())
-        for folder in folders
+        folder: check_hosts(folder, with_defaults(folder, asked), lambda _: AskState())
+        for folder, asked in hosts.items()
     }
     for folder, answers in checked.items():
         if any(host.answer for host in answers) or folder.exists():
             remember(folder, answers)
-    names = {host.name for host in hosts}
     pulled: Counter[str] = Counter()
     failures = {}
-    for folder, statuses in choose(read_stages(open_study().look(), folders)).items():
+    for folder, statuses in choose(read_stages(open_study().look(), hosts)).items():
+        names = {host.name for host in hosts[folder]}
         chosen = [status for status in statuses if status.host in names]
         results = pull_outputs(folder, chosen, checkpoints)
         for host in checked[folder]:

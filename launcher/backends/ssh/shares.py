@@ -13,7 +13,7 @@ from ...launch.stops import void_jobs
 from ...loading.experiment import Experiment
 from ...parameters.jobs import Job
 from ...parameters.paths import Mover
-from ...planning.stages import Stage
+from ...planning.stages import Stage, Unit
 from ...planning.sweep import program_words
 from ...records.hosts import SENT, KnownHost
 from ...records.plans import Plan, planned
@@ -56,15 +56,16 @@ def allot(
     """Decide which host gets each job of each stage."""
     statuses = [_release(draft, handed_over) for draft in drafts]
     stages = []
-    over: set[str] = set()
+    over: set[Unit] = set()
     for draft, known in zip(drafts, statuses, strict=True):
         assert draft.request
         launched = set(draft.job_ids)
         jobs = [job for job in draft.request.jobs if job.id in launched]
         if len(drafts) > 1:  # a search that is over is not launched, but may be needed
             jobs = _with_known_searches(draft.request.jobs, launched, known)
-        over.update(job.id for job in jobs if job.id not in launched)
-        stages.append(Stage(draft.request.experiment.sweep.name, jobs, draft.plan.searches))
+        stage = Stage(draft.request.name, jobs, draft.plan.searches)
+        over.update(stage.unit(job) for job in jobs if job.id not in launched)
+        stages.append(stage)
     slots = {host.name: host.reply.findings.slots or 1 for host in hosts}
     if len(drafts) > 1:
         sharing = [host.name for host in hosts if host.reply.shared]
@@ -160,6 +161,7 @@ def _release(draft: Draft, handed_over: Collection[str]) -> dict[str, JobStatus]
     waiting_here = [s.job.id for s in unfinished if s.is_pending and not (s.host or s.is_queued)]
     if waiting_here:
         stop_jobs({folder: waiting_here}, now=False)
+    handed_over = [name for name in handed_over if name in hosts]  # another stage may be meant
     for name in handed_over:
         job_ids = [status.job.id for status in unfinished if status.host == name]
         if not hosts[name].shared:

@@ -134,12 +134,11 @@ def _dry_run(
 ) -> None:
     with stdout_to_stderr():
         launch = function(arguments, source, progress=_show_checks, echo=False)
-    assert launch.request
     if as_json:
-        print_json(jobs_of(launch.request))
+        print_json(jobs_of(launch.requests))
     else:
-        show_listing(launch.request, launch.script)
-    for request in launch.request.stages:
+        show_listing(launch.requests, launch.script)
+    for request in launch.requests:
         if request.grid.replaced:
             from ..views.launch import show_replaced
 

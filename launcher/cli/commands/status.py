@@ -45,7 +45,7 @@ def status(arguments: Namespace) -> int:
 
 def _show(overview: statuses.Overview, as_json: bool, every_row: bool) -> None:
     if not any(stage.everything for stage in overview.stages):
-        log.info("Nothing has been launched in %s yet.", overview.folder.path)
+        log.info("Nothing has been launched in %s yet.", overview.place)
     elif as_json:
         print_json(overview)
         for reason in overview.reasons:
@@ -70,12 +70,12 @@ def logs(arguments: Namespace) -> int:
     out = sys.stdout.buffer
     current = None
     for chunk in output:
-        if len(output.ids) > 1 and (chunk.id, chunk.attempt) != current:
+        if len(output.ids) > 1 and (chunk.id, chunk.label, chunk.attempt) != current:
             if current:
                 out.write(b"\n")
             name = f"{short_id(chunk.id)} {chunk.label}".strip()
             out.write(f"==> {name}, attempt {chunk.attempt} <==\n".encode())
-        current = (chunk.id, chunk.attempt)
+        current = (chunk.id, chunk.label, chunk.attempt)
         out.write(chunk.data)
         out.flush()
     return 0

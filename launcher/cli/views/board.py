@@ -65,7 +65,8 @@ def keep_showing(overviews: Iterable[Overview]) -> None:
 
 def _print_board(console: Console, overview: Overview, room: int | None) -> None:
     """Print each stage's jobs, then the warnings, then each stage's totals, in `room` lines."""
-    stages = [stage for stage in overview.stages if stage.everything] or [overview]
+    stages = [stage for stage in overview.stages if stage.everything or not stage.is_launched]
+    stages = stages or [overview]
     closing = [*_warnings(console, overview), *_left_out(overview), *map(_title, stages)]
     shown = [stage for stage in stages if stage.chosen] or [stages[-1]]
     for stage in shown:
@@ -238,13 +239,20 @@ def _left_out(overview: Overview) -> Iterator[Text]:
         if hidden:
             command = shlex.join(["gen-sweep", "status", near_path(stage.folder.path)])
             yield Text(f"Not in this grid: {count(hidden, 'job')}. See {command}", "dim")
-    if overview.comparison and overview.comparison.unlaunched:
-        jobs = count(overview.comparison.unlaunched, "more job")
-        yield Text(f"The grid has {jobs}, not launched here.", "dim")
+    wanted = [stage for stage in overview.stages if stage.is_wanted]
+    for stage in wanted:
+        if stage.comparison and stage.comparison.unlaunched:
+            grid = "The grid"
+            if len(wanted) > 1:
+                grid += f" of {printable(stage.folder.name)}"
+            jobs = count(stage.comparison.unlaunched, "more job")
+            yield Text(f"{grid} has {jobs}, not launched here.", "dim")
 
 
 def _title(overview: Overview) -> Text:
     statuses = _current(overview)
     jobs = count(sum(not status.is_reserve for status in statuses), "job")
     name = Text(printable(overview.folder.name), "bold")
+    if not (overview.is_launched or statuses):
+        return Text.assemble(name, ": not launched")
     return Text.assemble(name, f": {jobs}. ", _progress(statuses))

@@ -78,25 +78,22 @@ class LaunchView:
     def conclude(self, launch: Launch, is_smoke: bool) -> None:
         """Say how the launch ended, or how to follow it if it goes on."""
         self._advise()
+        status = [_status_command(self._typed)]
         if is_smoke:
-            status = _status_command(near_path(launch.folder))
-            if launch.request and launch.request.earlier:
-                status += " --stage '*'"
-        else:
-            status = _status_command(self._typed)
+            status = [_scratch_status(each) for each in launch.requests if each.wanted is not None]
         if launch.counts is None:
             if any(started.backend != LOCAL for started in launch.starts) or (
                 launch.ids and not launch.starts
             ):
-                say_next("Follow it with:", status)
+                say_next("Follow it with:", *status)
             return
         self._console.print(
             Text.assemble("\nEnded: ", state_counts(launch.counts) or "no jobs", ".")
         )
         if not launch.ok and is_smoke and launch.counts.keys() == {"done"}:
-            say_next("The jobs ran, but they could not be scored. Their folders are kept:", status)
+            say_next("The jobs ran, but they could not be scored. Their folders are kept:", *status)
         elif not launch.ok:
-            say_next("Launching again runs what is not done. For each job's state:", status)
+            say_next("Launching again runs what is not done. For each job's state:", *status)
         elif is_smoke:
             say_next("Every task ran. The scratch folder is removed.")
 
@@ -138,14 +135,14 @@ def show_checks(checked: HostsChecked) -> None:
     console.print()
 
 
-def show_dry_run(request: Request) -> None:
+def show_dry_run(requests: Sequence[Request]) -> None:
     """Print a table of each stage's jobs, and the part of the command that they share."""
     console = make_console()
-    for stage in request.earlier:
-        _print_stage(console, stage)
+    for request in requests[:-1]:
+        _print_stage(console, request)
         console.print()
-    _print_stage(console, request)
-    if request.jobs:
+    _print_stage(console, requests[-1])
+    if any(request.jobs for request in requests):
         console.print("For each job's whole command, pipe this to cat or less.", style="dim")
 
 
@@ -299,6 +296,14 @@ def _print_facts(console: Console, facts: Mapping[str, str], failures: Mapping[s
 
 def _status_command(name: str) -> str:
     return shlex.join(["gen-sweep", "status", name])
+
+
+def _scratch_status(request: Request) -> str:
+    """Return the command that shows a sweep's smoke test, which its file does not name."""
+    command = _status_command(near_path(str(request.experiment.run_folder)))
+    if request.earlier:
+        command += " --stage '*'"
+    return command
 
 
 def _tmuxp() -> str:

@@ -3,7 +3,7 @@
 import operator
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,25 +21,25 @@ from ...store.paths import needed_folders
 _shell = operator.attrgetter("shell")
 
 
-def show_listing(request: Request, script: str | None) -> None:
+def show_listing(requests: Sequence[Request], script: str | None) -> None:
     """Print a dry run: the batch script if there is one, and otherwise the jobs."""
     if script is None and sys.stdout.isatty():
         from .launch import show_dry_run
 
-        show_dry_run(request)
+        show_dry_run(requests)
     elif script:
         sys.stdout.buffer.write(os.fsencode(script))
     else:
-        sys.stdout.buffer.writelines(map(os.fsencode, _shell_lines(request)))
+        sys.stdout.buffer.writelines(map(os.fsencode, _shell_lines(requests)))
 
 
-def _shell_lines(request: Request) -> Iterator[str]:
+def _shell_lines(requests: Sequence[Request]) -> Iterator[str]:
     """Yield a line that runs each job.
 
     The line gives the job what a worker would, except that it has no GPU, and that a scratch
     folder stands in for the job's own.
     """
-    for stage in request.stages:
+    for stage in requests:
         program = program_of(stage)
         has_files = program.wandb_literals is not None or program.config_literals is not None
         if program.own_folder or has_files or stage.experiment.needs or not program.takes_arguments:

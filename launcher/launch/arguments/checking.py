@@ -16,12 +16,12 @@ _TEXTS_FOR_FALSE = ("false", "no", "off", "0")
 _Doubtful = tuple[str, Any, Style]
 
 
-def check_arguments(request: Request, is_listing: bool = False) -> None:
+def check_arguments(requests: Sequence[Request], is_listing: bool = False) -> None:
     """Raise a SweepError if any stage's script would misread a value. No script is run.
 
     A mere listing of the jobs does not need the script to be on this machine.
     """
-    for stage in request.stages:
+    for stage in requests:
         doubtful = list(_doubtful_values(stage))
         if doubtful:
             _check_stage(stage, doubtful, is_listing)
@@ -113,7 +113,7 @@ def _possible_values(value: Any, request: Request) -> list[Any]:
     placeholder = isinstance(value, str) and PLACEHOLDER.fullmatch(value)
     if not placeholder:
         return [value]
-    stages = {stage.experiment.sweep.name: stage for stage in request.earlier}
-    name, key = split_name(placeholder[1], stages)
-    values = [job.params[key] for job in stages[name].jobs if key and key in job.params]
+    name, key = split_name(placeholder[1], {stage.name: stage for stage in request.earlier})
+    jobs = (job for stage in request.earlier if stage.name == name for job in stage.jobs)
+    values = [job.params[key] for job in jobs if key and key in job.params]
     return list({repr(each): each for each in values}.values())

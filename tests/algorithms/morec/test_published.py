@@ -7,14 +7,14 @@ from gen_sweep.algorithms.common.exits import BadInput
 from gen_sweep.algorithms.morec.config import MorecConfig, idle_flags, parse_flags
 from gen_sweep.algorithms.morec.data.tasks import PUBLISHED
 from gen_sweep.algorithms.morec.published import published_settings
-from gen_sweep.launcher.loading.sources import load_experiment
+from gen_sweep.launcher.loading.sources import load_source
 
 NOT_OF_THE_METHOD = {"information", "load_dynamics_path", "dynamics_reward_path"}
 
 
 @pytest.mark.parametrize("method", ["mopo", "mobile"])
 def test_the_flag_gives_each_task_what_the_official_sweep_does(method):
-    grid = load_experiment(REPOSITORY / f"experiments/morec_{method}.py").grid({"seed": [1]})
+    grid = load_source(REPOSITORY / f"experiments/morec_{method}.py").grid({"seed": [1]})
     assert {job.params["task"] for job in grid.jobs} == set(PUBLISHED)
     for job in grid.jobs:
         task = job.params["task"]

@@ -13,6 +13,7 @@ from support.results import SCORER
 from support.settling import settling, verdicts
 from support.stages import is_made_from_its_needs, study
 from support.stages import starts as stage_starts
+from support.studies import write_study
 from support.tuning import tuned
 
 import gen_sweep.launcher as gs
@@ -164,6 +165,21 @@ def test_it_runs_stages_holds_back_what_a_failure_feeds_and_renews_what_is_stale
     assert [job.stage for job in gs.status("exp.py", state="stale")] == ["policy"]
     launch = place.run(wait=True)
     assert (launch.ok, launch.granted) == (True, 1)
+    assert is_made_from_its_needs(gs.status("exp.py"))
+
+
+def test_it_runs_a_studys_sweeps_and_the_stage_that_they_share_once(lab, place):
+    one_task = {"exclusive": {"task": ["a"]}}
+    write_study(lab, "base, other", other=one_task)
+    launch = place.run(wait=True)
+    assert (launch.ok, launch.counts) == (True, {"done": 5})
+
+    write_study(lab, "base, other, plain", other=one_task)
+    if place.backend == "ssh":  # the new sweep gets the settings that the others remember
+        place.keywords["hosts"] = "a"
+    launch = place.run(wait=True)
+    assert (launch.ok, launch.granted) == (True, 2)
+    assert stage_starts(place.directory) == {"data": 2, "base": 2, "other": 1, "plain": 2}
     assert is_made_from_its_needs(gs.status("exp.py"))
 
 

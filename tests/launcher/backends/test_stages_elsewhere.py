@@ -5,7 +5,10 @@ from pathlib import Path
 
 from support.lab import wait_until
 from support.stages import starts, study
+from support.studies import write_study
 from support.tuning import XS
+
+import gen_sweep.launcher as gs
 
 
 def on_hosts(fleet, hosts, *flags, **options):
@@ -78,3 +81,19 @@ def test_a_host_gives_its_own_winner_to_the_next_stage(lab, fleet):
     assert [job["params"]["best"] for job in jobs] == [0.3, 0.3]
     assert all(Path(job["params"]["log"]).is_relative_to(host.directory) for job in jobs)
     assert all(Path(job["params"]["log"]).exists() for job in jobs)
+
+
+def test_a_study_is_spread_over_a_shared_disk_and_an_own_one(fleet, here):
+    fleet.add("a"), fleet.add("b")
+    hosts = fleet.hosts_file(a={"directory": str(here.directory)}, b={})
+    study = gs.Study([gs.Sweep(name, "echo", base={"name": name}, monitors=[]) for name in "xy"])
+    assert gs.run(study, hosts=hosts, sync=True, parallel=1, wait=True).ok
+    assert sorted(job.host for job in gs.status(study)) == ["a", "b"]
+    grown = gs.Study([*study.sources, gs.Sweep("z", "echo")])
+    assert gs.pull(grown) == {"a": 0, "b": 1} and not Path("runs/z").exists()
+
+
+def test_a_sweep_that_slurm_refuses_keeps_the_whole_study_out_of_the_queue(lab, slurm):
+    write_study(lab, "other, plain", plain={"slurm": {"partition": "nowhere"}})
+    assert "partition" in lab.gen_sweep("run", "exp.py", "--slurm", code=1).stderr
+    assert not list(lab.directory.glob("runs/*/plans/*"))

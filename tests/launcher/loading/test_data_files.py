@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gen_sweep.launcher import SweepError
-from gen_sweep.launcher.loading.sources import load_experiment
+from gen_sweep.launcher.loading.sources import load_source
 from gen_sweep.launcher.planning.sweep import program_words
 
 SETTINGS = {
@@ -45,7 +45,7 @@ FORMS = {
 
 def load(tmp_path, text, name="exp.yaml"):
     (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return load_experiment(tmp_path / name)
+    return load_source(tmp_path / name)
 
 
 def jobs(experiment):

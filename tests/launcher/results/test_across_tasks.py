@@ -8,7 +8,7 @@ import pytest
 from support.tuning import tuned
 
 import gen_sweep.launcher as gs
-from gen_sweep.launcher.loading.sources import load_experiment
+from gen_sweep.launcher.loading.sources import load_source
 from gen_sweep.launcher.parameters.metric import read_metrics
 from gen_sweep.launcher.results.sheets import summary_lines
 from gen_sweep.launcher.tuning.roles import search_ids
@@ -93,6 +93,6 @@ def test_a_winner_on_its_tuning_seeds_is_in_no_comparison(here, study):
 
 def test_the_keys_that_only_reports_read_change_no_search(here):
     tuned(here)
-    grid = load_experiment(here.directory / "exp.py").grid({})
+    grid = load_source(here.directory / "exp.py").grid({})
     plain, declared = read_metrics(["r", {"name": "r", "early_stop": True, "shared_scale": True}])
     assert search_ids(grid.jobs, grid.tuning, plain) == search_ids(grid.jobs, grid.tuning, declared)

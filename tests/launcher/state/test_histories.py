@@ -93,7 +93,8 @@ class ModelJob:
 class History:
     def __init__(self, lab, monkeypatch, kind, is_on_host, seed):
         self.random, self.monkeypatch = random.Random(f"{kind} {is_on_host} {seed}"), monkeypatch
-        self.is_staged, self.is_tuned = kind == "staged", kind == "tuned"
+        self.is_staged, self.is_tuned = kind in ("staged", "study"), kind == "tuned"
+        self.is_study = kind == "study"
         self.project, self.host = lab.directory, None
         self.place = {}
         if is_on_host:
@@ -236,13 +237,15 @@ class History:
 
     @property
     def stages(self):
+        if self.is_study:
+            return ["model", "other", "study"]
         return ["model", "study"] if self.is_staged else ["study"]
 
     def write_experiment(self):
         common = {"env": {"NOTE": self.note}, "monitors": [], "gpus": [], "parallel": 2}
         common |= {"retries": 1, "retry_backoff": 0, "metric": "score"}
         study = {"base": {"size": self.size}, "exclusive": {"x": self.xs, "seed": [1, 2]}}
-        lines = ["from gen_sweep.launcher import Sweep"]
+        lines = ["from gen_sweep.launcher import Study, Sweep"]
         if self.is_staged:
             lines.append(
                 f"model = Sweep('model', 'true', exclusive={ {'x': self.xs} }, **{common})"
@@ -251,6 +254,10 @@ class History:
         if self.is_tuned:
             study["tune"] = {"budget": 5, "steps": STEPS, "rungs": [[0.5, 1], [1, 1], [1, 2]]}
         lines.append(f"sweep = Sweep('study', 'true', **{study | common})")
+        if self.is_study:
+            other = {"base": {"is": "other"}, "exclusive": {"x": self.xs}}
+            lines.append(f"other = Sweep('other', 'true', **{other | common})")
+            lines.append("study = Study([sweep, other, model])")
         Path("exp.py").write_text("\n".join(lines))
         self.grid = []
         for job in gs.jobs("exp.py"):
@@ -346,7 +353,8 @@ class History:
         of_folder = {job.id: job.state for job in gs.status("runs/study", stage="*", ssh=False)}
         assert of_folder == {k: job.state for k, job in listed.items() if k in of_folder}
         done = {key for key, state in states.items() if state == "done"}
-        scored = {key for key in done if key in self.grid and self.jobs[key].stage == "study"}
+        reported = self.stages if self.is_study else ["study"]
+        scored = {key for key in done if key in self.grid and self.jobs[key].stage in reported}
         if scored and not self.is_tuned:
             groups = gs.report("exp.py").groups
             assert {key for group in groups for key in group.scores} == scored
@@ -374,6 +382,10 @@ class History:
             assert self.is_tuned or not job.is_ready or self.busy_in(job.stage) >= 1
 
     def busy_in(self, stage):
+        """Count the running jobs that a job of this stage may have to wait behind."""
+        if self.is_study:
+            assert len(self.simulation.busy) <= 2
+            return len(self.simulation.busy)
         return sum(worker.folder.name == stage for worker in self.simulation.busy)
 
     def see_it_through(self):
@@ -392,7 +404,7 @@ class History:
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("is_on_host", [False, True], ids=["here", "host"])
-@pytest.mark.parametrize("kind", ["plain", "staged", "tuned"])
+@pytest.mark.parametrize("kind", ["plain", "staged", "tuned", "study"])
 def test_a_random_history(here, monkeypatch, kind, is_on_host, seed):
     require_programs("rsync")
     history = History(here, monkeypatch, kind, is_on_host, seed)

@@ -14,7 +14,7 @@ from gen_sweep.algorithms.common.exits import BadInput, TrainingFailed
 from gen_sweep.algorithms.qmix import evaluation
 from gen_sweep.algorithms.qmix.config import parse_flags
 from gen_sweep.algorithms.qmix.train import train
-from gen_sweep.launcher.loading.sources import load_experiment
+from gen_sweep.launcher.loading.sources import load_source
 
 STOP, FIRST, SECOND = [1, 1], [6, 6], [7, 7]
 # From src/config of oxwhirl/pymarl at c971afd, under the names of our flags.
@@ -80,7 +80,7 @@ def test_an_argument_that_would_not_hold_is_refused(smac, options, message):
 
 def test_the_bundled_sweep_names_each_difference_from_pymarl():
     path = REPOSITORY / "experiments/qmix_smac.py"
-    ours = parse_flags(load_experiment(path).grid({}).jobs[0].arguments)
+    ours = parse_flags(load_source(path).grid({}).jobs[0].arguments)
     differences = {
         (flag, str(getattr(ours, flag)), str(theirs))
         for flag, theirs in PYMARL.items()
