@@ -18,7 +18,7 @@ from .devices import Devices, find_gpus
 from .leases import Lease, Leases
 from .nvidia_smi import Gpu, NoAnswer, memory_by_process
 from .occupancy import GpuProcess, Occupancy
-from .sharing import describe_limit, is_at_limit
+from .sharing import describe_limit, is_at_limit, study_of
 
 _LOAD_IS_FRESH_SECONDS = 2
 _LEARNING_SECONDS = 60  # with jobs_per_gpu="auto", a setting's first job is alone for this long
@@ -34,6 +34,7 @@ class GpuPool:
     def __init__(self, folder: RunFolder, plan: Plan, env: Mapping[str, str], worker: Process):
         self._folder = folder
         self._plan = plan
+        self._study = study_of(plan)
         self._resources = plan.resources
         self._jobs_per_gpu = None
         if isinstance(plan.resources.jobs_per_gpu, int):
@@ -65,7 +66,7 @@ class GpuPool:
         """Return whether the attempt could have its GPUs now, within its study's limit."""
         if self.devices.gpus or self.devices.trouble:
             self._refresh()
-        if not (self.devices.gpus or self._plan.study):
+        if not (self.devices.gpus or self._study):
             return True
         leases = self._leases.live()
         if is_at_limit(self._plan, self.devices.gpus, leases):
@@ -78,7 +79,7 @@ class GpuPool:
         """Yield a job's GPUs, or None if too few have room. No other worker chooses meanwhile."""
         self._stay = None
         self._peak_mib = 0
-        if not (self.devices.gpus or self._plan.study):
+        if not (self.devices.gpus or self._study):
             yield ()
             return
         demand = self._demand(assignment) if self.devices.gpus else Demand()
@@ -175,7 +176,7 @@ class GpuPool:
             is_peak=self._is_auto,
             mib_before={uuid: usage.mib_before() for uuid, usage in occupancies.items()},
             pids_before={uuid: usage.pids_before() for uuid, usage in occupancies.items()},
-            study=self._plan.study,
+            study=self._study,
             jobs_per_gpu=self._jobs_per_gpu,
         )
 
@@ -265,10 +266,9 @@ class GpuPool:
         """Return why the GPU cannot take the job now, or an empty string if it can."""
         resources = self._resources
         gpu_leases = [lease for lease in leases if gpu.uuid in lease.gpus]
-        study = self._plan.study
         sweep_jobs = sum(lease.sweep == self._folder.path for lease in gpu_leases)
         others = [lease for lease in gpu_leases if lease.sweep != self._folder.path]
-        of_study = [lease for lease in others if study and lease.study == study]
+        of_study = [lease for lease in others if self._study and lease.study == self._study]
         most = _lowest_cap([self._jobs_per_gpu, *(lease.jobs_per_gpu for lease in of_study)])
         if most is not None and sweep_jobs + len(of_study) >= most:
             return f"jobs_per_gpu={most}"

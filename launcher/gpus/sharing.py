@@ -1,11 +1,19 @@
 """How the sweeps of one study share a machine: their jobs count together against each limit."""
 
+import os
 from collections.abc import Sequence
 
 from ..records.plans import Plan
 from ..text import count
 from .leases import Lease
 from .nvidia_smi import Gpu
+
+
+def study_of(plan: Plan) -> str | None:
+    """Return the name that all plans of one study have in common on this machine."""
+    if plan.study is None:
+        return None
+    return os.path.normpath(os.path.join(plan.program.directory, plan.study))
 
 
 def is_at_limit(plan: Plan, gpus: Sequence[Gpu], leases: Sequence[Lease]) -> bool:
@@ -15,9 +23,10 @@ def is_at_limit(plan: Plan, gpus: Sequence[Gpu], leases: Sequence[Lease]) -> boo
     would keep another from hardware that nothing is using.
     """
     parallel, gpus_per_job = plan.resources.parallel, plan.resources.gpus_per_job
-    if plan.study is None or parallel is None:
+    study = study_of(plan)
+    if study is None or parallel is None:
         return False
-    ours = [lease for lease in leases if lease.study == plan.study]
+    ours = [lease for lease in leases if lease.study == study]
     if not gpus:
         return sum(not lease.gpus for lease in ours) >= parallel
     uuids = {gpu.uuid for gpu in gpus}

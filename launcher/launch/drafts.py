@@ -156,7 +156,7 @@ def plan_of(request: Request) -> Plan:
         searches=dict(grid.searches),
         needs=experiment.places,
         follows_search=any(stage.sweep.tune is not None for stage in experiment.stages[:-1]),
-        study=str(experiment.study or "") or None,
+        study=experiment.study and os.path.relpath(experiment.study, experiment.directory),
     )
 
 

@@ -163,7 +163,10 @@ class Plan:
     tmux_session: str | None = None
     """This is set if one tmux session serves several stages."""
     study: str | None = None
-    """This names the `Study` whose jobs count together against `parallel` and `jobs_per_gpu`."""
+    """This is the path of the sweep's `Study` from the jobs' directory, if it was launched in one.
+
+    A study's jobs count together against `parallel` and `jobs_per_gpu`.
+    """
 
     @functools.cached_property
     def number(self) -> int:
