@@ -22,7 +22,7 @@ from ..text import count, duration
 from .drafts import Batch, Draft
 from .packing import packs_of
 from .programs import missing_script
-from .snapshot import take_snapshot
+from .snapshot import files_to_freeze, take_snapshot
 from .stops import end_orphans
 
 Sizer = Callable[[Plan, list[list[str]], int], tuple[Plan, Mapping[str, int]]]
@@ -63,7 +63,7 @@ class Granted:
 def grant_attempts(draft: Draft, study: Study, size: Sizer) -> Granted:
     """Write the draft's plans. Every launch comes through here, on every backend."""
     folder = draft.folder
-    refuse_what_cannot_start(draft)
+    _refuse_what_cannot_start(draft)
     job_ids = set(draft.job_ids)
     draft = replace(draft, statuses=[s for s in draft.statuses if s.job.id in job_ids])
     notes = [*draft.notes, *_end_processes_of_deleted_folder(folder)]
@@ -84,8 +84,14 @@ def grant_attempts(draft: Draft, study: Study, size: Sizer) -> Granted:
     return Granted(plans[0], before, [*notes, *_silent_hosts(attempts, before)])
 
 
-def refuse_what_cannot_start(draft: Draft) -> None:
-    """Raise SweepError if the draft's folder, script, snapshot or disk would not do."""
+def check_grantable(draft: Draft) -> None:
+    """Raise the SweepError that `grant_attempts` would, and write nothing."""
+    _refuse_what_cannot_start(draft)
+    if draft.takes_snapshot:
+        files_to_freeze(draft.plan.program.directory, _named_files(draft))
+
+
+def _refuse_what_cannot_start(draft: Draft) -> None:
     folder = draft.folder
     directory = draft.newest.program.directory
     if not os.path.isdir(directory):
@@ -191,14 +197,19 @@ def _set_aside(draft: Draft, priors: Mapping[str, Prior]) -> list[str]:
     return [f"Moved the output of {count(moved, 'job')} to {draft.folder.earlier}"]
 
 
-def _with_snapshot(draft: Draft) -> Draft:
+def _named_files(draft: Draft) -> set[str]:
     program = draft.plan.program
-    environment = {**os.environ, **program.env}
     named = set(named_files(program.command, len(program.command), program.directory))
     for batch in draft.batches:
         for job in batch.jobs:
             named.update(named_files(job.arguments, 0, program.directory))
-    snapshot = take_snapshot(draft.folder, program.directory, named, environment)
+    return named
+
+
+def _with_snapshot(draft: Draft) -> Draft:
+    program = draft.plan.program
+    environment = {**os.environ, **program.env}
+    snapshot = take_snapshot(draft.folder, program.directory, _named_files(draft), environment)
     return draft.with_plans(
         lambda plan: replace(plan, program=replace(plan.program, snapshot=snapshot))
     )

@@ -79,13 +79,7 @@ def take_snapshot(
     `named` has the files that the jobs' commands name, which are copied whatever their kind.
     A snapshot is named by a hash of its contents, so launches of the same code share it.
     """
-    code = sorted({*_code_files(directory), *_in_project(directory, named)})
-    size = sum(os.path.getsize(f"{directory}/{path}") for path in code)
-    if size > _MOST_BYTES:
-        raise SweepError(
-            f"snapshot would copy {size / 1e6:,.0f} MB of code from {directory}, past the limit of "
-            f"{_MOST_BYTES // 10**6} MB. Have git ignore what is not yours, or set directory."
-        )
+    code = files_to_freeze(directory, named)
     staging = Path(folder.snapshots, f".{os.urandom(8).hex()}.tmp")
     staging.mkdir(mode=0o700, parents=True)
     name = _copy_project(directory, code, staging)
@@ -101,6 +95,18 @@ def take_snapshot(
     import_roots = _import_roots(directory, code, environment)
     commit, diff = record_git_state(folder, directory, environment)
     return Snapshot(name, import_roots, commit, diff)
+
+
+def files_to_freeze(directory: str, named: Iterable[str]) -> list[str]:
+    """Return the files that a snapshot would copy, or raise SweepError if they are too large."""
+    code = sorted({*_code_files(directory), *_in_project(directory, named)})
+    size = sum(os.path.getsize(f"{directory}/{path}") for path in code)
+    if size > _MOST_BYTES:
+        raise SweepError(
+            f"snapshot would copy {size / 1e6:,.0f} MB of code from {directory}, past the limit of "
+            f"{_MOST_BYTES // 10**6} MB. Have git ignore what is not yours, or set directory."
+        )
+    return code
 
 
 def _copy_project(directory: str, code: Sequence[str], staging: Path) -> str:

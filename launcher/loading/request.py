@@ -293,8 +293,8 @@ def _jobs_meeting(conditions: Sequence[Condition], request: Request) -> list[Job
     in_kept_searches = [job for job in jobs if job.role and job.role.search in kept_searches]
     if len(in_kept_searches) > len(kept):
         raise SweepError(
-            f"{conditions_text(conditions)} would cut a search of {request.name} in two. With tune "
-            "or settle, it can only choose whole tasks. --set pins a parameter."
+            f"{conditions_text(conditions)} would cut a search in two, in {request.name}. With "
+            "tune or settle, it can only choose whole tasks. --set pins a parameter."
         )
     # One share may have no match while another has, so the whole grid decides what is an error.
     if not kept and not any(matches(job.params, conditions) for job in grid.jobs):

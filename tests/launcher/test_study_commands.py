@@ -80,9 +80,9 @@ def test_where_skips_the_sweeps_that_have_no_match(here):
     write_study(here)
     assert listed(where="task=b") == {"data": 1, "base": 1, "other": 1}
     assert listed(where="seed!=1") == {"plain": 1}
-    with pytest.raises(gs.SweepError, match="no job of exp.py meets"):
+    with pytest.raises(gs.SweepError, match=r"no job of exp.py meets"):
         listed(where="task=c")
-    with pytest.raises(gs.SweepError, match="no job has the parameter 'sed'.*seed"):
+    with pytest.raises(gs.SweepError, match=r"no job has the parameter 'sed'.*seed"):
         listed(where="sed=1")
 
 
@@ -134,10 +134,12 @@ def test_shares_are_balanced_across_the_study_and_say_when_they_move(here, caplo
     [
         ({"command": "{python} gone.py"}, "plain: .*gone.py"),
         ({"gpus": [7]}, "7"),
+        ({"snapshot": True}, "past the limit"),
         ({"templates": {"name": "{nothing}"}}, "the sweep plain of exp.py"),
     ],
 )
-def test_a_fault_in_the_last_sweep_starts_none_of_the_others(here, fault, message):
+def test_a_fault_in_the_last_sweep_starts_none_of_the_others(here, monkeypatch, fault, message):
+    monkeypatch.setattr("gen_sweep.launcher.launch.snapshot._MOST_BYTES", 1)
     here.gpus(0)
     write_study(here, plain=fault)
     with pytest.raises(gs.SweepError, match=message):
@@ -148,7 +150,7 @@ def test_a_fault_in_the_last_sweep_starts_none_of_the_others(here, fault, messag
 def test_hosts_refuse_sweeps_with_different_directories(here):
     here.program("ssh", "exit 255")
     Path("sub").mkdir()
-    with pytest.raises(gs.SweepError, match="same directory, but a has .* and b has .*--stage"):
+    with pytest.raises(gs.SweepError, match=r"same directory, but a has .* and b has .*--stage"):
         gs.run(gs.Study([sweep("a"), sweep("b", directory="sub")]), hosts="a")
 
 
@@ -156,7 +158,7 @@ def test_hosts_refuse_sweeps_with_different_directories(here):
 def test_results_from_elsewhere_are_not_launched(here, command):
     Path("old.csv").write_text("method,task,mean\nsac,a,1\n")
     for outside in ("old.csv", "old/{algo}/seed{seed}"):
-        with pytest.raises(gs.SweepError, match="is no experiment file.*Only `report`"):
+        with pytest.raises(gs.SweepError, match=r"is no experiment file.*Only `report`"):
             command(outside)
     with pytest.raises(gs.SweepError, match="has no sweep of its own"):
         command(gs.Study(["old.csv"]))
@@ -255,6 +257,15 @@ def test_status_and_report_agree_with_a_launch_on_set(simulation):
         assert sorted(key for group in groups for key in group.scores) == sorted(launched)
 
 
+def test_a_shared_stage_runs_what_set_adds_for_one_sweep_beside_its_own(simulation):
+    data = sweep("data")
+    study = gs.Study([sweep("a", needs=[data]), sweep("b", needs=[data])])
+    assert gs.run(study, set="b:x=2,3").granted == 7
+    finish(simulation)
+    assert states(study) == {("data", "done"): 3, ("a", "done"): 2, ("b", "done"): 2}
+    assert {job.attempts for job in gs.status(study)} == {1}
+
+
 def test_status_shows_what_has_not_been_launched(simulation, capsys):
     tune = {"budget": 2, "steps": 4}
     write("study.py", f"study = Study([{source('a')}, {source('b')}, {source('c', tune=tune)}])")
@@ -310,7 +321,7 @@ def test_edits_outdate_the_jobs_that_used_them_and_the_advice_works(here, caplog
 def test_debug_and_doctor_reach_every_sweep(here):
     write_study(here, "plain, other", other={"command": "{python} gone.py"})
     assert gs.debug("exp.py", where="seed=2") == 0
-    with pytest.raises(gs.SweepError, match="4 jobs.*--stage"):
+    with pytest.raises(gs.SweepError, match=r"4 jobs.*--stage"):
         gs.debug("exp.py")
     write_study(here, "other, plain", other={"command": "{python} gone.py"})
     assert ["gone.py" in each.text for each in gs.doctor("exp.py") if each.fix] == [True]

@@ -13,7 +13,7 @@ from ...gpus.torch_check import check_jobs_torch
 from ...gpus.visibility import GPU_LISTS
 from ...launch.drafts import Draft
 from ...launch.environment import carried, job_environment
-from ...launch.grants import grant_attempts, refuse_what_cannot_start
+from ...launch.grants import check_grantable, grant_attempts
 from ...launch.programs import missing_program, missing_script
 from ...launch.stops import await_stop
 from ...launch.torch_jobs import needs_torch_check
@@ -80,7 +80,7 @@ class LocalBackend(Backend):
     def arrange(cls, stages: "Sequence[tuple[LocalBackend, Draft]]") -> None:
         if len(stages) > 1:  # `start` would find these faults only once earlier stages had started
             for backend, draft in stages:
-                refuse_what_cannot_start(backend._fitted(draft)[0])
+                check_grantable(backend._fitted(draft)[0])
 
     def start(self, draft: Draft) -> None:
         draft, devices = self._fitted(draft)

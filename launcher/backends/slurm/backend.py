@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ...errors import ActionFailed, SweepError
 from ...launch.drafts import Draft
-from ...launch.grants import grant_attempts, refuse_what_cannot_start
+from ...launch.grants import check_grantable, grant_attempts
 from ...launch.packing import packs_of
 from ...launch.programs import missing_program
 from ...launch.stops import await_stop
@@ -78,7 +78,7 @@ class SlurmBackend(Backend):
             return
         # `start` would find these faults only once earlier stages had been submitted.
         for backend, draft in stages:
-            refuse_what_cannot_start(draft)
+            check_grantable(draft)
             if draft.request and draft.plan.study and draft.job_ids:
                 backend._try_submitting(draft)
         options = stages[-1][0].options

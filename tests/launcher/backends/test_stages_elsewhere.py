@@ -97,3 +97,6 @@ def test_a_sweep_that_slurm_refuses_keeps_the_whole_study_out_of_the_queue(lab, 
     write_study(lab, "other, plain", plain={"slurm": {"partition": "nowhere"}})
     assert "partition" in lab.gen_sweep("run", "exp.py", "--slurm", code=1).stderr
     assert not list(lab.directory.glob("runs/*/plans/*"))
+    write_study(lab, "other, plain")
+    said = lab.gen_sweep("run", "exp.py", "--slurm", "--parallel", "2").stderr
+    assert "3 arrays run up to 6 jobs" in " ".join(said.split())
