@@ -142,6 +142,9 @@ def plan_of(request: Request) -> Plan:
     )
     if request.share.index != EVERY_SHARE:
         origin = replace(origin, shared_with=list(map(grid_digest, request.shared_with)))
+    study = None
+    if experiment.study:
+        study = os.path.relpath(experiment.study, experiment.directory)
     return Plan(
         id="",
         host=this_host(),
@@ -156,7 +159,7 @@ def plan_of(request: Request) -> Plan:
         searches=dict(grid.searches),
         needs=experiment.places,
         follows_search=any(stage.sweep.tune is not None for stage in experiment.stages[:-1]),
-        study=experiment.study and os.path.relpath(experiment.study, experiment.directory),
+        study=study,
     )
 
 
