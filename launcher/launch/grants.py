@@ -22,7 +22,7 @@ from ..text import count, duration
 from .drafts import Batch, Draft
 from .packing import packs_of
 from .programs import missing_script
-from .snapshot import take_snapshot
+from .snapshot import files_to_freeze, take_snapshot
 from .stops import end_orphans
 
 Sizer = Callable[[Plan, list[list[str]], int], tuple[Plan, Mapping[str, int]]]
@@ -82,6 +82,13 @@ def grant_attempts(draft: Draft, study: Study, size: Sizer) -> Granted:
     running = _running_by_group(folder, attempts)
     plans = [_write(folder, batch, before, running, size) for batch in draft.batches]
     return Granted(plans[0], before, [*notes, *_silent_hosts(attempts, before)])
+
+
+def check_grantable(draft: Draft) -> None:
+    """Raise the SweepError that `grant_attempts` would, and write nothing."""
+    _refuse_what_cannot_start(draft)
+    if draft.takes_snapshot:
+        files_to_freeze(draft.plan.program.directory, _named_files(draft))
 
 
 def _refuse_what_cannot_start(draft: Draft) -> None:
@@ -190,14 +197,19 @@ def _set_aside(draft: Draft, priors: Mapping[str, Prior]) -> list[str]:
     return [f"Moved the output of {count(moved, 'job')} to {draft.folder.earlier}"]
 
 
-def _with_snapshot(draft: Draft) -> Draft:
+def _named_files(draft: Draft) -> set[str]:
     program = draft.plan.program
-    environment = {**os.environ, **program.env}
     named = set(named_files(program.command, len(program.command), program.directory))
     for batch in draft.batches:
         for job in batch.jobs:
             named.update(named_files(job.arguments, 0, program.directory))
-    snapshot = take_snapshot(draft.folder, program.directory, named, environment)
+    return named
+
+
+def _with_snapshot(draft: Draft) -> Draft:
+    program = draft.plan.program
+    environment = {**os.environ, **program.env}
+    snapshot = take_snapshot(draft.folder, program.directory, _named_files(draft), environment)
     return draft.with_plans(
         lambda plan: replace(plan, program=replace(plan.program, snapshot=snapshot))
     )
