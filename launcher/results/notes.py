@@ -113,10 +113,10 @@ def outside_warnings(cells: Sequence[Cell], scoring: Scoring) -> list[str]:
             "against others only if it has a std and an n."
         )
     is_last_value = scoring.metric.last == 1 and not (scoring.best or scoring.select_by)
-    final = [c.group.sweep.name for c in cells for e in c.scored if _is_final_score(c, e)]
+    final = [e.reading.files[0] for c in cells for e in c.scored if _is_final_score(c, e)]
     if final and not is_last_value:
         names = ", ".join(dict.fromkeys(final))
-        warnings.append(printable(f"The scores of {names} have no steps, and stand as given."))
+        warnings.append(printable(f"The scores in {names} have no steps, and stand as given."))
     return warnings
 
 

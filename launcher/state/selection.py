@@ -196,12 +196,17 @@ class Selection:
             self.grids[RunFolder(each.run_folder)] = TodaysGrids(each, shared)
 
     def _ids_of_set(self, stages: Stages) -> dict[str, set[str]] | None:
-        """Return the ids that a launch with the given `--set` has, if any, by the stage's name."""
+        """Return the ids that a launch with the given `--set` has, if any, by the stage's name.
+
+        A study's sweeps that it does not change are left out, or `rerun` would run them all again.
+        """
         if not self.overrides:
             return None
         ids: dict[str, set[str]] = defaultdict(set)
         for folder in self.sweeps:
             flags = self.default_flags(folder, stages.get(folder, ()))
+            if not flags.overrides:
+                continue
             experiment = self.grids[folder].experiment.searching(flags.search, flags.trials)
             for name, grid in experiment.grids(parse_overrides(flags.overrides)).items():
                 ids[name].update(job.id for job in grid.jobs)

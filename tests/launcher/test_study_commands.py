@@ -249,12 +249,14 @@ def test_a_deleted_job_of_a_sweep_that_another_needs_runs_again(simulation):
 def test_status_and_report_agree_with_a_launch_on_set(simulation):
     base = sweep("base", base={"lr": 1})
     study = gs.Study([base, sweep("fine", needs=[base]), sweep("other")])
-    for overrides in ("lr=2", "other:x=5"):
+    for overrides, changed in (("lr=2", {"base", "fine"}), ("other:x=5", {"other"})):
         launched = gs.run(study, set=overrides).ids
         finish(simulation)
-        assert sorted(job.id for job in gs.status(study, set=overrides)) == sorted(launched)
+        expected = {job.id for job in gs.jobs(study, set=overrides) if job.stage in changed}
+        assert {job.id for job in gs.status(study, set=overrides)} == expected
         groups = gs.report(study, set=overrides).groups
         assert sorted(key for group in groups for key in group.scores) == sorted(launched)
+    assert gs.rerun(study, set="other:x=5").granted == 1
 
 
 def test_a_shared_stage_runs_what_set_adds_for_one_sweep_beside_its_own(simulation):
