@@ -23,6 +23,8 @@ _LAZY = {
     "api.debugging": ("debug",),
     "api.upkeep": ("doctor",),
     "api.reports": ("best", "curves", "report"),
+    "api.appendices": ("appendix",),
+    "api.bundles": ("Bundled", "bundle"),
     "api.outcomes": ("Curves", "Point", "Report", "Winner", "Winners"),
     "results.searches": ("Search",),
     "results.importances": ("ParameterRanking",),
@@ -36,6 +38,7 @@ _LAZY = {
 __all__ = [
     "Accepted",
     "ActionFailed",
+    "Bundled",
     "Chunk",
     "CodeVersion",
     "Comparison",
@@ -65,8 +68,10 @@ __all__ = [
     "Winner",
     "Winners",
     "accept",
+    "appendix",
     "attach_command",
     "best",
+    "bundle",
     "changes",
     "clean",
     "curves",
@@ -88,6 +93,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from .api.accepting import Accepted, accept
+    from .api.appendices import appendix
+    from .api.bundles import Bundled, bundle
     from .api.changes import CodeVersion, changes
     from .api.cleaning import clean
     from .api.control import Stopped, attach_command, pull, stop

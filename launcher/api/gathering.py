@@ -14,15 +14,20 @@ from ..loading.sources import Source, folder_named, load_whole
 from ..loading.studies import LoadedStudy, Outside, as_outside
 from ..parameters.labels import Labels
 from ..parameters.overrides import as_assignments
+from ..results.bundles.stored import Bundle, open_bundle
 from ..results.code_axis import with_code
 from ..results.readings import Readings
 from ..results.sweeps import ReportSweep, from_folder, from_grid, left_out
 from ..runtime import log
+from ..state.copies import stage_folders
 from ..state.grids import Flags, TodaysGrids
 from ..state.selection import SET_NEEDS_THE_FILE, Filters, Selection
 from ..state.states import NOT_LAUNCHED, JobStatus
+from ..store.folder import RunFolder
 from .looking import backends_of, code_of, current_stages
 from .questions import Question
+
+_Loaded = Experiment | LoadedStudy | Path | Outside
 
 
 class _Part(NamedTuple):
@@ -31,6 +36,20 @@ class _Part(NamedTuple):
     source: Experiment | Path | Outside
     stage: str | None = None
     overrides: tuple[str, ...] = ()
+
+
+class Stage(NamedTuple):
+    """A source of a report, or a stage that one needs."""
+
+    sweep: ReportSweep
+    source: Experiment | Path | Outside
+    is_reported: bool
+    is_needed: bool = True
+    """This is false for a stage that only an earlier launch has needed."""
+
+    @property
+    def folder(self) -> RunFolder | None:
+        return _folder_of(self.source)
 
 
 class Results:
@@ -42,6 +61,9 @@ class Results:
         by_label = {_label(source, place): source for place, source in enumerate(sources, 1)}
         self._sources = {label: _load(source, stage) for label, source in by_label.items()}
         self.studies = [each for each in self._sources.values() if isinstance(each, LoadedStudy)]
+        self.bundles = [study for study in self.studies if isinstance(study, Bundle)]
+        self.is_study = any(not isinstance(s, Bundle) or s.contents.is_study for s in self.studies)
+        """A bundle of one experiment has outputs, but its tables look like that experiment's."""
         self.labels = Labels()
         for study in self.studies:
             self.labels |= study.labels
@@ -60,12 +82,41 @@ class Results:
         """Return the jobs of each source that a question covers. No two get the same name."""
         if question.set and question.all:
             raise SweepError(SET_NEEDS_THE_FILE)
-        labelled = [(label, self._sweep(part, question)) for label, part in self._parts(question)]
+        labelled = []
+        for label, source in self._sources.items():
+            if isinstance(source, Bundle):
+                sweeps = source.sweeps(question.view)
+                labelled += [(f"{label}: {sweep.name}", sweep) for sweep in sweeps]
+            else:
+                parts = _parts(label, source, question)
+                labelled += [(name, self._sweep(part, question)) for name, part in parts]
         names = Counter(sweep.name for _, sweep in labelled)
         return [
             replace(sweep, name=label) if names[sweep.name] > 1 else sweep
             for label, sweep in labelled
         ]
+
+    def stages(self, ssh: bool) -> list[Stage]:
+        """Return each source, and then each stage that any of them needs or has needed, once."""
+        question = Question(ssh=ssh)
+        loaded = self._sources.items()
+        sources = [part.source for item in loaded for _, part in _parts(*item, question)]
+        stages = [Stage(*pair, True) for pair in zip(self.sweeps(question), sources, strict=True)]
+        folders = {stage.folder for stage in stages}
+        upstream: list[tuple[Experiment | Path, bool]] = []
+        for source in sources:
+            if isinstance(source, Experiment):
+                upstream += [(stage, True) for stage in source.stages]
+        for source in sorted(sources, key=lambda source: isinstance(source, Experiment)):
+            folder = _folder_of(source)
+            for launched in stage_folders(folder) if folder else ():
+                upstream.append((Path(launched.path), isinstance(source, Path)))
+        for source, is_needed in upstream:
+            if _folder_of(source) not in folders:
+                folders.add(_folder_of(source))
+                sweep = self._sweep(_Part(source), question)
+                stages.append(Stage(sweep, source, False, is_needed))
+        return stages
 
     def check_writable(self, path: str | os.PathLike[str]) -> None:
         """Refuse to write over results from elsewhere, or into their folders."""
@@ -84,18 +135,6 @@ class Results:
     def _outside(self) -> list[Outside]:
         of_studies = (source for study in self.studies for source in study.sources)
         return [s for s in (*self._sources.values(), *of_studies) if isinstance(s, Outside)]
-
-    def _parts(self, question: Question) -> Iterator[tuple[str, _Part]]:
-        overrides = tuple(as_assignments(question.set))
-        for label, source in self._sources.items():
-            if isinstance(source, Outside):
-                yield label, _Part(source)
-            elif not isinstance(source, LoadedStudy):
-                yield label, _Part(source, question.stage, overrides)
-            elif question.stage:
-                yield label, _Part(source.stage(question.stage), None, overrides)
-            else:
-                yield from _study_parts(source, overrides)
 
     def _sweep(self, part: _Part, question: Question) -> ReportSweep:
         source = part.source
@@ -118,8 +157,27 @@ def _label(source: Source, position: int) -> str:
     return f"sweep {position}"
 
 
-def _load(source: Source, stage: str | None) -> Experiment | LoadedStudy | Path | Outside:
-    return as_outside(source) or folder_named(source) or load_whole(source, stage=stage)
+def _load(source: Source, stage: str | None) -> _Loaded:
+    found = open_bundle(source) or as_outside(source) or folder_named(source)
+    return found or load_whole(source, stage=stage)
+
+
+def _folder_of(source: Experiment | Path | Outside) -> RunFolder | None:
+    if isinstance(source, Outside):
+        return None
+    return RunFolder(source.run_folder if isinstance(source, Experiment) else source)
+
+
+def _parts(label: str, source: _Loaded, question: Question) -> Iterator[tuple[str, _Part]]:
+    overrides = tuple(as_assignments(question.set))
+    if isinstance(source, Outside):
+        yield label, _Part(source)
+    elif not isinstance(source, LoadedStudy):
+        yield label, _Part(source, question.stage, overrides)
+    elif question.stage:
+        yield label, _Part(source.stage(question.stage), None, overrides)
+    else:
+        yield from _study_parts(source, overrides)
 
 
 def _study_parts(study: LoadedStudy, overrides: Sequence[str]) -> Iterator[tuple[str, _Part]]:

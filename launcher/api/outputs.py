@@ -1,4 +1,4 @@
-"""A study's outputs. Each is one call of `report`, with its options as the keywords."""
+"""A study's outputs. Each is the appendix, or one call of `report` with its options as keywords."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 from ..errors import SweepError
 from ..loading.studies import LoadedStudy
 from ..results import formats
+from ..results.formats.appendices import WRITERS
 from ..results.normalization import OWN_RANGE
 from ..runtime import log
+from ..text import as_utf8
+from .appendices import appendix_text
 from .arguments import check_keywords
 from .gathering import Results
 from .outcomes import Report
-from .writing import ending_of
+from .writing import ending_of, write
 
 _NOT_OPTIONS = ("output", "profile", "explain", "ssh")
 
@@ -29,9 +32,11 @@ def check_outputs(study: LoadedStudy, report: Callable[..., Report]) -> None:
     """Refuse an output whose ending or options are mistyped, before any is written."""
     for path, options in study.outputs.items():
         try:
-            ending_of(path, formats.ENDINGS, "the output")
             if isinstance(options, Mapping):
+                ending_of(path, formats.ENDINGS, "the output")
                 check_keywords(f"the output {path}", report, options, but=_NOT_OPTIONS)
+            else:
+                ending_of(path, list(WRITERS), "the appendix")
         except SweepError as error:
             raise study.error(str(error)) from None
 
@@ -44,8 +49,12 @@ def write_outputs(
     for path, options in study.outputs.items():
         try:
             if isinstance(options, Mapping):
-                made = report(results, **_with_paths(options, study), ssh=ssh, output=path)
+                made = report(results, **with_paths(options, study), ssh=ssh, output=path)
                 outcome.written.extend(made.written)
+            else:
+                results.check_writable(path)
+                write(path, as_utf8(appendix_text(results, path.suffix.lower(), ssh)))
+                outcome.written.append(os.fspath(path))
         except SweepError as error:
             state = "is out of date" if path.exists() else "was not written"
             outcome.failures.append(f"{path} {state}: {error}")
@@ -53,7 +62,7 @@ def write_outputs(
     return outcome
 
 
-def _with_paths(options: Mapping[str, Any], study: LoadedStudy) -> Mapping[str, Any]:
+def with_paths(options: Mapping[str, Any], study: LoadedStudy) -> Mapping[str, Any]:
     """Return the options, with the path of any file of bounds taken from the study's folder."""
     bounds = options.get("normalize")
     if isinstance(bounds, str | os.PathLike) and bounds != OWN_RANGE:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from ..errors import SweepError, suggest
 from ..parameters.labels import GivenLabels, GivenOrder, Labels, read_labels
 from ..parameters.metric import Declared, Metric, checked, read_metrics
-from ..parameters.overrides import Assignments
+from ..parameters.overrides import Assignments, as_assignments
 from ..planning.stages import EVERY_STAGE
+from ..results.bundles.stored import View
 from ..results.drawing import Drawing
 from ..results.normalization import Normalize
 from ..results.table import METHODS
@@ -89,6 +90,11 @@ class Question:
         if not self.metric and self.regex is not None:
             return "value"
         return self.metric or None
+
+    @property
+    def view(self) -> View:
+        """The keywords that decide which jobs there are to choose from."""
+        return View(self.stage, tuple(as_assignments(self.set)), self.all, self.unfinished)
 
     @property
     def steps(self) -> tuple[float, float] | None:

@@ -234,7 +234,7 @@ def best(
     results = Results([source], stage)
     if output:
         results.check_writable(output)
-    if stage is None and any(len(study.sources) > 1 for study in results.studies):
+    if stage is None and len(results.sweeps(question)) > 1:
         raise SweepError("best ranks the settings of one sweep. Name it with --stage.")
     [table] = make_tables(results, question, only_one="best")
     if across_tasks:

@@ -45,7 +45,7 @@ def make_tables(
         bounds = read_bounds(question.normalize)
         scale = OWN_SCALE if bounds is None else "the given bounds"
     labels = results.labels | question.own_labels
-    is_study = bool(results.studies)
+    is_study = results.is_study
     with gc_paused():
         sweeps = with_labels(results.sweeps(question), labels, question)
         groups, notes = chosen_groups(sweeps, question, is_study, every_candidate=whole_curves)

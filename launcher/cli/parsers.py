@@ -21,6 +21,8 @@ other commands:
   gen-sweep pull EXP     bring results back from hosts with their own disks
   gen-sweep report EXP   tabulate and plot a metric
   gen-sweep best EXP     print each task's best settings as a good_config
+  gen-sweep appendix EXP write up the hyperparameters, hardware and compute
+  gen-sweep bundle EXP   pack what rebuilds the outputs, for anonymous review
   gen-sweep clean        remove finished sessions and output that is not needed
   gen-sweep doctor       check tmux, the GPUs, the disk, hosts and Slurm
   gen-sweep init         write an experiment file to start from
@@ -368,6 +370,29 @@ def _add_best_flags(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="also write the good_config to a .py or .yaml file")
 
 
+def _add_appendix_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("experiment", metavar="EXP", help="a study, an experiment file, or a run folder")
+    add("--format", choices=["markdown", "latex"], help="the form to print (default: markdown)")
+    add("-o", "--output", metavar="FILE", help="write a .md or .tex file instead")
+    _add_no_ssh(parser)
+
+
+def _add_bundle_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("experiment", metavar="EXP", help="a study, an experiment file, or a run folder")
+    add("-o", "--output", metavar="FILE.zip", required=True, help="the file to write")
+    add("--metric", action="append", metavar="M", help="also pack this metric (repeatable)")
+    add("--hide", action="append", metavar="WORD", help="also replace this name (repeatable)")
+    add(
+        "--allow",
+        action="append",
+        metavar="WORD",
+        help="this names nobody, so keep it (repeatable)",
+    )
+    _add_no_ssh(parser)
+
+
 def _add_init_flags(parser: ArgumentParser) -> None:
     help_text = "a new .py or .yaml file (default: experiment.py)"
     parser.add_argument("file", metavar="FILE", nargs="?", default="experiment.py", help=help_text)
@@ -431,6 +456,14 @@ COMMANDS = {
         "report", "Tabulate and plot a metric, over seeds and across tasks.", _add_report_flags
     ),
     "best": Command("report", "Print each task's best settings as a good_config.", _add_best_flags),
+    "appendix": Command(
+        "paper",
+        "Write up each method's hyperparameters, hardware and compute.",
+        _add_appendix_flags,
+    ),
+    "bundle": Command(
+        "paper", "Pack what rebuilds the outputs elsewhere, with no names in it.", _add_bundle_flags
+    ),
     "init": Command("init", "Write a commented experiment file to start from.", _add_init_flags),
     "completion": Command(
         "completion",

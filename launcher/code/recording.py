@@ -3,12 +3,13 @@
 import bisect
 import contextlib
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..recorder import gen_sweep_recorder as recorder
 from ..records.attempts import Outcome
-from ..records.code import Setup
+from ..records.code import GpuModel, Setup
 from ..records.plans import Plan
 from ..source_code.named import likely_files, named_by_scripts, named_files
 from ..state.inputs import Assignment
@@ -69,7 +70,9 @@ class Recording:
             "PYTHONPATH": os.pathsep.join(dict.fromkeys([_RECORDER_FOLDER, *paths])),
         }
 
-    def with_code(self, assignment: Assignment, outcome: Outcome, gpus: Sequence[str]) -> Outcome:
+    def with_code(
+        self, assignment: Assignment, outcome: Outcome, gpus: Sequence[GpuModel]
+    ) -> Outcome:
         """Return the outcome with the attempt's code and setup, once both have been stored."""
         usage = Usage(assignment.attempt)
         code = self._versions.of_usage(usage, assignment.job.id)
@@ -128,9 +131,30 @@ class Recording:
             yield recorder.make_line("resumed", "", job_id)
 
 
-def _setup(python: Entry | None, gpus: Sequence[str]) -> Setup:
-    if python is None:
-        return Setup(this_host(), None, {}, list(gpus))
+def _setup(python: Entry | None, gpus: Sequence[GpuModel]) -> Setup:
+    return Setup(
+        host=this_host(),
+        python=python.value if python else None,
+        packages=_packages(python) if python else {},
+        gpus=[gpu.name for gpu in gpus],
+        gpu_memory_mb=[gpu.memory_mb for gpu in gpus],
+        cpu=_cpu_model(),
+        cpu_threads=os.cpu_count(),
+        memory_mb=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20,
+    )
+
+
+def _cpu_model() -> str:
+    """Return the processor's model, or its architecture where Linux gives no model, as on ARM."""
+    # Only the first entry is read, since the kernel takes a while over each processor.
+    with contextlib.suppress(OSError), open("/proc/cpuinfo", errors="replace") as file:
+        found = re.search(r"^model name\s*:(.+)", file.read(1024), re.MULTILINE)
+        if found:
+            return " ".join(found[1].split())
+    return os.uname().machine
+
+
+def _packages(python: Entry) -> dict[str, str]:
     packages: dict[str, str] = {}
     for folder in filter(os.path.isdir, python.name.split(os.pathsep)):
         for name in files.names(folder):
@@ -138,4 +162,4 @@ def _setup(python: Entry | None, gpus: Sequence[str]) -> Setup:
             if ending in ("dist-info", "egg-info") and "-" in stem:
                 package, version = stem.split("-")[:2]
                 packages.setdefault(package, version)
-    return Setup(this_host(), python.value, dict(sorted(packages.items())), list(gpus))
+    return dict(sorted(packages.items()))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..records.attempts import Demand, Outcome, Process
+from ..records.code import GpuModel
 from ..records.plans import Plan
 from ..state.inputs import Assignment
 from ..store.folder import RunFolder
@@ -85,8 +86,8 @@ class GpuPool:
                 self._leases.hold(self._lease)
             yield gpus or None
 
-    def models(self, gpus: Sequence[Gpu]) -> Sequence[str]:
-        return [gpu.name for gpu in gpus]
+    def models(self, gpus: Sequence[Gpu]) -> Sequence[GpuModel]:
+        return [GpuModel(gpu.name, gpu.total_mib) for gpu in gpus]
 
     def release(self) -> None:
         """Give back the GPUs that were leased."""

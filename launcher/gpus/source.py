@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from ..records.attempts import Outcome
+from ..records.code import GpuModel
 from ..state.inputs import Assignment
 from .devices import Devices
 from .nvidia_smi import Gpu, NoAnswer, installed_gpus
@@ -29,8 +30,8 @@ class DeviceSource(Protocol):
     def variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
         """Return the variables that show a job these GPUs."""
 
-    def models(self, gpus: Sequence[Gpu]) -> Sequence[str]:
-        """Return the name of each GPU's model."""
+    def models(self, gpus: Sequence[Gpu]) -> Sequence[GpuModel]:
+        """Return each GPU's model."""
 
     def look(self, assignment: Assignment) -> None:
         """Learn what a running attempt takes of its GPUs."""
@@ -64,13 +65,14 @@ class FixedGpus(DeviceSource):
             return {}
         return self.devices.variables((), self._env)
 
-    def models(self, gpus: Sequence[Gpu]) -> Sequence[str]:
+    def models(self, gpus: Sequence[Gpu]) -> Sequence[GpuModel]:
         """A scheduler gives only numbers, so nvidia-smi is asked what those are."""
         if not gpus:
             return []
         installed = self._installed
         named = [card for card in installed if any(card.is_named(gpu.device) for gpu in gpus)]
-        return [card.name for card in named or installed[: len(gpus)] or gpus]
+        cards = named or installed[: len(gpus)] or gpus
+        return [GpuModel(card.name, card.total_mib) for card in cards]
 
     @functools.cached_property
     def _installed(self) -> list[Gpu]:

@@ -34,6 +34,25 @@ class Process:
     """This counts clock ticks since boot, so unlike a wall-clock time it does not move with NTP."""
 
 
+@dataclass(frozen=True)
+class Span:
+    """What one attempt took: when it ran, on which GPUs, and how it ended."""
+
+    number: int
+    state: Literal["done", "failed", "stopped", "lost"]
+    process: str | None = None
+    """The attempts of a pack share this marker. It is None if nothing was run."""
+    cards: tuple[str, ...] = ()
+    """Attempts that have a name here in common had the same GPU."""
+    started: float = 0
+    seconds: float | None = 0
+    """With no outcome, this runs to the last heartbeat. It is None if that is not known."""
+    cpu_seconds: float | None = None
+    setup: str | None = None
+    is_discarded: bool = False
+    """The job had to start again after this attempt."""
+
+
 @final
 @dataclass(frozen=True)
 class Claim:
@@ -67,6 +86,8 @@ class Claim:
     """This done job had the same inputs, so its output was copied and nothing was run."""
     inherited_attempts: int = 0
     """This many attempts of another job wrote what the job's folder started with."""
+    earlier: tuple[Span, ...] = ()
+    """These are the job's earlier attempts on this disk. A host lists only a job's last claim."""
 
     @property
     def first_file_time(self) -> float:
@@ -131,3 +152,35 @@ class Outcome:
     last_step: float | None = None
     fault: Fault | None = None
     """This says why the job's next attempt has to start in an empty folder, if it does."""
+    cpu_seconds: float | None = None
+    """This is the processor time of the whole process, so each job of a pack may have all of it."""
+
+
+def span_of(
+    number: int, claim: Claim, outcome: Outcome | None, is_void: bool, seconds_alive: float | None
+) -> Span:
+    """Return what an attempt took. `seconds_alive` counts only if it has no outcome."""
+    place = f"{claim.host} {claim.boot}"
+    if claim.allocation is not None:  # a scheduler numbers each allocation's own GPUs from 0
+        place = claim.marker
+    cards = tuple(f"{place} {device}" for device in (claim.gpu or "").split(",") if device)
+    if outcome is None:
+        return Span(
+            number, "lost", claim.marker, cards, claim.started, seconds_alive, is_discarded=is_void
+        )
+    is_discarded = is_void or outcome.fault is not None
+    # A pack that went unread hands its other jobs back, with no process to measure.
+    is_handed_back = outcome.retry_at == outcome.ended and outcome.peak_memory_mb is None
+    if claim.copy_of or (outcome.state == "stopped" and is_handed_back):
+        return Span(number, outcome.state, setup=outcome.setup, is_discarded=is_discarded)
+    return Span(
+        number=number,
+        state=outcome.state,
+        process=claim.marker,
+        cards=cards,
+        started=claim.started,
+        seconds=max(0.0, outcome.ended - claim.started),
+        cpu_seconds=outcome.cpu_seconds,
+        setup=outcome.setup,
+        is_discarded=is_discarded,
+    )

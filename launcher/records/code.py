@@ -1,6 +1,7 @@
 """What is stored of the code that attempts have run, and of the edits that a user has accepted."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 ENV = "env"
 """The sweep's variables count together as one part of its code, under this name."""
@@ -60,6 +61,13 @@ class Acceptance:
     """If it was checked, this says how far each replay was compared."""
 
 
+class GpuModel(NamedTuple):
+    """A kind of GPU, and its memory if that is known."""
+
+    name: str
+    memory_mb: int | None
+
+
 @dataclass(frozen=True)
 class Setup:
     """The software and hardware that a launch's jobs had on one host."""
@@ -71,3 +79,9 @@ class Setup:
     """This has the version of each package that was installed in that Python."""
     gpus: list[str]
     """These are the models of the GPUs that a job was given."""
+    gpu_memory_mb: list[int | None] = field(default_factory=list)
+    """This has the memory of each of those GPUs. Older records lack this field and the rest."""
+    cpu: str | None = None
+    """This is the processor's model. It and the next two describe the machine, not the job."""
+    cpu_threads: int | None = None
+    memory_mb: int | None = None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..records.attempts import Claim, Outcome, Process, Start
+from ..records.attempts import Claim, Outcome, Process, Span, Start, span_of
 from . import files, migrations
 from .clock import disk_time
 from .encoding import json_line, read_often, read_record, write_record
@@ -85,6 +85,37 @@ class Attempt:
         return read_often(
             f"{self._stem}.outcome", Outcome, migrations.outcome, migrations.OLD_OUTCOME
         )
+
+    def read_span(self) -> Span | None:
+        """Return what the attempt took, or None if it was not made on this disk."""
+        claim = self.read_claim()
+        if claim is None:
+            return None
+        outcome = self.read_outcome()
+        seconds_alive = None
+        if outcome is None:
+            seconds_alive = self._seconds_to_last_beat(claim)
+        return span_of(self.number, claim, outcome, self.is_void(), seconds_alive)
+
+    def earlier_spans(self) -> tuple[Span, ...]:
+        """Return what the job's attempts before this one took, newest first."""
+        return tuple(filter(None, (attempt.read_span() for attempt in self.earlier())))
+
+    def _seconds_to_last_beat(self, claim: Claim) -> float | None:
+        """Return how long the attempt showed signs of life, or None if a copy has lost the times.
+
+        A copy gives all files one time. In the original, the record of the child is as old as the
+        process, and the heartbeats come after it.
+        """
+        try:
+            last_beat = os.stat(f"{self._stem}.claim").st_mtime
+            child_written = os.stat(f"{self._stem}.child").st_mtime
+        except FileNotFoundError:  # its process never started
+            return 0.0
+        seconds = max(0.0, last_beat - claim.first_file_time)
+        if seconds > HEARTBEAT_SECONDS and last_beat - child_written < seconds / 2:
+            return None
+        return seconds
 
     def void(self) -> None:
         """Record that the job is to run again, so this attempt counts as neither done nor live."""

@@ -54,6 +54,8 @@ class Exit:
     """What it put in the background, and did not wait for."""
     is_out_of_memory: bool = False
     """Whether the kernel killed something for memory while it ran."""
+    cpu_seconds: float = 0
+    """The processor time of the process, and of the descendants that it waited for."""
 
 
 class Hooks(NamedTuple):
@@ -102,7 +104,8 @@ def run_child(command: Command, pack: Pack, signals: Signals, pane: Pane, hooks:
             output.restore_log()
         code = code if code >= 0 else 128 - code
         is_oom = child.oom_kills is not None and code > 128 and oom_kills() > child.oom_kills
-        return Exit(code, cause, usage.ru_maxrss // 1024, left_running, is_oom)
+        cpu_seconds = round(usage.ru_utime + usage.ru_stime, 3)
+        return Exit(code, cause, usage.ru_maxrss // 1024, left_running, is_oom, cpu_seconds)
 
 
 @dataclass

@@ -119,6 +119,7 @@ def _make_claim(
         started_on_disk=disk_time(station.folder.path),
         started_from=assignment.inputs.started_from,
         inherited_attempts=assignment.inputs.inherited_attempts,
+        earlier=assignment.attempt.earlier_spans(),
     )
 
 
@@ -144,4 +145,5 @@ def _as_companion(folder: RunFolder, claim: Claim, other: Assignment) -> Claim:
         given=inputs.given,
         started_from=inputs.started_from,
         inherited_attempts=inputs.inherited_attempts,
+        earlier=other.attempt.earlier_spans(),
     )

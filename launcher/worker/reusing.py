@@ -69,6 +69,7 @@ class DoneWork:
             argv=[word.replace(twin.job.id, inputs.job.id) for word in original.argv or ()],
             copy_of=twin.job.id,
             inherited_attempts=original.inherited_attempts + twin.last.number - 1,
+            earlier=(),
         )
         if not assignment.attempt.try_claim(claim):
             return None

@@ -83,7 +83,8 @@ class PackRun:
                 self._hand_back(others, ignores_packs=not (ending.cause or ending.exit_code))
         for assignment in list(pack.open):
             outcome = self._outcome_after_exit(assignment, ending)
-            self._record(assignment, self._judged(assignment, outcome, command.log))
+            outcome = self._judged(assignment, outcome, command.log)
+            self._record(assignment, replace(outcome, cpu_seconds=ending.cpu_seconds))
 
     def _judged(self, assignment: Assignment, outcome: Outcome, log: str) -> Outcome:
         """Return the outcome, changed to a free retry if a GPU or a pause may be to blame."""

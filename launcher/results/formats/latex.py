@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..sheets import NO_NUMBER, Entry, Line, Sheet, sheet_of
 from ..table import Table
-from .latex_text import escape
+from .latex_text import character_points, escape
 
 _NARROWEST_LINE = 225  # points, which is about the column of any two-column paper
 _MOST_FOOTNOTES = 5
@@ -198,7 +198,7 @@ def _column_points(sheet: Sheet, style: _Style) -> list[float]:
     """Estimate each column's width in the tightest layout, starting with that of the names."""
 
     def width(pieces: Sequence[str]) -> float:
-        widths = [sum(map(_character_points, piece)) for piece in pieces]
+        widths = [sum(map(character_points, piece)) for piece in pieces]
         if style.may_break:
             return max(widths, default=0)
         return sum(widths) + 3 * len(widths)
@@ -216,14 +216,3 @@ def _column_points(sheet: Sheet, style: _Style) -> list[float]:
         entries = (entry_width(line.entries[place]) for line in lines)
         widths.append(max(width(_wrapped(header)), *entries))
     return [each + 4 for each in widths]
-
-
-def _character_points(character: str) -> float:
-    """Return about a character's width at 7 points in LaTeX's own font, which is a wide one."""
-    if character in " .,()[]iltfr":
-        return 3
-    if character in "mw+-±" or character in string.ascii_uppercase:
-        return 6.4
-    if character.isascii():
-        return 4.5
-    return 36  # pdfLaTeX may show the character's code

@@ -1,6 +1,7 @@
 """Users' text in LaTeX, where it stays text."""
 
 import re
+import string
 import unicodedata
 
 _REPLACEMENTS = {
@@ -40,3 +41,14 @@ def _escape_character(character: str) -> str:
         return character
     # pdfLaTeX stops at a character that it has no font for. XeLaTeX and LuaLaTeX do not.
     return rf"\ifdefined\Umathchar {character}\else[U+{ord(character):04X}]\fi{{}}"
+
+
+def character_points(character: str) -> float:
+    """Return about a character's width at 7 points in LaTeX's own font, which is a wide one."""
+    if character in " .,()[]iltfr":
+        return 3
+    if character in "mw+-±" or character in string.ascii_uppercase:
+        return 6.4
+    if character.isascii():
+        return 4.5
+    return 36  # pdfLaTeX may show the character's code

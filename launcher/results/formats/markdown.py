@@ -12,14 +12,14 @@ _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=
 def as_markdown(table: Table) -> str:
     """Return a table in Markdown, with its caption and notes in a paragraph below it."""
     sheet = sheet_of(table)
-    header = [_escape(name) for name in (sheet.corner, *sheet.headers)]
+    header = [escape(name) for name in (sheet.corner, *sheet.headers)]
     alignments = [":--"] + ["--:"] * len(sheet.headers)
     rows = [header, alignments]
-    rows += [[_escape(name), *map(_entry, entries)] for name, entries in sheet.body]
+    rows += [[escape(name), *map(_entry, entries)] for name, entries in sheet.body]
     rows += [[name, *map(_entry, entries)] for name, entries in sheet.footer]
     lines = [f"| {' | '.join(row)} |" for row in rows]
     notes = " ".join([f"Table: {table.caption}.", *table.notes()])
-    return "\n".join([*lines, "", _escape(notes), ""])
+    return "\n".join([*lines, "", escape(notes), ""])
 
 
 def _entry(entry: Entry) -> str:
@@ -31,5 +31,6 @@ def _entry(entry: Entry) -> str:
     return text
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
+    """Return Markdown that shows this text as it is."""
     return _SPECIAL.sub(r"\\\g<0>", text)

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable
 from html import escape
 
+from ...parameters.secrets import Secrets
 from ...text import count, describe, printable, short_id
 from ..cells import DIVERGED, Cell
 from ..importances import HEADERS, ParameterRanking, rankings
@@ -35,6 +36,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 def as_page(tables: Tables) -> str:
     """Return a page with each table, the learning curves, and every job's command."""
+    tables = _without_secrets(tables)
     title = escape(printable(", ".join(sweep.name for sweep in tables[0].sweeps)))
     curves = base64.b64encode(as_image(tables, "svg")).decode()
     jobs = "".join(
@@ -58,6 +60,16 @@ def as_page(tables: Tables) -> str:
 {jobs}
 </html>
 """
+
+
+def _without_secrets(tables: Tables) -> Tables:
+    """Mask secrets in what the tables are made from, which reaches their notes and figures too."""
+    secrets = Secrets()
+    secrets.learn([cell.group for table in tables for cell in table.cells])
+    if not secrets.values:
+        return tables
+    parts = secrets.rewritten([(table.cells, table.scoring, table.layout) for table in tables])
+    return [Table(cells, scoring, layout) for cells, scoring, layout in parts]
 
 
 def _table(table: Table) -> str:

@@ -218,7 +218,7 @@ def as_csv(tables: Tables) -> str:
     for group in groups:
         settings = [group.settings.get(key) for key in setting_keys]
         rows.append([group.sweep, group.task, *settings, *_csv_figures(group).values()])
-    return _write_csv(rows)
+    return write_csv(rows)
 
 
 def profiles_as_csv(tables: Tables) -> str:
@@ -227,7 +227,7 @@ def profiles_as_csv(tables: Tables) -> str:
     for table in tables:
         for column, points in table.profiles().items():
             rows += [[table.name, column, *point] for point in points]
-    return _write_csv(rows)
+    return write_csv(rows)
 
 
 def _csv_figures(group: Group) -> dict[str, Any]:
@@ -271,7 +271,8 @@ def _estimate_columns(
     return {f"{prefix}_{key}": values.get(key) for key in (value_key, "ci_low", "ci_high")}
 
 
-def _write_csv(rows: Iterable[Iterable[Any]]) -> str:
+def write_csv(rows: Iterable[Iterable[Any]]) -> str:
+    """Return rows as CSV, in which no text can be taken for a formula."""
     text = io.StringIO()
     csv.writer(text).writerows(map(_escape_formula, row) for row in rows)
     return text.getvalue()
