@@ -11,6 +11,7 @@ from ..loading.experiment import Experiment
 from ..loading.sources import Source
 from ..parameters.jobs import Job
 from ..parameters.secrets import Secrets
+from ..parameters.values import plain_value
 from ..records.plans import PlannedJob
 from ..results.appendix.compute import Costed, compute_blocks, total_blocks
 from ..results.appendix.costs import costs_of
@@ -119,8 +120,17 @@ def _facts(stage: Stage, statuses: Sequence[JobStatus]) -> _Facts:
         groups, _ = winning_groups(sweep, sweep.jobs, top=1)
     else:
         groups, _ = make_groups(sweep, sweep.jobs, Pooling())
-    done = [replace(g, jobs=[job for job in g.jobs if job.state == "done"]) for g in groups]
-    return _Facts(sweep, [group for group in done if group.jobs], _space(stage, statuses))
+    defaults = {}  # the jobs of a run folder have these among their parameters already
+    if isinstance(stage.source, Experiment):
+        given = stage.source.sweep.defaults
+        defaults = {key: plain_value(given[key], "defaults", nests=True) for key in given}
+    finished = []
+    for group in groups:
+        done = [job for job in group.jobs if job.state == "done"]
+        jobs = [replace(job, params=defaults | job.params) for job in done]
+        if jobs:
+            finished.append(replace(group, jobs=jobs))
+    return _Facts(sweep, finished, _space(stage, statuses))
 
 
 def _space(stage: Stage, statuses: Sequence[JobStatus]) -> Space:

@@ -38,7 +38,8 @@ from .writing import ending_of, write
 
 _Outputs = dict[str, dict[str, Any] | str]
 
-_CHECKED_ENDINGS = (".md", ".tex", ".csv", ".jsonl")  # the others hold encoded images
+_DEFAULT = "the table"
+_CHECKED_ENDINGS = (".md", ".tex", ".txt", ".csv", ".jsonl")  # the others hold encoded images
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,10 @@ def bundle(
     asked = [] if has_metric else metrics
     outputs = _outputs(results, asked)
 
-    reports = {"": report(results, metric=asked, ssh=ssh)}
+    with tempfile.TemporaryDirectory() as scratch:
+        originals = _make_all(results, asked, outputs, Path(scratch), ssh)
     if has_metric and metrics:
         report(results, metric=metrics, ssh=ssh)
-    for name, options in outputs.items():
-        if isinstance(options, Mapping):
-            reports[name] = _report_for(name, results, options, ssh)
     with gc_paused():
         contents = _contents(results, readings, outputs, ssh)
     stages = results.stages(ssh)
@@ -100,7 +99,7 @@ def bundle(
         anonymous, asked_anonymously = anonymiser.rewritten((contents, asked))
         members = _anonymous_files(experiments, code, anonymiser)
     members[CONTENTS_FILE] = contents_file(anonymous)
-    tables = _rebuild(members[CONTENTS_FILE], asked_anonymously, reports, anonymiser)
+    tables = _rebuild(members[CONTENTS_FILE], asked_anonymously, originals, anonymiser)
     command = shlex.join(
         ["gen-sweep", "report", ".", *(f"--metric={m}" for m in asked_anonymously)]
     )
@@ -172,11 +171,25 @@ def _in_order(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _report_for(name: str, results: Results, options: Mapping[str, Any], ssh: bool) -> Report:
-    try:
-        return report(results, **options, ssh=ssh)
-    except SweepError as error:
-        raise SweepError(f"{name} cannot be made, so no bundle was written: {error}") from None
+def _make_all(
+    results: Results, metrics: Sequence[str], outputs: _Outputs, folder: Path, ssh: bool
+) -> dict[str, Report]:
+    """Write every output into a folder, and return the reports, with the default one first."""
+    reports = {_DEFAULT: report(results, metric=metrics, ssh=ssh)}
+    for name, options in outputs.items():
+        path = folder / name
+        try:
+            if isinstance(options, Mapping):
+                reports[name] = report(results, **options, ssh=ssh, output=path)
+            else:
+                write(path, as_utf8(appendix_text(results, path.suffix.lower(), ssh)))
+        except SweepError as error:
+            raise SweepError(f"{name} cannot be made, so no bundle was written: {error}") from None
+        except ActionFailed as error:
+            # Its curves have been read by now, and only the reviewer needs the extra that draws.
+            if results.bundles:
+                log.warning("%s was not tried out: %s", name, error)
+    return reports
 
 
 def _contents(results: Results, readings: NotedReadings, outputs: _Outputs, ssh: bool) -> Contents:
@@ -251,38 +264,24 @@ def _anonymous_files(
 def _rebuild(
     stored: bytes, metrics: Sequence[str], originals: Mapping[str, Report], anonymiser: Anonymiser
 ) -> Tables:
-    """Make every output as a reviewer will, and check it. Return the README's command's tables.
-
-    `originals` has the project's own report for that command, and then for each output.
-    """
+    """Make every output as a reviewer will, check them all, and return the default tables."""
     with tempfile.TemporaryDirectory() as scratch:
-        write(f"{scratch}/{CONTENTS_FILE}", stored)
-        results = Results([scratch])
-        rebuilt = [report(results, metric=metrics)]
-        for path, options in results.bundles[0].outputs.items():
-            name = os.path.relpath(path, scratch)
-            if isinstance(options, Mapping):
-                rebuilt.append(_rebuilt_output(name, results, options, path))
-            else:
-                write(path, as_utf8(appendix_text(results, path.suffix.lower(), ssh=False)))
-            if path.suffix.lower() in _CHECKED_ENDINGS:
-                anonymiser.check(name, path.read_bytes().decode(errors="surrogateescape"))
-    for (name, original), copy in zip(originals.items(), rebuilt, strict=True):
+        folder = Path(scratch)
+        write(folder / CONTENTS_FILE, stored)
+        results = Results([folder])
+        rebuilt = _make_all(results, metrics, results.bundles[0].contents.outputs, folder, False)
+        for path in sorted(folder.rglob("*")):
+            if path.suffix.lower() in _CHECKED_ENDINGS and path.is_file():
+                text = path.read_bytes().decode(errors="surrogateescape")
+                anonymiser.check(os.path.relpath(path, folder), text)
+    for (name, original), copy in zip(originals.items(), rebuilt.values(), strict=True):
         if _numbers(original) != _numbers(copy):
             raise SweepError(
-                f"{name or 'the table'} would change once names and paths are replaced, so no "
-                f"bundle was written. Those names are: {', '.join(anonymiser.replaced) or 'none'}. "
-                "Pass any that is an ordinary word to --allow."
+                f"{name} would change once names and paths are replaced, so no bundle was "
+                f"written. Those names are: {', '.join(anonymiser.replaced) or 'none'}. Pass any "
+                "that is an ordinary word to --allow."
             )
-    return rebuilt[0].tables
-
-
-def _rebuilt_output(name: str, results: Results, options: Mapping[str, Any], path: Path) -> Report:
-    try:
-        return _report_for(name, results, {**options, "output": path}, ssh=False)
-    except ActionFailed as error:  # only the reviewer needs the extra that draws figures
-        log.warning("%s was not tried out. %s", name, error)
-        return _report_for(name, results, options, ssh=False)
+    return rebuilt[_DEFAULT].tables
 
 
 def _numbers(made: Report) -> list[str]:

@@ -40,6 +40,7 @@ _IN_PYTHON = re.compile(
     rf"{_QUOTED})"
 )
 _VARIABLE_OR_FLAG = re.compile(r"[A-Z]+(_[A-Z]+)+|--.*")
+_SHORTEST_WORD = 3
 _SHORTEST_IN_CODE = 6
 _SHORTEST_NUMBER = 6  # a token's number in a vocabulary has fewer digits
 
@@ -87,12 +88,27 @@ class Secrets(Rewriter):
         if isinstance(value, list):
             items = [self.named(name, item) for item in value]
             return value if items == value else items
+        if isinstance(value, dict):
+            entries = {key: self.named(name, item) for key, item in value.items()}
+            return value if entries == value else entries
         if isinstance(value, str | int) and _may_be_secret(str(value)):
             return self.add(str(value))
         return value
 
     def text(self, text: str) -> str:
-        return self._assigned(self.known(text), _IN_TEXT)
+        text = self.known(text)
+        masked = self._assigned(text, _IN_TEXT)
+        if masked == text:
+            return text
+        return self.as_words(masked)  # as in "token=a is replaced by good_config with b"
+
+    def as_words(self, text: str) -> str:
+        """Mask even the short secrets, in a text that is known to speak of some."""
+        for secret, placeholder in self.values.items():
+            pattern = rf"(?<=[\s'\"=\[]){re.escape(secret)}(?=[\s'\",;\]]|\.?$)"
+            if len(secret) >= _SHORTEST_WORD and not secret.isdecimal():
+                text = re.sub(pattern, placeholder, text)
+        return text
 
     def known(self, text: str) -> str:
         """Mask the secrets that need no name beside them: by their shape, or as seen before."""

@@ -95,11 +95,7 @@ class Anonymiser(Rewriter):
                 start = rf"(\b{re.escape(name)}['\"]?\]? ?[=:] ?)(['\"]?)"
                 pattern = rf"{start}{re.escape(value)}\2(?![\w.])"
                 source = re.sub(pattern, r"\1\2anonvalue\2", source)
-        for secret, placeholder in self.secrets.values.items():
-            if len(secret) >= _SHORTEST_NAME and not secret.isdecimal():
-                pattern = rf"(?<=[\s'\"=\[]){re.escape(secret)}(?=[\s'\",\]]|$)"
-                source = re.sub(pattern, placeholder, source)
-        return source
+        return self.secrets.as_words(source)
 
     def check(self, member: str, text: str) -> None:
         """Raise SweepError if a finished file, or its name, still has anything that is hidden."""
@@ -181,8 +177,11 @@ class Anonymiser(Rewriter):
         return match[0][:start] + self._placeholder(name, kind) + match[0][end:]
 
     def _placeholder(self, text: str, kind: str) -> str:
-        """Return a word that may stand in a file's name, or in a Python identifier."""
-        return self.replaced.setdefault(text, f"anon{kind}{len(self.replaced) + 1}")
+        """Return a word that may stand in a file's name, or in a Python identifier.
+
+        Its number is in the middle, where it cannot run into a number that follows the name.
+        """
+        return self.replaced.setdefault(text, f"anon{len(self.replaced) + 1}{kind}")
 
 
 def _is_ordinary(word: str) -> bool:

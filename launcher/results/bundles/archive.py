@@ -41,7 +41,7 @@ The same command takes other questions, such as `--last 5` or `--explain`.
 | `experiments/` | The files that declare the sweeps. |
 
 Names, paths, the values of variables and secrets have been replaced by placeholders, such as
-`anonuser1` and `<project>`.
+`anon1user` and `<project>`.
 """
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 # A path starts after a space, a quote or a sign such as =, or else after a scheme such as file://.
 _START = r"(?:(?<![\w./~>})\]*$\\<-])|(?<=:\/\/)|(?<=:\/\/\/)|(?<=\s-[A-Za-z])|(?<=:-)|(?<=\\[nt]))"
@@ -16,19 +16,25 @@ _USUAL_ROOTS = re.compile(
     re.IGNORECASE,
 )
 _SYSTEM = re.compile(r"/(dev|proc|sys|etc|s?bin|lib(64)?|usr/(s?bin|lib|share|include))(/|$)")
+_FILE_NAME = re.compile(r".+\.[a-z][a-z0-9]{0,3}|.+\.safetensors|python[\d.]*")
 _DIGITS = re.compile(r"\d+")
 
 
 class HiddenPaths:
     """This puts `<project>` or `<home>` for a known folder, and `<path1>` for any other.
 
-    `folders` has the kind of each known one. The first parts of `others` are known to be real.
+    `folders` has the kind of each known one. `others` has the paths in variables' values.
     """
 
-    def __init__(self, folders: Mapping[str, str], others: Iterable[str]) -> None:
+    def __init__(self, folders: Mapping[str, str], others: Sequence[str]) -> None:
         self.known: dict[str, str] = {}
         """This has each known folder's placeholder."""
-        for folder, kind in folders.items():
+        projects = tuple(f"{folder}/" for folder, kind in folders.items() if kind == "project")
+        kinds = dict(folders)
+        for path in map(os.path.normpath, others):
+            if path.count("/") > 1 and not (_SYSTEM.match(path) or path.startswith(projects)):
+                kinds.setdefault(path, "folder")
+        for folder, kind in kinds.items():
             number = sum(name.startswith(f"<{kind}") for name in self.known.values())
             if folder.strip("/"):
                 self.known[folder.rstrip("/")] = f"<{kind}{number + 1 if number else ''}>"
@@ -68,13 +74,13 @@ class HiddenPaths:
         return text
 
     def _hidden(self, path: str) -> str:
-        """Keep a path's last part, and those numbers in its folder that differ from path to path.
+        """Keep a file's own name, and those numbers in its folder that differ from path to path.
 
         A report sees by such numbers that models/seed1/a.pt follows from the seed. They are known
         only once every path has been through here, so all is rewritten twice.
         """
         folder, _, name = path.rpartition("/")
-        if not folder or re.fullmatch(r"/(homes?|users)", folder, re.IGNORECASE):
+        if not (folder and _FILE_NAME.fullmatch(name)):  # a folder may be named after anybody
             folder, name = path, ""
         shape = _DIGITS.sub("\0", folder)
         numbers = tuple(_DIGITS.findall(folder))

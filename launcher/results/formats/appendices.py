@@ -14,7 +14,7 @@ from ..appendix.document import Block, Section
 from . import latex_text, markdown
 
 _NARROWEST_LINE = 215  # points, which is less than the column of any two-column paper
-_NARROWEST_CELL = 48
+_SURE_WIDTH = 44  # a column gets this much if it needs it, which holds any one character
 _WIDEST_CELL = 200
 _GAP = 6
 _MOST_COLUMNS = 4
@@ -86,9 +86,10 @@ def _tables(block: Block) -> Iterator[str]:
 def _widths(rows: Sequence[Sequence[str]]) -> list[float]:
     """Return each column's width on the narrowest line. Longer texts get more of the room."""
     wishes = [min(_WIDEST_CELL, max(map(_points, column))) for column in zip(*rows, strict=True)]
-    extras = [max(1, wish - _NARROWEST_CELL) for wish in wishes]
-    room = _NARROWEST_LINE + _GAP - len(wishes) * (_NARROWEST_CELL + _GAP)
-    return [_NARROWEST_CELL + room * extra / sum(extras) for extra in extras]
+    least = [min(wish, _SURE_WIDTH) for wish in wishes]
+    extras = [max(1, wish - _SURE_WIDTH) for wish in wishes]
+    room = _NARROWEST_LINE - sum(least) - _GAP * (len(wishes) - 1)
+    return [width + room * extra / sum(extras) for width, extra in zip(least, extras, strict=True)]
 
 
 def _rows(cells: Sequence[str], widths: Sequence[float], form: str) -> Iterator[str]:

@@ -49,6 +49,15 @@ def test_a_text_loses_its_secrets_and_nothing_else(text, masked):
     assert Secrets().text(text) == (masked or text)
 
 
+def test_values_within_lists_and_dicts_are_masked_and_numbers_stay():
+    params = {"log": {"credentials": {"pass": "a"}}, "token": ["b", "a"], "use_token": 1}
+    assert Secrets().rewritten(params) == {
+        "log": {"credentials": {"pass": "<secret1>"}},
+        "token": ["<secret2>", "<secret1>"],
+        "use_token": 1,
+    }
+
+
 def test_python_keeps_the_code_that_only_handles_a_secret():
     kept = 'token = os.environ["HF_TOKEN"]\nnames = ["password", "username"]\nlogin(token=token)\n'
     assert Secrets().python(kept) == kept

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from support.lab import require_programs
 from support.paper import log_rows
+from support.tuning import tuned
 
 import gen_sweep.launcher as gs
 from gen_sweep.launcher.backends.registry import open_study
@@ -133,6 +134,24 @@ def test_all_work_is_itemised_and_a_stage_that_two_sweeps_need_counts_once(here)
     assert tables(gs.appendix(study))["one", "All compute"]["Lost (1 attempt)"] == ["unknown"] * 3
 
 
+def test_pruned_work_counts_also_once_its_output_is_cleaned_away(here):
+    tuned(here, budget=2, exclusive={"x": [0.3, 0.8, 0.9], "seed": [1]}, env={"SECONDS_EACH": "0"})
+    gs.run("exp.py", tmux=False)
+    pruned = [job for job in gs.status("exp.py") if job.state == "pruned"]
+    before = tables(gs.appendix("exp.py"))["study", "All compute"]
+    assert pruned and any(kind.startswith("Pruned") for kind in before)
+    gs.clean("exp.py", remove=True)
+    assert not os.path.exists(pruned[0].dir)
+    assert tables(gs.appendix("exp.py"))["study", "All compute"] == before
+
+
+def test_jobs_that_a_pack_hands_back_cost_nothing_there(here):
+    ran(exclusive={"seed": [1, 2, 3]}, pack=3)  # `true` never opens its pack
+    assert len(list(Path("runs/one/attempts").glob("*.claim"))) == 5
+    work = tables(gs.appendix("runs/one"))["one", "All compute"]
+    assert list(work) == ["Finished runs (3 attempts)", "Total"]
+
+
 def test_a_schedulers_gpus_are_not_shared_though_each_is_number_0(here):
     ran(exclusive={"seed": [1, 2]})
     for number, job_id in enumerate(ids().values()):
@@ -163,7 +182,7 @@ def test_earlier_attempts_on_a_hosts_own_disk_count(here):
 
 def test_a_winner_its_search_and_its_variants_are_given_and_a_copy_costs_nothing(here):
     def study(budget):
-        tuned = gs.Sweep(
+        search = gs.Sweep(
             "tuned",
             SCORE,
             exclusive={"x": [9, 2, 1, 0], "seed": [1]},
@@ -174,7 +193,7 @@ def test_a_winner_its_search_and_its_variants_are_given_and_a_copy_costs_nothing
         return gs.Sweep(
             "final",
             "true",
-            needs=[tuned],
+            needs=[search],
             base={"x": "{needs.tuned.x}", "api_key": "hush", "data": os.path.abspath("sets")},
             exclusive={"task": ["hop", "run"], "seed": [7]},
             good_config={"hop": {"gamma": 0.9}},
@@ -243,7 +262,7 @@ def test_hardware_versions_and_processor_time_are_recorded_and_never_invented(he
 
 def test_the_command_and_a_studys_output_write_the_same_and_refuse_other_forms(here, capfd):
     Path("sac.csv").write_text("method,task,mean\nSAC,hop,3\n")
-    Path("study.yaml").write_text("{sources: [sac.csv], outputs: {a.tex: appendix}}")
+    Path("study.yaml").write_text("{study: [sac.csv], outputs: {a.tex: appendix}}")
     gs.report("study.yaml")
     assert main(["appendix", "study.yaml", "--format", "latex"]) == 0
     assert capfd.readouterr().out == Path("a.tex").read_text()

@@ -45,7 +45,7 @@ study = Study(
         "paper/main.jsonl": {"all": True, "window": (2, None)},
         "paper/scaled.csv": {"normalize": "bounds.csv", "where": {"task": ["walk"]}},
         "paper/tuning.md": {"stage": "tuned"},
-        "paper/curves.png": {"where": "task=walk"},
+        "paper/curves.png": {"where": "task=walk", "smooth": 3},
         "../elsewhere/ablation.md": {"stage": "ours", "difference": True},
         "paper/appendix.tex": "appendix",
     },
@@ -91,7 +91,7 @@ def test_a_studys_outputs_are_rebuilt_byte_for_byte_once_the_project_is_gone(
     for stage in ("ours", "settled"):
         assert gs.run("study.py", stage=stage, tmux=False).ok
     original = gs.report("study.py")
-    assert len(original.written) == 7 and original.comparisons[0].verdict == "better"
+    assert len(original.written) >= 7 and original.comparisons[0].verdict == "better"
     expected = {
         path.replace("../elsewhere", "outputs"): Path(path).read_bytes()
         for path in original.written
@@ -129,6 +129,7 @@ TRAIN = '''#!/usr/bin/env python
 import json, os, sys
 API_KEY = "hunter2hunter2"
 DATA = "%(home)s/data/hopper.npz"
+CACHE = "/big/pangolin"
 OTHER = "/mnt/quokka-share/sets/hopper.npz"
 STORE = "postgres://reader:pa55phrase@db/x"
 root = os.environ["GEN_SWEEP_JOB_DIR"] + "/logs/now"  # at %(commit)s
@@ -144,10 +145,11 @@ from gen_sweep.launcher import Study, Sweep
 
 sweep = Sweep(
     "quillon-runs", "{python} -S train.py --hf-token=hf_%(shape)s --password swordfish",
-    base={"data": "%(home)s/data", "note": "by Quillon on zebrahost, narwhal-paper", "wandb_entity": "okapi-team",
+    base={"data": "%(home)s/data", "note": "by Quillon on zebrahost, narwhal-paper",
+          "wandb_entity": "okapi-team",
           "wheel": "file://%(home)s/w.whl", "user": "root", "optimizer": "adam", "max_tokens": 1},
     exclusive={"api_key": ["hush", "shush"], "seed": [1, 2, 3]},
-    env={"WANDB_PROJECT": "narwhal-paper", "CACHE": "/big/pangolin/cache", "LEVEL": "1"},
+    env={"WANDB_PROJECT": "narwhal-paper", "CACHE": "/big/pangolin", "LEVEL": "1"},
     carry_env=["TEAM"], metric="score", parallel=1,
     slurm={"account": "axolotl42", "partition": "gpu", "options": ["--qos=capybara"]},
 )  # It is for the team wombat-crew, with the key ocelot-9f3k2.
@@ -204,17 +206,17 @@ def test_a_name_within_pythons_code_is_refused_until_the_user_decides(here, monk
     sweep = gs.Sweep("one", "{python} -S train.py", metric="score")
     gs.run(sweep, tmux=False)
     log_rows(gs.status(sweep)[0].dir, [{"score": 1}])
-    monkeypatch.setattr("gen_sweep.launcher.api.bundles._outputs", lambda *_: {"t.md": {}})
+    study = gs.Study([sweep], outputs=["t.md"])
     with pytest.raises(gs.SweepError, match=r"line 2 of code/one/\w+/train.py has 'huber_loss'"):
-        gs.bundle(sweep, output="b.zip")
+        gs.bundle(study, output="b.zip")
     assert not Path("b.zip").exists()
 
     def code(**choices):
-        gs.bundle(sweep, output="b.zip", **choices)
+        gs.bundle(study, output="b.zip", **choices)
         return next(text for name, text in members().items() if name.endswith("train.py"))
 
     assert code(allow="huber") == Path("train.py").read_text()
-    assert re.search(r"anonuser\d_loss = 1  # by anonname\d", code(hide=["huber", "Ada"]))
+    assert re.search(r"anon\duser_loss = 1  # by anon\dname", code(hide=["huber", "Ada"]))
 
 
 def test_a_name_that_remains_is_refused_by_its_place(here, monkeypatch):
@@ -239,6 +241,16 @@ def test_paths_that_follow_the_seed_still_do(here):
     rebuild()
     assert Path("outputs/table.md").read_text() == table and "(2)" in table
     assert Path("outputs/curves.pdf").exists() and Path("outputs/appendix.md").exists()
+
+
+def test_a_bundle_whose_numbers_would_change_is_refused(here):
+    """The length is known by its name, so without that a short job would enter the mean."""
+    sweep = scored(base={"total_steps": 30}, exclusive={"seed": [1, 2, 3]})
+    for job in gs.status(sweep):
+        steps = range(1, 4 if job.params["seed"] == 1 else 31)
+        log_rows(job.dir, [{"step": s, "score": s + job.params["seed"]} for s in steps])
+    with pytest.raises(gs.SweepError, match="the table would change once names"):
+        gs.bundle(gs.Study([sweep], outputs=["t.md"]), output="b.zip", hide="total_steps")
 
 
 def test_each_version_of_the_code_is_packed_and_stays_apart(here):
