@@ -4,16 +4,28 @@ import re
 import sys
 
 import pytest
-from support.lab import REPOSITORY
+from support.lab import REPOSITORY, require_programs
 
 import gen_sweep.launcher as gs
 
 SHORTER = {
-    "40_000": "8_000",
+    "40_000": "4_000",
     "[3, 4, 5]": "[3]",
-    '"budget": 16': '"budget": 3',
+    '["CartPole-v1", "Acrobot-v1"]': '["CartPole-v1"]',
+    '"budget": 10': '"budget": 2',
     'firm": 3': 'firm": 1',
 }
+# CleanRL is not a package. This takes its flags, and writes its tag where it does.
+LIKE_CLEANRL = """import argparse
+from tensorboard.summary import Writer
+parser = argparse.ArgumentParser()
+for flag in ("--total-timesteps", "--seed", "--env-id"):
+    parser.add_argument(flag)
+writer = Writer("runs/CartPole-v1__ppo")
+for step in range(100, int(parser.parse_args().total_timesteps), 100):
+    writer.add_scalar("charts/episodic_return", 77, step)
+writer.close()
+"""
 
 
 def blocks(page):
@@ -23,18 +35,21 @@ def blocks(page):
 def test_the_tutorial_runs_with_fewer_steps_and_seeds(lab):
     # A job that runs alone would get every core, and its threads would spin beside other tests.
     lab.env["OMP_NUM_THREADS"] = "1"
+    require_programs("pdflatex", "pdftotext")
+    (lab.directory / "cleanrl/cleanrl").mkdir(parents=True)
+    (lab.directory / "cleanrl/cleanrl/ppo.py").write_text(LIKE_CLEANRL)
     for language, block in blocks("tutorial.md"):
-        if language == "python":
+        if language in ("python", "csv", "latex"):
             for old, new in SHORTER.items():
                 block = block.replace(old, new)
             (lab.directory / block.split()[1]).write_text(block)
         elif language == "sh":
             lab.call("sh", "-ec", block)
-    tuned = {}
-    exec((lab.directory / "tuned.py").read_text(), tuned)
-    assert list(tuned["good_config"]["CartPole-v1"]) == ["learning_rate", "gamma"]
-    assert (lab.directory / "table.tex").read_text().count("(1)") == 2
-    assert "curves.pdf" in lab.files() and "logs" not in lab.files()
+    assert "Overfull" not in (lab.directory / "paper.log").read_text("latin-1")
+    page = lab.call("pdftotext", "-layout", "paper.pdf", "-").stdout
+    assert re.search(r"CartPole +\d+ .*\d+ .* 77 .*489", page)
+    assert "learning" in page and "CPU" in page
+    assert "supplement.zip" in lab.files() and "logs" not in lab.files()
 
 
 def test_so_does_the_librarys_page(lab):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..backends.protocol import Options
 from ..backends.registry import open_study
-from ..code.sentences import codes_that_matter, outdated_lines
+from ..code.sentences import codes_that_matter, outdated_line, outdated_lines
 from ..code.study import StudyCode
 from ..errors import SweepError
 from ..launch.drafts import Draft
@@ -129,7 +129,9 @@ def _refuse_to_mix_a_search(
             if status.plan.unit(status.job) in searches
             if status.job.id not in ids and not status.is_running
         ]
-        line = outdated_line(codes_that_matter(rest, code.jobs(folder)), selection.typed)
+        line = outdated_line(
+            codes_that_matter(rest, code.jobs(folder)), selection.typed_for(folder)
+        )
         if line:
             raise SweepError(
                 f"a search never mixes versions of the code, and of its other jobs {line}"
