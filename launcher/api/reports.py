@@ -16,6 +16,7 @@ from ..results.winners import find_common_verdicts, find_verdicts
 from ..runtime import log
 from ..state.selection import Names
 from .arguments import public
+from .figures import check_figures, check_study_captions
 from .gathering import Results
 from .outcomes import FIRST_LINE, WRITERS, Curves, Report, Winners
 from .outputs import check_outputs, write_outputs
@@ -81,6 +82,9 @@ def report(
 
     A source may also be a CSV file of results, a pattern of folders, or a study, whose `outputs`
     are then written too. docs/paper.md describes those.
+
+    `plot` chooses the kind of figure that an `output` shows, and `x`, `y`, `smooth`, `band`,
+    `seeds` and `width` shape it. Its caption is written beside it. See docs/figures.md.
     """
     question = Question(
         metric=metric,
@@ -121,9 +125,11 @@ def report(
         ending_of(path, formats.ENDINGS)
     if profile:
         ending_of(profile, formats.PROFILE_ENDINGS, "--profile")
+    check_figures(question.drawing, paths, profile and os.fspath(profile))
     results, studies = _open(sources, stage)
     for study in studies:
         check_outputs(study, report)
+        check_study_captions(study)
     tables = make_tables(results, question)
 
     contents: dict[str, bytes] = {}

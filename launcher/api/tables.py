@@ -86,7 +86,7 @@ def make_tables(
                 raise SweepError(
                     f"there is no metric {metric.name!r}. {suggest(metric.name, titles)}"
                 )
-            cells = score_groups(holders, scoring, results.readings, whole_curves)
+            cells = score_groups(holders, scoring, results.readings, whole_curves, question.drawing)
             cells = _without_other_measures(cells, metric, question)
             if not whole_curves:
                 cells = checked_cells(cells, scoring, stops=not question.explain)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..store.job_folders import without_kept
 from .curves import Curve
-from .restarts import make_curve
+from .restarts import Stretch, kept_stretches, make_curve
 from .series import Series
 
 _MOST_LAG = 100  # a logger's latest figure may be this many values behind its curve
@@ -33,8 +33,14 @@ class Chain(NamedTuple):
 
     series: list[Series]
     curve: Curve
-    superseded: int
-    """How many values were dropped because the job began again from an earlier step."""
+    kept: list[Stretch]
+    """The parts of the series that are in the curve."""
+
+    @property
+    def superseded(self) -> int:
+        """How many values were dropped because the job began again from an earlier step."""
+        written = sum(len(series.values) for series in self.series)
+        return written - sum(stretch.end - stretch.start for stretch in self.kept)
 
     @property
     def last_series(self) -> Series:
@@ -109,7 +115,8 @@ def make_chains(
     chains = []
     for same_logger in by_logger.values():
         for linked in _link(same_logger, ages):
-            chain = Chain(linked, *make_curve(linked, was_restarted))
+            kept = kept_stretches(linked, was_restarted)
+            chain = Chain(linked, make_curve(kept), kept)
             if chain.curve.steps or chain.curve.diverged:
                 chains.append(chain)
     return chains

@@ -65,10 +65,33 @@ class Curve(NamedTuple):
         """Return the curve with at most `most` evenly spaced points, its two ends among them."""
         if len(self.steps) <= most:
             return self
-        select = operator.itemgetter(*_even_indices(len(self.steps), most))
+        select = operator.itemgetter(*even_indices(len(self.steps), most))
         return self._replace(
             steps=array("d", select(self.steps)), values=array("d", select(self.values))
         )
+
+    def smoothed(self, window: int, most: int) -> "Curve":
+        """Return the centred moving mean of the whole curve, at the points that `thinned` keeps.
+
+        Near an end the window narrows on both sides, since a lopsided one would lag behind a
+        rising curve. An even window is centred by giving half a weight to each outermost value.
+        """
+        values = list(self.values)
+        means = array("d")
+        for index in even_indices(len(values), most):
+            reach = min(window // 2, index, len(values) - 1 - index)
+            part = values[index - reach : index + reach + 1]
+            if len(part) > window:
+                part[0] = (part[0] + part.pop()) / 2
+            means.append(sum(part) / len(part))
+        return self.thinned(most)._replace(values=means)
+
+    def against(self, times: Sequence[float]) -> "Curve":
+        """Return the curve with times in place of its steps. Values at one time are averaged."""
+        at_time: dict[float, list[float]] = {}
+        for time, value in zip(times, self.values, strict=True):
+            at_time.setdefault(time, []).append(value)
+        return Curve(array("d", at_time), array("d", map(mean_of, at_time.values())))
 
 
 class BandPoint(NamedTuple):
@@ -82,22 +105,31 @@ class BandPoint(NamedTuple):
 
 
 def band(curves: Sequence[Curve], most: int) -> list[BandPoint]:
-    """Return the mean and standard deviation of the curves at up to `most` steps.
-
-    The curves are interpolated to common steps, and none is extended past its own ends.
-    """
-    steps = sorted({step for curve in curves for step in curve.steps})
+    """Return the mean and standard deviation of the curves at up to `most` steps."""
     points = []
-    for index in _even_indices(len(steps), most):
-        step = steps[index]
-        values = [curve.at(step) for curve in curves if curve.steps[0] <= step <= curve.steps[-1]]
+    for step, values in aligned(curves, most).items():
         mean, std = mean_and_std(values)
         points.append(BandPoint(step, mean, std or 0.0, len(values)))
     return points
 
 
+def aligned(curves: Sequence[Curve], most: int) -> dict[float, Sequence[float]]:
+    """Return the curves' values at each of up to `most` common steps.
+
+    The curves are interpolated, and none is extended past its own ends.
+    """
+    steps = sorted({step for curve in curves for step in curve.steps})
+    if all(len(curve.steps) == len(steps) for curve in curves):  # the usual case, and much faster
+        rows = list(zip(*(curve.values for curve in curves), strict=True))
+        return {steps[index]: rows[index] for index in even_indices(len(steps), most)}
+    return {
+        step: [curve.at(step) for curve in curves if curve.steps[0] <= step <= curve.steps[-1]]
+        for step in (steps[index] for index in even_indices(len(steps), most))
+    }
+
+
 @functools.lru_cache(8)
-def _even_indices(length: int, most: int) -> Sequence[int]:
+def even_indices(length: int, most: int) -> Sequence[int]:
     """Return up to `most` evenly spaced indices, the first and the last among them."""
     if length <= most:
         return range(length)

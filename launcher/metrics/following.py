@@ -66,7 +66,8 @@ def follow(path: str, query: Query, make: Callable[[], P], purpose: Hashable) ->
     `purpose` tells apart the parsers that one query may have for one file.
     """
     starts = query.attempt_offsets.get(path, ())
-    key = path, purpose, query.key, query.step_key, query.restarts, query.only_newest, starts
+    asked = query.key, query.step_key, query.restarts, query.only_newest, query.is_timed
+    key = path, purpose, asked, starts
     place = _remembered.pop(key, None)
     with open(path, "rb", buffering=0) as file:
         status = os.fstat(file.fileno())

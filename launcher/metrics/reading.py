@@ -2,10 +2,12 @@
 
 import bisect
 import contextlib
+import glob
 import itertools
 import math
 import os
 import threading
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,14 +19,17 @@ from ..store.job_folders import without_kept
 from ..text import count, near_path, number_text
 from . import logs
 from .chains import Chain, FileAge, make_chains
+from .clocks import clock_candidates
 from .columns import Column
 from .curves import Curve
 from .discovery import MOST_BYTES, MetricFile, find_files
 from .kept import read_history
 from .series import Query, Series, name_in_store
+from .wall_time import has_pause, running_times, times_at
 
 _MAX_NAMES_LISTED = 60
 _MAX_PARTS_LISTED = 8
+_OWN_EVENTS = ".gen-sweep"  # a bundled trainer that resumes writes these anew, with new times
 _ONE_READER = threading.RLock()  # what is remembered of a file is shared by all threads
 
 
@@ -61,6 +66,10 @@ class Reading:
     """Whether the user has said what the steps count, by their key or their scale."""
     spreads: Mapping[float, tuple[float | None, int | None]] = field(default_factory=dict)
     """If the values are published means, this has each step's std and number of seeds."""
+    times: Sequence[float] | None = None
+    """If the metric `is_timed`, this has the seconds that the job had run at each value."""
+    time_key: str | None = None
+    """The name under which those times were logged."""
 
 
 def read_metric(output: Output, metric: Metric) -> Reading | None:
@@ -70,10 +79,33 @@ def read_metric(output: Output, metric: Metric) -> Reading | None:
     steps, the curve has a `step_conflict`.
     """
     reading = _read_own(output, metric, only_newest=False)
+    if reading and metric.is_timed and reading.curve.steps:
+        reading = _with_checked_times(reading, output, metric)
     if reading:
         reading = with_declared_steps(reading, metric)
     if reading and output.started_from and reading.step_key:
         return _joined(read_metric(output.started_from, metric), reading)
+    return reading
+
+
+def _with_checked_times(reading: Reading, output: Output, metric: Metric) -> Reading:
+    if reading.times is None and reading.step_key and not metric.regex:
+        with contextlib.suppress(SweepError):  # then the job has no times, and a figure says so
+            reading = _with_times_of_other_rows(reading, output, metric)
+    if reading.times and has_pause(reading.curve.steps, reading.times):
+        doubt = "a long pause in their wall time, which no known restart explains"
+        return replace(reading, doubts=[*reading.doubts, doubt])
+    return reading
+
+
+def _with_times_of_other_rows(reading: Reading, output: Output, metric: Metric) -> Reading:
+    """Take the times from the file's other rows. Stable-Baselines3's evaluations have none."""
+    file = glob.escape(os.path.basename(reading.files[-1]))
+    for key in clock_candidates(sorted(metric_names(output.dir, file)), reading.key):
+        clock = _read_own(output, replace(metric, name=key, file=file), only_newest=False)
+        if clock and clock.times and clock.step_key == reading.step_key:
+            times = times_at(reading.curve.steps, Curve(clock.curve.steps, clock.times))
+            return replace(reading, times=times, time_key=clock.time_key)
     return reading
 
 
@@ -106,7 +138,13 @@ def _joined(start: Reading | None, reading: Reading) -> Reading:
     end = bisect.bisect_left(start.curve.steps, curve.steps[0])
     steps = Column(itertools.chain(start.curve.steps[:end], curve.steps))
     values = Column(itertools.chain(start.curve.values[:end], curve.values))
-    return replace(reading, curve=curve._replace(steps=steps[:], values=values[:]))
+    times = reading.times
+    if end and times and start.times:
+        offset = start.times[end - 1]
+        times = array("d", [*start.times[:end], *(offset + time for time in times)])
+    elif end:
+        times = None
+    return replace(reading, curve=curve._replace(steps=steps[:], values=values[:]), times=times)
 
 
 def _read_own(output: Output, metric: Metric, only_newest: bool) -> Reading | None:
@@ -116,6 +154,7 @@ def _read_own(output: Output, metric: Metric, only_newest: bool) -> Reading | No
         is_whole=output.is_done,
         restarts=output.attempts - 1,
         only_newest=only_newest,
+        is_timed=metric.is_timed,
     )
     with _ONE_READER:
         if metric.regex is None:
@@ -368,6 +407,7 @@ def _choose(
     used = [series for series in best.series if series.has_values]
     paths = [path for series in used for path in (series.path, *series.others)]
     unreadable = sum(series.unreadable for series in used)
+    times, time_key = _times_of([best, *rest], output)
     return Reading(
         curve=curve,
         files=[_relative(path, output) for path in paths],
@@ -377,7 +417,23 @@ def _choose(
         ends_unreadable=last.ends_unreadable,
         dropped=_dropped_values(best, unreadable) + _dropped_files(all_series, chains, output),
         doubts=_doubts(best, unreadable, output),
+        times=times,
+        time_key=time_key,
     )
+
+
+def _times_of(chains: Sequence[Chain], output: Output) -> tuple[Sequence[float] | None, str | None]:
+    """Return the times of the first chain's values, and their key, from any that has them all."""
+    is_known_to_be_unresumed = output.attempts == 1 and output.began > 0
+    for chain in chains:
+        if chain.last_series.path.endswith(_OWN_EVENTS) and not is_known_to_be_unresumed:
+            continue
+        clock = chain.last_series.clock
+        if clock and len(chain.curve.steps) == len(chains[0].curve.steps):
+            times = running_times(chain.kept, chain.curve.steps)
+            if times:
+                return times, clock.key
+    return None, None
 
 
 def _dropped_values(chain: Chain, unreadable: int) -> list[str]:

@@ -8,31 +8,33 @@ import weakref
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .clocks import Clock
 from .columns import Column, as_column
 from .curves import Curve, mean_of
 from .series import Series
 
 
-class _Stretch(NamedTuple):
+class Stretch(NamedTuple):
     """These are neighbouring values of one series, whose steps never go back."""
 
     steps: Sequence[float]
     values: Column
     start: int
     end: int
+    clock: Clock | None
 
     def index_of(self, step: float) -> int:
         """Return the index of the first value at this step or a later one."""
         return bisect.bisect_left(self.steps, step, self.start, self.end)
 
 
-def make_curve(all_series: Sequence[Series], was_restarted: bool) -> tuple[Curve, int]:
-    """Return the curve of series that follow one another, and how many values were superseded.
+def kept_stretches(all_series: Sequence[Series], was_restarted: bool) -> list[Stretch]:
+    """Return what still stands of series that follow one another, in the order of its steps.
 
     Where the steps go back or a series begins, the job began again, and all that it had written
-    from that step on is superseded. The value at a step is the mean of those that remain there.
+    from that step on is superseded.
     """
-    kept: list[_Stretch] = []
+    kept: list[Stretch] = []
     for series in all_series:
         for restart_step, stretch in _stretches(series):
             if restart_step is not None:
@@ -45,11 +47,10 @@ def make_curve(all_series: Sequence[Series], was_restarted: bool) -> tuple[Curve
                 if kept and stretch.steps[stretch.start] < _last_step(kept):
                     _cut(kept, stretch.steps[stretch.start])
                 kept.append(stretch)
-    written = sum(len(series.values) for series in all_series)
-    return _averaged(kept), written - sum(stretch.end - stretch.start for stretch in kept)
+    return kept
 
 
-def _stretches(series: Series) -> Iterator[tuple[float | None, _Stretch]]:
+def _stretches(series: Series) -> Iterator[tuple[float | None, Stretch]]:
     """Yield a series' stretches, each with the step at which the job is known to begin again."""
     steps = series.steps
     restart_steps: dict[int, float | None] = {}
@@ -64,16 +65,16 @@ def _stretches(series: Series) -> Iterator[tuple[float | None, _Stretch]]:
         restart_steps[index] = step
     values = as_column(series.values)
     for start, end in itertools.pairwise([*sorted(restart_steps), len(steps)]):
-        yield restart_steps[start], _Stretch(steps, values, start, end)
+        yield restart_steps[start], Stretch(steps, values, start, end, series.clock)
 
 
-def _last_step(kept: Sequence[_Stretch]) -> float:
+def _last_step(kept: Sequence[Stretch]) -> float:
     return kept[-1].steps[kept[-1].end - 1]
 
 
-def _cut(kept: list[_Stretch], step: float) -> list[_Stretch]:
+def _cut(kept: list[Stretch], step: float) -> list[Stretch]:
     """Remove and return all that is kept from this step on."""
-    removed: list[_Stretch] = []
+    removed: list[Stretch] = []
     while kept and _last_step(kept) >= step:
         stretch = kept.pop()
         index = stretch.index_of(step)
@@ -83,7 +84,7 @@ def _cut(kept: list[_Stretch], step: float) -> list[_Stretch]:
     return removed
 
 
-def _is_closing_figure(kept: Sequence[_Stretch], stretch: _Stretch) -> bool:
+def _is_closing_figure(kept: Sequence[Stretch], stretch: Stretch) -> bool:
     """Say whether a curve is followed by a lone value at step 0, or at -1.
 
     That is how MLflow and TensorBoard store a value that was logged with no step.
@@ -92,13 +93,16 @@ def _is_closing_figure(kept: Sequence[_Stretch], stretch: _Stretch) -> bool:
     return bool(kept) and is_lone_and_last and stretch.steps[stretch.start] <= 0
 
 
-def _after_the_last_step(kept: Sequence[_Stretch], stretch: _Stretch) -> _Stretch:
+def _after_the_last_step(kept: Sequence[Stretch], stretch: Stretch) -> Stretch:
     """Return a lone value at the next step, where a table's row with no step would be."""
     value = stretch.values[stretch.start]
-    return _Stretch(Column([_last_step(kept) + 1]), Column([value]), 0, 1)
+    clock = stretch.clock
+    if clock:
+        clock = clock._replace(seconds=[clock.seconds[stretch.start]])
+    return Stretch(Column([_last_step(kept) + 1]), Column([value]), 0, 1, clock)
 
 
-def _insert_if_late(kept: list[_Stretch], stretch: _Stretch) -> _Stretch:
+def _insert_if_late(kept: list[Stretch], stretch: Stretch) -> Stretch:
     """Put a stretch's first step among the earlier ones if it only came late, and return the rest.
 
     Within one attempt, a lone step between earlier ones is an evaluation that took a while.
@@ -180,10 +184,11 @@ _averages_by_last_column: "weakref.WeakKeyDictionary[Column, _Averages]" = (
 )
 
 
-def _averaged(kept: Sequence[_Stretch]) -> Curve:
+def make_curve(kept: Sequence[Stretch]) -> Curve:
+    """Return the curve of these stretches. The value at a step is the mean of all that have it."""
     if not kept:
         return Curve([], [])
-    steps, values, start, end = kept[-1]
+    steps, values, start, end, _ = kept[-1]
     is_whole_series = len(kept) == 1 and end - start == len(values)
     if is_whole_series and values.is_finite():
         if not isinstance(steps, Column):
@@ -210,7 +215,7 @@ def _averaged(kept: Sequence[_Stretch]) -> Curve:
     return averages.curve()._replace(diverged=True, diverged_at=steps[end - 1])
 
 
-def _note_of(stretch: _Stretch) -> _Taken:
+def _note_of(stretch: Stretch) -> _Taken:
     steps = None
     if isinstance(stretch.steps, Column):
         steps = weakref.ref(stretch.steps)

@@ -1,10 +1,12 @@
 """Finding a metric and its step in rows, the shape of JSON Lines, CSV and a trainer's history."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from .batches import Batch, DictRows, Row, flattened
+from .clocks import as_time, choose_clock, clock_candidates
 from .columns import Column
 from .parts import Labels, may_name_a_split, split_labels
 from .series import Query, Series, Start, as_number, as_numbers, is_no_value
@@ -27,6 +29,7 @@ class RowCollector:
         self.ends_unreadable = False
         self._has_rows = False
         self._steps: dict[str, StepColumn] = {}
+        self._times: dict[str, Column] = {}
         self._labels: dict[str, Labels | None] = {}
         """A column that has turned out to be no label has None."""
         self._unlabelled: Batch | None = None
@@ -70,6 +73,8 @@ class RowCollector:
             self.ends_unreadable = False
         keys = batch.row(0) | batch.row(-1)
         self._add_steps(batch, keys)
+        if self._query.is_timed:
+            self._add_times(batch, keys)
         self._label_first_batch()
         if self._query.is_whole and not self.values and not may_name_a_split(keys):
             self._unlabelled = batch
@@ -116,6 +121,13 @@ class RowCollector:
         for key, column in self._steps.items():
             column.add(batch.cells(key))
 
+    def _add_times(self, batch: Batch, keys: Iterable[str]) -> None:
+        for key in clock_candidates(keys, self._query.key):
+            if key not in self._times:
+                self._times[key] = Column([math.nan] * len(self.values))
+        for key, column in self._times.items():
+            column.extend(map(as_time, batch.cells(key)))
+
     def _add_labels(self, batch: Batch, keys: Iterable[str], rows_before: int) -> None:
         for key in keys:
             is_used = key in self._steps or key in (self._query.key, "value", "")
@@ -145,19 +157,21 @@ class RowCollector:
         if not self.values:
             return self._without_values(path)
         columns = self._step_columns()
-        whole = self._make_series(path, self.values, columns)
+        whole = self._make_series(path, self.values, columns, self._times)
         whole.starts = self._starts_of(whole.step_key)
         labels = self._parting_labels(whole, columns)
         if labels is None:
             return [with_attempts(whole, self._attempt_indices, self._query)]
 
         split_columns = {key: labels.split(column) for key, column in columns.items()}
+        split_times = {key: labels.split(column) for key, column in self._times.items()}
         parts = []
         for (name, code), values in zip(
             labels.names.items(), labels.split(self.values), strict=True
         ):
             own_columns = {key: split[code] for key, split in split_columns.items()}
-            series = self._make_series(path, values, own_columns)
+            own_times = {key: split[code] for key, split in split_times.items()}
+            series = self._make_series(path, values, own_columns, own_times)
             series.part = f"{labels.key}={name}"
             if labels.names_splits:
                 series.part = name
@@ -167,7 +181,9 @@ class RowCollector:
             parts.append(with_attempts(series, indices, self._query))
         return parts
 
-    def _make_series(self, path: str, values: Column, columns: Mapping[str, Column]) -> Series:
+    def _make_series(
+        self, path: str, values: Column, columns: Mapping[str, Column], times: Mapping[str, Column]
+    ) -> Series:
         step_key = self._query.step_key
         has_named_step = step_key in columns
         if not has_named_step:
@@ -176,6 +192,8 @@ class RowCollector:
         if step_key:
             steps = columns[step_key]
         series = Series(path, steps, values, step_key)
+        if times and values:
+            series.clock = choose_clock(times, self._query.key, self._query.restarts)
         series.unreadable = self.unreadable
         series.ends_unreadable = self.ends_unreadable
         if self._query.step_key:

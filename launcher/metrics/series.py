@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from .clocks import Clock
+
 _PRINTED = re.compile(r"(?:tensor|array|Array|np\.\w+|tf\.Tensor)\(([^,()\[\]]+)(?:,.*)?\)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _CONTINENTAL = re.compile(r"[-+\u2212]?(\d+|[1-9]\d{0,2}([.\s]\d{3})+)(,\d+)?([eE][-+]?\d+)?")
@@ -32,6 +34,8 @@ class Query:
     """Whether this is the last resort, at which an unnamed curve is read under any name."""
     only_newest: bool = False
     """Whether only the newest value is wanted, so that the middle of a file may be left out."""
+    is_timed: bool = False
+    """Whether each series is to have its clock, if the file has one."""
 
     def with_key(self, key: str) -> "Query":
         return replace(self, key=key)
@@ -74,6 +78,8 @@ class Series:
     """Whether this is a lone figure, such as a logger's latest, which gives way to a curve."""
     has_named_step: bool | None = None
     """Whether the file has the step that the user named. It is None if steps have no name there."""
+    clock: Clock | None = None
+    """The time of each value, if the query asks for it and the file says."""
 
     @property
     def has_values(self) -> bool:

@@ -43,6 +43,8 @@ class Metric:
     """Metrics with one label share a table, whatever names their scripts give them."""
     step_scale: float = 1
     """Each logged step is multiplied by this, such as by the frames that an action lasts."""
+    is_timed: bool = False
+    """Whether the wall time of each value is read too, which changes no score."""
 
     @property
     def title(self) -> str:

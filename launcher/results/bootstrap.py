@@ -7,9 +7,19 @@ import bisect
 import itertools
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from .stats import Estimate, ProfilePoint, Sides, Strata, interquartile_mean, thresholds, win_rate
+from .stats import (
+    Estimate,
+    ProfilePoint,
+    Sides,
+    Strata,
+    interquartile_mean,
+    mean_of_tasks,
+    median_of_tasks,
+    thresholds,
+    win_rate,
+)
 
 RESAMPLES = 2000
 
@@ -26,6 +36,25 @@ def estimate(strata: Strata) -> Estimate:
     rng = random.Random(0)
     low, high = _interval(map(interquartile_mean, _resamples(strata, rng)))
     return Estimate(iqm, low, high)
+
+
+def mean(strata: Strata) -> Estimate:
+    """Return the mean of the tasks' means, and its interval."""
+    return _over_tasks(mean_of_tasks, strata)
+
+
+def median(strata: Strata) -> Estimate:
+    """Return the median of the tasks' means, and its interval."""
+    return _over_tasks(median_of_tasks, strata)
+
+
+def _over_tasks(statistic: Callable[[Strata], float], strata: Strata) -> Estimate:
+    strata = sorted(map(sorted, strata))
+    if all(len(stratum) == 1 for stratum in strata):
+        return Estimate(statistic(strata), None, None)
+    rng = random.Random(0)
+    resamples = zip(*(_resamples([stratum], rng) for stratum in strata), strict=True)
+    return Estimate(statistic(strata), *_interval(map(statistic, resamples)))
 
 
 def improvement(tasks: Sides) -> Estimate:

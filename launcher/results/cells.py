@@ -39,6 +39,18 @@ class Scored:
     """What the checks found about the job."""
     spread: tuple[float | None, int | None] = (None, None)
     """For a published mean, this is its std and its number of seeds, as far as they are known."""
+    reshaped: Curve | None = None
+    """The curve after smoothing or against wall time, if a figure asks for either."""
+
+    @property
+    def drawn(self) -> Curve:
+        """The curve as a figure shows it."""
+        return self.reshaped or self.curve
+
+    @property
+    def is_final_score(self) -> bool:
+        """Whether the job has one value and no step, so that there is no curve to draw."""
+        return self.reading.step_key is None and len(self.curve.steps) == 1
 
     @property
     def curve(self) -> Curve:

@@ -7,8 +7,8 @@ how often each covers the truth.
 import bisect
 import itertools
 import math
+import statistics
 from collections.abc import Sequence
-from statistics import NormalDist
 
 from ..metrics.curves import mean_and_std
 from ..tuning.student import student_quantile
@@ -19,6 +19,8 @@ from .stats import (
     Sides,
     Strata,
     interquartile_mean,
+    mean_of_tasks,
+    median_of_tasks,
     thresholds,
     win_rate,
 )
@@ -70,6 +72,37 @@ def estimate(strata: Strata) -> Estimate:
     return Estimate(iqm, low, high)
 
 
+def mean(strata: Strata) -> Estimate:
+    """Return the mean of the tasks' means, and Student's interval for it."""
+    centre = mean_of_tasks(strata)
+    if all(len(stratum) == 1 for stratum in strata) or not math.isfinite(centre):
+        return Estimate(centre, None, None)
+    reach = _student_reach(strata)
+    return Estimate(centre, centre - reach, centre + reach)
+
+
+def median(strata: Strata) -> Estimate:
+    """Return the median of the tasks' means, and an interval that errs on the wide side.
+
+    The ends are the medians of the tasks' own lower and upper limits. An end can only be wrong
+    if a limit is wrong in that half of the tasks, so those tasks share the chance of an error.
+    """
+    centre = median_of_tasks(strata)
+    if any(len(stratum) == 1 for stratum in strata) or not math.isfinite(centre):
+        return Estimate(centre, None, None)
+    significance = SIGNIFICANCE / (len(strata) // 2 + 1)
+    lows = []
+    highs = []
+    for stratum in strata:
+        task_mean = mean_of_tasks([stratum])
+        reach = 0.0
+        if math.isfinite(task_mean):
+            reach = _student_reach([stratum], significance)
+        lows.append(task_mean - reach)
+        highs.append(task_mean + reach)
+    return Estimate(centre, statistics.median(lows), statistics.median(highs))
+
+
 def _trimmed_mean(strata: Strata, share: float) -> float:
     """Return the mean without this share of the weight at each end. Tasks weigh the same."""
     # Whole weights leave no rounding error, which could let in a sliver of an infinite score.
@@ -89,7 +122,7 @@ def _trimmed_mean(strata: Strata, share: float) -> float:
     return mean
 
 
-def _student_reach(strata: Strata) -> float:
+def _student_reach(strata: Strata, significance: float = SIGNIFICANCE) -> float:
     """Return half the width of Student's interval for the mean of the tasks' means.
 
     The degrees of freedom are Satterthwaite's. A task with one run is taken to be as noisy as the
@@ -108,7 +141,7 @@ def _student_reach(strata: Strata) -> float:
     if total == 0:
         return 0.0
     freedom = 1 / sum((error / total) ** 4 / own_freedom for error, own_freedom in errors)
-    return student_quantile(SIGNIFICANCE, round(freedom, 1)) * total / len(strata)
+    return student_quantile(significance, round(freedom, 1)) * total / len(strata)
 
 
 class _Fraction:
@@ -151,7 +184,7 @@ def _wilson(tasks: Sequence[_Fraction], significance: float) -> tuple[float, flo
     common = math.fsum(smoothed) / len(tasks)
     apart = math.fsum(task.variance(own) for task, own in zip(tasks, smoothed, strict=True))
     alike = math.fsum(task.variance(common) for task in tasks)
-    z = NormalDist().inv_cdf(1 - significance / 2)
+    z = statistics.NormalDist().inv_cdf(1 - significance / 2)
     factor = z**2 * apart / alike / len(tasks) ** 2
 
     def end_towards(outside: float) -> float:

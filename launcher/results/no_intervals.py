@@ -6,12 +6,22 @@ This module is a `Method`, as `intervals` and `bootstrap` are.
 from collections.abc import Sequence
 
 from . import intervals
-from .stats import Estimate, ProfilePoint, Sides, Strata
+from .stats import Estimate, ProfilePoint, Sides, Strata, mean_of_tasks, median_of_tasks
 
 
 def estimate(strata: Strata) -> Estimate:
     """Return the interquartile mean of all runs, with equal weight for each task."""
     return Estimate(intervals.estimate(strata).iqm, None, None)
+
+
+def mean(strata: Strata) -> Estimate:
+    """Return the mean of the tasks' means."""
+    return Estimate(mean_of_tasks(strata), None, None)
+
+
+def median(strata: Strata) -> Estimate:
+    """Return the median of the tasks' means."""
+    return Estimate(median_of_tasks(strata), None, None)
 
 
 def improvement(tasks: Sides) -> Estimate:

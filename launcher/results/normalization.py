@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SweepError, suggest
+from ..metrics.curves import Curve
 from ..metrics.series import as_number
 from ..text import value_text
 from .bounds_files import read_bounds_file
@@ -119,17 +120,22 @@ def _scaled(cell: Cell, low: float, high: float) -> Cell:
     def scale(value: float) -> float:
         return (value - low) / (high - low)
 
+    def scale_curve(curve: Curve) -> Curve:
+        return curve._replace(values=[scale(value) for value in curve.values])
+
     scored = []
     for entry in cell.scored:
-        curve = entry.curve._replace(values=[scale(value) for value in entry.curve.values])
         spreads = {
             step: (std and std / abs(high - low), seeds)
             for step, (std, seeds) in entry.reading.spreads.items()
         }
-        reading = replace(entry.reading, curve=curve, spreads=spreads)
+        reading = replace(entry.reading, curve=scale_curve(entry.curve), spreads=spreads)
         # Rounding errors depend on the task's units, and must not part scores that are equal.
         score = float(f"{scale(entry.score):.12g}")
         std, seeds = entry.spread
         spread = std and std / abs(high - low), seeds
-        scored.append(replace(entry, score=score, reading=reading, spread=spread))
+        reshaped = entry.reshaped and scale_curve(entry.reshaped)
+        scored.append(
+            replace(entry, score=score, reading=reading, spread=spread, reshaped=reshaped)
+        )
     return replace(cell, scored=scored)

@@ -35,7 +35,8 @@ class Readings:
             return job.reader(metric)
         if self._room <= 0 and not self._known:
             return read_metric(job.output, metric)
-        key = job.output, metric.name, metric.file, metric.regex, metric.step_key, metric.step_scale
+        place = metric.name, metric.file, metric.regex, metric.step_key, metric.step_scale
+        key = job.output, *place, metric.is_timed
         if key in self._known:
             return self._known[key]
         reading = read_metric(job.output, metric)

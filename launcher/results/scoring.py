@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..errors import SweepError
+from ..metrics.curves import Curve, even_indices
 from ..metrics.lengths import unit_of
 from ..metrics.reading import Reading, metric_names, no_such_metric
 from ..metrics.scores import Scoring
@@ -13,6 +14,7 @@ from ..state.states import NOT_LAUNCHED
 from ..text import number_text
 from .cells import DIVERGED, WITHOUT_METRIC, Cell, Scored, Unscored
 from .divergence import is_about_nan
+from .drawing import Drawing
 from .groups import SeedGroup
 from .readings import Readings
 from .sweeps import STALE, ReportJob, ReportSweep
@@ -23,7 +25,11 @@ _JOBS_SEARCHED_FOR_NAMES = 20
 
 
 def score_groups(
-    groups: Sequence[SeedGroup], scoring: Scoring, readings: Readings, whole_curves: bool = False
+    groups: Sequence[SeedGroup],
+    scoring: Scoring,
+    readings: Readings,
+    whole_curves: bool = False,
+    drawing: Drawing = Drawing(),  # noqa: B008 (it is frozen)
 ) -> list[Cell]:
     """Read and score every job, and return a cell for each group.
 
@@ -32,7 +38,8 @@ def score_groups(
     """
     sweeps = {id(group.sweep): group.sweep for group in groups}
     scorers = {
-        key: _Scorer(sweep, scoring, readings, whole_curves) for key, sweep in sweeps.items()
+        key: _Scorer(sweep, scoring, readings, whole_curves, drawing)
+        for key, sweep in sweeps.items()
     }
     cells = []
     for group in groups:
@@ -61,13 +68,19 @@ class _Scorer:
     """A scorer scores the jobs of one sweep."""
 
     def __init__(
-        self, sweep: ReportSweep, scoring: Scoring, readings: Readings, whole_curves: bool
+        self,
+        sweep: ReportSweep,
+        scoring: Scoring,
+        readings: Readings,
+        whole_curves: bool,
+        drawing: Drawing,
     ) -> None:
         self._sweep = sweep
         self._scoring = scoring
         self._readings = readings
         self._whole_curves = whole_curves
-        self._spellings = sweep.spellings(scoring.metric)
+        self._drawing = drawing
+        self._spellings = sweep.spellings(replace(scoring.metric, is_timed=drawing.is_timed))
         self._selectors = sweep.spellings(scoring.select_by) if scoring.select_by else []
         self.has_seen_selector = False
 
@@ -88,7 +101,7 @@ class _Scorer:
 
         kept = reading
         if not self._whole_curves:
-            kept = replace(reading, curve=reading.curve.thinned(POINTS_KEPT))
+            kept = _thinned(reading)
         if has_diverged and not (self._whole_curves and reading.curve.values):
             return Unscored(job, DIVERGED, has_diverged=True, reading=kept)
         if reading.ends_unreadable and not self._whole_curves:
@@ -124,7 +137,18 @@ class _Scorer:
             trace=trace_of(reading.curve),
             # The spread of a mean over steps cannot be had from the spread at each step.
             spread=(std if is_one_value else None, seeds),
+            reshaped=self._reshaped(job, reading, kept),
         )
+
+    def _reshaped(self, job: ReportJob, reading: Reading, kept: Reading) -> Curve | None:
+        """Return the curve for a figure, while the whole one is still at hand to be smoothed."""
+        curve = None
+        # A published std is that of the values as they are, and would not fit a smoothed mean.
+        if self._drawing.smooth and not job.is_mean:
+            curve = reading.curve.smoothed(self._drawing.smooth, POINTS_KEPT)
+        if kept.times:
+            curve = (curve or kept.curve).against(kept.times)
+        return curve
 
     def _scoring_for(self, job: ReportJob, reading: Reading) -> Scoring | str:
         """Return how this job is scored, or else why it cannot be."""
@@ -162,6 +186,13 @@ class _Scorer:
         if best is None:
             return f"not at step {number_text(at or 0)}"
         return replace(self._scoring, metric=replace(self._scoring.metric, at=best[1]))
+
+
+def _thinned(reading: Reading) -> Reading:
+    times = reading.times
+    if times:
+        times = [times[index] for index in even_indices(len(times), POINTS_KEPT)]
+    return replace(reading, curve=reading.curve.thinned(POINTS_KEPT), times=times)
 
 
 def _with_steps_of(scored: Metric, selector: Metric) -> Metric:

@@ -5,6 +5,7 @@ A *stratum* is one task's scores, with one score for each run.
 
 import bisect
 import math
+import statistics
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ Sides = Sequence[tuple[Sequence[float], Sequence[float]]]
 
 
 class Estimate(NamedTuple):
-    """An interquartile mean, a probability or a difference, and its 95% interval.
+    """An average of scores, a probability or a difference, and its 95% interval.
 
     There is no interval if every task has only one run.
     """
@@ -57,6 +58,20 @@ def interquartile_mean(values: Iterable[float]) -> float:
     ordered = sorted(values)
     cut = len(ordered) // 4
     return sum(ordered[cut : len(ordered) - cut]) / (len(ordered) - 2 * cut)
+
+
+def mean_of_tasks(strata: Strata) -> float:
+    """Return the mean of the tasks' means."""
+    return sum(_task_means(strata)) / len(strata)
+
+
+def median_of_tasks(strata: Strata) -> float:
+    """Return the median of the tasks' means, as rliable's aggregate_median does."""
+    return statistics.median(_task_means(strata))
+
+
+def _task_means(strata: Strata) -> list[float]:
+    return sorted(math.fsum(stratum) / len(stratum) for stratum in strata)
 
 
 def thresholds(scores: Sequence[float]) -> Sequence[float]:

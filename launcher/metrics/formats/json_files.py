@@ -261,13 +261,16 @@ def _series_in_list(items: list[Any], siblings: Row, query: Query, path: str) ->
         if isinstance(column, list) and len(column) == len(items)
     }
     if "values" in columns and "steps" in columns:
-        columns = {"step": columns["steps"]}
+        sacreds = {"step": "steps", "timestamp": "timestamps"}
+        columns = {name: columns[key] for name, key in sacreds.items() if key in columns}
     rows = []
     for index, item in enumerate(items):
         step, value = _step_and_value(item)
         row = {key: column[index] for key, column in columns.items()}
         if step is not None:
             row["step"] = step
+            if len(item) == 3:
+                row["wall_time"] = item[0]
         row[query.key] = value
         rows.append(row)
     return series_in(rows, query, path)

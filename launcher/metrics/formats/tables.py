@@ -5,6 +5,7 @@ import heapq
 import io
 import itertools
 import json
+import math
 import os
 import re
 from collections import defaultdict
@@ -12,6 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO, Generic, TypeVar
 
 from ..batches import TableRows
+from ..clocks import Clock
 from ..columns import Column
 from ..following import CHUNK_BYTES, Parser, follow, next_line, whole_lines
 from ..rows import Collector, NameCollector, RowCollector
@@ -92,7 +94,7 @@ def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
             for series in table.collector.series(path):
                 series.unreadable += table.unreadable
                 yield series
-    yield from map(_episodes, monitors.values())
+    yield from (_episodes(copies, query.is_timed) for copies in monitors.values())
 
 
 def names(path: str) -> Iterable[str]:
@@ -212,32 +214,44 @@ def _without_open_quote(text: str, delimiter: str) -> str:
     return "".join(lines[: row_ends[-2]])
 
 
-def _episodes(monitors: dict[str, _Table[RowCollector]]) -> Series:
+def _episodes(monitors: dict[str, _Table[RowCollector]], is_timed: bool) -> Series:
     """Merge Monitor files' episodes by time. An episode's step is the sum of the lengths so far."""
     path, *others = monitors
     steps = Column()
     values = Column()
+    seconds = Column()
     step = 0.0
+    elapsed = 0.0
+    last_time = -math.inf
     episodes = heapq.merge(*map(_timed_episodes, monitors.values()), key=lambda row: row[0])
-    for _, length, value in episodes:
+    for time, opened, length, value in episodes:
         step += length
         steps.append(step)
         values.append(value)
+        if is_timed:
+            # Nothing ran between the last episode of one file and the opening of a later one.
+            elapsed += time - max(last_time, opened)
+            seconds.append(elapsed)
+            last_time = time
     series = Series(path, steps, values, "step", others=others)
+    if is_timed:
+        series.clock = Clock("t", seconds)
     for table in monitors.values():
         series.unreadable += table.unreadable + table.collector.unreadable
         series.ends_unreadable |= table.collector.ends_unreadable
     return series
 
 
-def _timed_episodes(monitor: _Table[RowCollector]) -> Iterator[tuple[float, float, float]]:
+def _timed_episodes(monitor: _Table[RowCollector]) -> Iterator[tuple[float, float, float, float]]:
+    """Yield each episode's time, the time at which its file was opened, its length and value."""
     try:
         start = float(json.loads(monitor.comment)["t_start"])
     except (ValueError, KeyError, TypeError):
         start = 0.0
     rows = monitor.collector
     times = (start + time for time in rows.numbers("t"))
-    return zip(times, rows.numbers("l"), rows.values, strict=True)
+    starts = itertools.repeat(start, len(rows.values))
+    return zip(times, starts, rows.numbers("l"), rows.values, strict=True)
 
 
 def _column_names(cells: Sequence[str]) -> list[str]:

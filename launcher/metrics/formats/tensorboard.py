@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 from ...errors import needing_extra
+from ..clocks import Clock
 from ..columns import Column
 from ..following import CHUNK_BYTES, Parser, follow
 from ..series import NAMES, Query, Series
@@ -16,6 +17,7 @@ RANK = 3  # last, since it keeps only seven digits
 
 _LENGTH = struct.Struct("<Q")
 _HEADER_BYTES = 12  # a record's length, and the checksum of that
+_FIRST_TIME = struct.Struct(f"<{_HEADER_BYTES + 1}xd")  # after the header and the field's number
 _FOOTER_BYTES = 4  # the checksum of its content
 _LONGEST_RECORD_OF_SCALARS = 1 << 20
 _PAST_ANY_END = 1 << 60
@@ -30,7 +32,7 @@ def recognises(head: bytes) -> bool:
 
 def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
     for path in paths:
-        events = follow(path, query, functools.partial(_Events, path, query.key), __name__)
+        events = follow(path, query, functools.partial(_Events, path, query), __name__)
         if not events.values:
             continue
         series = Series(path, events.steps, events.values, step_key="step", times=events.times)
@@ -40,24 +42,35 @@ def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
             series.steps = range(1, length + 1)
             series.step_key = None
         series.is_summary = length == 1 and events.has_hparams
+        if query.is_timed:
+            series.clock = Clock("wall_time", events.wall_times, _opening_time(path))
         yield series
 
 
+def _opening_time(path: str) -> float:
+    """Return the time of a file's first record, which its writer adds as it opens the file."""
+    with open(path, "rb") as file:
+        time: float = _FIRST_TIME.unpack(file.read(_FIRST_TIME.size))[0]
+    return time
+
+
 def names(path: str) -> Iterable[str]:
-    return follow(path, NAMES, functools.partial(_Events, path, ""), __name__).tags
+    return follow(path, NAMES, functools.partial(_Events, path, NAMES), __name__).tags
 
 
 class _Events(Parser):
     """This keeps the scalars of one tag, and the names of the tags that it has decoded."""
 
-    def __init__(self, path: str, tag: str) -> None:
+    def __init__(self, path: str, query: Query) -> None:
         with needing_extra("tensorboard", f"reading {path}, a TensorBoard file,"):
             from google.protobuf.message import DecodeError
             from tensorboard.compat.proto.event_pb2 import Event
         self._decode = Event.FromString
         self._decode_error = DecodeError
-        self._tag = tag
-        self._word = tag.encode(errors="replace")
+        self._tag = query.key
+        self._word = query.key.encode(errors="replace")
+        self._is_timed = query.is_timed
+        self.wall_times = Column()
         self.steps = Column()
         self.values = Column()
         self.times: tuple[float, float] | None = None
@@ -118,6 +131,8 @@ class _Events(Parser):
             if entry.tag == self._tag:
                 self.steps.append(event.step)
                 self.values.append(value)
+                if self._is_timed:
+                    self.wall_times.append(event.wall_time)
                 first_time, _ = self.times or (event.wall_time, 0)
                 self.times = first_time, event.wall_time
 

@@ -4,11 +4,12 @@ import os
 from collections.abc import Callable
 
 from ...text import as_utf8
+from ..drawing import Drawing
 from ..table import Table, Tables
+from .figures import figure_files
 from .latex import as_latex
 from .markdown import as_markdown
 from .page import as_page
-from .plots import as_image, profiles_as_image
 from .records import as_csv, as_json_lines, profiles_as_csv
 
 
@@ -25,9 +26,9 @@ TEXTS: dict[str, Callable[[Tables], str]] = {
     ".html": as_page,
 }
 """The function that writes each text format, by the ending of its file."""
-_IMAGES = (".png", ".pdf", ".svg")
-ENDINGS = (*TEXTS, *_IMAGES)
-PROFILE_ENDINGS = (".csv", *_IMAGES)
+IMAGES = (".png", ".pdf", ".svg")
+ENDINGS = (*TEXTS, *IMAGES)
+PROFILE_ENDINGS = (".csv", *IMAGES)
 NAMES = {"markdown": ".md", "latex": ".tex", "csv": ".csv", "json": ".jsonl"}
 """The ending of each format that can be asked for by name."""
 
@@ -37,7 +38,7 @@ def contents(tables: Tables, path: str) -> dict[str, bytes]:
     ending = os.path.splitext(path)[1].lower()
     if ending in TEXTS:
         return {path: as_utf8(TEXTS[ending](tables))}
-    return {path: as_image(tables, ending.removeprefix("."))}
+    return figure_files(tables, tables[0].layout.drawing, path)
 
 
 def profile_contents(tables: Tables, path: str) -> dict[str, bytes]:
@@ -45,4 +46,4 @@ def profile_contents(tables: Tables, path: str) -> dict[str, bytes]:
     ending = os.path.splitext(path)[1].lower()
     if ending == ".csv":
         return {path: as_utf8(profiles_as_csv(tables))}
-    return {path: profiles_as_image(tables, ending.removeprefix("."))}
+    return figure_files(tables, Drawing("profile", width=tables[0].layout.drawing.width), path)

@@ -10,7 +10,7 @@ from ..cells import DIVERGED, Cell
 from ..importances import HEADERS, ParameterRanking, rankings
 from ..sheets import Entry, Line, sheet_of
 from ..table import Table, Tables
-from .plots import as_image
+from .figures import as_svg
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1d2430; background: white;
@@ -36,7 +36,8 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 def as_page(tables: Tables) -> str:
     """Return a page with each table, the learning curves, and every job's command."""
     title = escape(printable(", ".join(sweep.name for sweep in tables[0].sweeps)))
-    curves = base64.b64encode(as_image(tables, "svg")).decode()
+    svg, caption = as_svg(tables)
+    curves = base64.b64encode(svg).decode()
     jobs = "".join(
         _job_list(tables[0], f"{task} {column}".strip(), cell)
         for task, row in tables[0].by_task.items()
@@ -53,7 +54,8 @@ def as_page(tables: Tables) -> str:
 {"".join(map(_table, tables))}
 {"".join(_ranking(ranking) for table in tables for ranking in rankings(table))}
 <h2>Curves</h2>
-<img alt="Learning curves, a panel a task" src="data:image/svg+xml;base64,{curves}">
+<img alt="The figure described below" width="960" src="data:image/svg+xml;base64,{curves}">
+<p class="quiet">{escape(caption)}</p>
 <h2>Jobs</h2>
 {jobs}
 </html>
