@@ -44,8 +44,15 @@ def _clock_candidates(keys: Sequence[str], metric: str) -> Sequence[str]:
     return tuple(by_lower_case[name] for name in names if name in by_lower_case)
 
 
-def as_time(cell: Any) -> float:
-    """Return a logged number or ISO date as a number, or NaN if it is neither."""
+def as_times(cells: Sequence[Any]) -> list[float]:
+    """Return each logged number or ISO date as a number, or NaN if it is neither."""
+    try:
+        return list(map(float, cells))  # the usual case, and much faster
+    except (TypeError, ValueError, OverflowError):
+        return list(map(_as_time, cells))
+
+
+def _as_time(cell: Any) -> float:
     try:
         return float(cell)
     except (TypeError, ValueError, OverflowError):

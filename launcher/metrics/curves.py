@@ -88,6 +88,8 @@ class Curve(NamedTuple):
 
     def against(self, times: Sequence[float]) -> "Curve":
         """Return the curve with times in place of its steps. Values at one time are averaged."""
+        if len(set(times)) == len(times):
+            return Curve(times, self.values)
         at_time: dict[float, list[float]] = {}
         for time, value in zip(times, self.values, strict=True):
             at_time.setdefault(time, []).append(value)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from .batches import Batch, DictRows, Row, flattened
-from .clocks import as_time, choose_clock, clock_candidates
+from .clocks import as_times, choose_clock, clock_candidates
 from .columns import Column
 from .parts import Labels, may_name_a_split, split_labels
 from .series import Query, Series, Start, as_number, as_numbers, is_no_value
@@ -126,7 +126,7 @@ class RowCollector:
             if key not in self._times:
                 self._times[key] = Column([math.nan] * len(self.values))
         for key, column in self._times.items():
-            column.extend(map(as_time, batch.cells(key)))
+            column.extend(as_times(batch.cells(key)))
 
     def _add_labels(self, batch: Batch, keys: Iterable[str], rows_before: int) -> None:
         for key in keys:

@@ -7,10 +7,11 @@ was resumed takes the pace of the intervals beside it, which also leaves out wor
 
 import bisect
 import itertools
+import math
+import operator
 import statistics
 from array import array
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from .curves import Curve
 from .restarts import Stretch
@@ -19,41 +20,25 @@ _PAUSE_FACTOR = 10  # a pause is this many times as long, and as slow, as the us
 _LEAST_PAUSE_SECONDS = 600
 
 
-class _Interval(NamedTuple):
-    """What lies between one value and the one before it."""
-
-    steps: float
-    seconds: float | None
-    """This is None if no clock has measured it."""
-
-
 def running_times(kept: Sequence[Stretch], steps: Sequence[float]) -> Sequence[float] | None:
     """Return the seconds at each of a curve's steps, or None if its files do not tell.
 
     `kept` has the stretches from which the curve was made.
     """
-    written = []
-    intervals = []
+    written: list[float] = []
+    lengths: list[float] = []  # the seconds up to each value from the one before, or else NaN
     for stretch in kept:
         if stretch.clock is None:
             return None
-        own_steps = stretch.steps[stretch.start : stretch.end]
-        before = None
-        if not written:
-            before = _start_of(stretch)
+        start = None if written else _start_of(stretch)
         times = stretch.clock.seconds[stretch.start : stretch.end]
-        for step, time in zip(own_steps, times, strict=True):
-            seconds = None
-            if before is not None and time >= before:
-                seconds = time - before
-            intervals.append(_Interval(step - (written[-1] if written else 0), seconds))
-            written.append(step)
-            before = time
-    lengths = _filled(intervals)
-    if lengths is None:
+        lengths += map(operator.sub, times, [math.nan if start is None else start, *times])
+        written += stretch.steps[stretch.start : stretch.end]
+    filled = _filled(lengths, list(map(operator.sub, written, [0, *written])))
+    if filled is None:
         return None
-    time_at = dict(zip(written, itertools.accumulate(lengths), strict=True))
-    return array("d", (time_at[step] for step in steps))
+    time_at = dict(zip(written, itertools.accumulate(filled), strict=True))
+    return array("d", map(time_at.__getitem__, steps))
 
 
 def _start_of(stretch: Stretch) -> float | None:
@@ -68,24 +53,28 @@ def _start_of(stretch: Stretch) -> float | None:
     return None
 
 
-def _filled(intervals: Sequence[_Interval]) -> list[float] | None:
-    """Return each interval's seconds, or None if too little was measured to give a pace."""
-    measured = [at for at, each in enumerate(intervals) if each.steps and each.seconds is not None]
-    if measured[:1] == [0] and len(measured) > 1:  # the first interval includes starting up
+def _filled(lengths: Sequence[float], steps: Sequence[float]) -> list[float] | None:
+    """Return the seconds of intervals of so many steps, or None if no pace has been measured.
+
+    An interval is unmeasured if its length is NaN, or if its clock went back.
+    """
+    filled = list(lengths)
+    unmeasured = [index for index, seconds in enumerate(lengths) if not seconds >= 0]
+    if not unmeasured:
+        return filled
+    measured = [index for index, seconds in enumerate(lengths) if seconds >= 0 and steps[index]]
+    if not measured:
+        return None
+    if measured[0] == 0 and len(measured) > 1:  # the first interval includes starting up
         del measured[0]
-    lengths = []
-    for index, (steps, seconds) in enumerate(intervals):
-        if seconds is None:
-            place = bisect.bisect_left(measured, index)
-            beside = [intervals[at] for at in measured[max(place - 1, 0) : place + 1]]
-            if not beside:
-                return None
-            if index == 0:  # the job may have begun far past step 0, from another's checkpoint
-                steps = min(max(steps, 0), beside[0].steps)
-            pace = sum(each.seconds or 0 for each in beside) / sum(each.steps for each in beside)
-            seconds = steps * pace
-        lengths.append(seconds)
-    return lengths
+    for index in unmeasured:
+        place = bisect.bisect_left(measured, index)
+        beside = measured[max(place - 1, 0) : place + 1]
+        pace = sum(lengths[at] for at in beside) / sum(steps[at] for at in beside)
+        filled[index] = pace * steps[index]
+        if index == 0:  # the job may have begun far past step 0, from another's checkpoint
+            filled[0] = min(max(filled[0], 0), lengths[beside[0]])
+    return filled
 
 
 def times_at(steps: Sequence[float], timed: Curve) -> Sequence[float] | None:
@@ -108,7 +97,7 @@ def times_at(steps: Sequence[float], timed: Curve) -> Sequence[float] | None:
 
 def has_pause(steps: Sequence[float], times: Sequence[float]) -> bool:
     """Return whether one interval took so long that the job may have been stopped and resumed."""
-    lengths = [after - before for before, after in itertools.pairwise(times)]
+    lengths = list(map(operator.sub, times[1:], times))
     if max(lengths, default=0) < _LEAST_PAUSE_SECONDS:
         return False
     gaps = [after - before for before, after in itertools.pairwise(steps)]

@@ -21,13 +21,17 @@ from .training_axis import show_start, training_axis
 
 COLOURED_AMONG_MANY = 5
 _POINTS_PER_CURVE = 200
+_MOST_LARGE_PANELS = 6  # more are so small that half as many points show as much
 WIDTH_WITH_OWN_LEGEND = 150
 
 
 def draw(canvas: Canvas, table: Table, drawing: Drawing) -> list[str]:
     """Draw each column's mean curve. Few columns share a legend. With many, each panel has one."""
     axis = training_axis(table, table.cells, drawing)
-    painter = _Painter(drawing, band_of(table, drawing), axis.unit)
+    points = _POINTS_PER_CURVE
+    if len(table.by_task) > _MOST_LARGE_PANELS:
+        points //= 2
+    painter = _Painter(drawing, band_of(table, drawing), axis.unit, points)
     has_many = len(table.columns) > len(PALETTE)
     block = canvas.add_block(Block(), len(table.by_task))
 
@@ -74,9 +78,10 @@ def _curves_of(cell: Cell) -> list[Scored]:
 class _Painter:
     """This draws cells, and remembers which marks the caption has to explain."""
 
-    def __init__(self, drawing: Drawing, band: str, unit: float) -> None:
+    def __init__(self, drawing: Drawing, band: str, unit: float, points: int) -> None:
         self._draws_seeds = drawing.seeds
         self._unit = unit
+        self._points = points
         self.band = band
         self.has_band = False
         self.has_dots = False
@@ -122,7 +127,7 @@ class _Painter:
     def _mean_curve(self, cell: Cell) -> tuple[list[float], list[Spread], list[bool]]:
         """Return places along the axis, the mean at each, and whether every seed reaches it."""
         entries = _curves_of(cell)
-        values_at = aligned([entry.drawn for entry in entries], _POINTS_PER_CURVE)
+        values_at = aligned([entry.drawn for entry in entries], self._points)
         if cell.is_published:
             given = entries[0].reading.spreads
             samples = (Sample(values[0], *given[step]) for step, values in values_at.items())
@@ -135,7 +140,8 @@ class _Painter:
     def _draw_seeds(self, axes: Axes, cell: Cell, colour: str) -> None:
         lines = []
         for entry in cell.scored:
-            points = list(zip(entry.drawn.steps, entry.drawn.values, strict=True))
+            curve = entry.drawn.thinned(self._points)
+            points = list(zip(curve.steps, curve.values, strict=True))
             if entry.is_final_score:
                 axes.axhline(entry.score, color=colour, linewidth=SEED_WIDTH, alpha=SEED_ALPHA)
             elif len(points) == 1:

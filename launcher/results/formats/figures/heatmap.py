@@ -17,7 +17,7 @@ from .canvas import Block, Canvas, CellText, Panel
 from .settings import ParameterAxis, Trial, choose_keys, families_of, on_trials, trials_of
 
 _LEAST_WIDTH = 150
-_MOST_CELLS_ALONG = 16
+_MOST_ROWS = 40
 
 
 class _Side(NamedTuple):
@@ -41,7 +41,8 @@ def draw(canvas: Canvas, table: Table, drawing: Drawing) -> list[str]:
         )
     families = families_of(table, trials, keys)
     x, y = _sides(table, trials, keys, in_steps=True)
-    is_grid = max(len(x.axis), len(y.axis)) <= _MOST_CELLS_ALONG
+    filled = len({(x.place(trial), y.place(trial)) for trial in trials})
+    is_grid = 2 * filled >= len(x.axis) * len(y.axis) and len(y.axis) <= _MOST_ROWS
     if not is_grid or any(family.loose_keys for family in families):
         is_grid = False
         x, y = _sides(table, trials, keys, in_steps=False)

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 
 from ....errors import SweepError
 from ....text import printable
@@ -18,7 +19,8 @@ from .settings import Family, ParameterAxis, Trial, choose_keys, families_of, on
 from .spreads import MEANINGS, Spread, band_of, spread_of, spread_of_sample
 from .style import DASHED, GREY, PALETTE, colour
 
-_DODGE = 0.5  # of the distance between categories, over which their points are spread
+_SHIFT = 1.5  # points between neighbouring families, so that their bars do not hide each other
+_SHIFT_AMONG_NAMES = 4.0
 
 
 def draw(canvas: Canvas, table: Table, drawing: Drawing) -> list[str]:
@@ -134,8 +136,7 @@ class _Painter:
         return colour(self._numbers[family.name])
 
     def draw(self, axes: Axes, family: Family, coloured: Sequence[Family]) -> None:
-        names = [each.name for each in coloured]
-        is_grey = family.name not in names
+        is_grey = all(family.name != each.name for each in coloured)
         if not family.trials[0].has([self._key]):
             [trial] = family.trials
             if is_grey:
@@ -152,9 +153,7 @@ class _Painter:
                 places, means, ".", ls=style, color=GREY, lw=0.5, zorder=0.9, label=family.name
             )
             return
-        if not self._axis.is_ordered:
-            shift = _DODGE * ((names.index(family.name) + 0.5) / len(names) - 0.5)
-            places = [place + shift for place in places]
+        earlier = set(axes.get_children())
         key = self.key_of(family)
         spreads = list(map(self._spread, trials))
         self.has_bars |= any(spread.has_band for spread in spreads)
@@ -164,6 +163,13 @@ class _Painter:
         [line] = axes.plot(places, means, "o", ls=key.linestyle, color=key.colour, label=key.name)
         if family.loose_keys:
             line.set(markersize=2.4, alpha=0.7)
+            return
+        distance = _SHIFT if self._axis.is_ordered else _SHIFT_AMONG_NAMES
+        along = [each.name for each in coloured if each.trials[0].has([self._key])]
+        inches = distance * (along.index(family.name) - (len(along) - 1) / 2) / 72
+        shifted = axes.transData + ScaledTranslation(inches, 0, axes.figure.dpi_scale_trans)
+        for artist in set(axes.get_children()) - earlier:
+            artist.set_transform(shifted)
 
     def _draw_seeds(
         self, axes: Axes, places: Sequence[float], trials: Sequence[Trial], colour: str

@@ -1,5 +1,6 @@
 """The settings that a grid or a search has tried, for the figures of score against parameters."""
 
+import functools
 import itertools
 import math
 import statistics
@@ -146,6 +147,8 @@ def families_of(table: Table, trials: Sequence[Trial], keys: Sequence[str]) -> l
         if is_search and len(alike) > settings / 2:
             kept = [k for k in kept if k in (sweep.method_key, sweep.variant_key, sweep.code_key)]
             alike = _parted_by(same_sweep, kept)
+        if not (table.layout.sort or table.layout.labels.order):
+            alike.sort(key=functools.partial(_by_numbers, keys=kept))
         for part in alike:
             shared = {key: part[0].settings[key] for key in kept if key in part[0].settings}
             varying = varying_keys(trial.settings for trial in part)
@@ -162,6 +165,11 @@ def families_of(table: Table, trials: Sequence[Trial], keys: Sequence[str]) -> l
 
 def _parted_by(trials: Sequence[Trial], keys: Sequence[str]) -> list[list[Trial]]:
     return group_by(trials, lambda trial: repr([trial.settings.get(key) for key in keys]))
+
+
+def _by_numbers(part: Sequence[Trial], keys: Sequence[str]) -> list[tuple[int, float]]:
+    """Return a sort key that puts numbers in order, and leaves names as they came."""
+    return [sort_key(part[0].settings.get(key))[:2] for key in keys]
 
 
 def on_trials(table: Table, families: Sequence[Family]) -> list[str]:
@@ -201,9 +209,11 @@ class ParameterAxis:
         self.is_ordered = is_numeric
         self.is_log = is_numeric and _looks_logarithmic(numbers)
         self.scale = Scale(printable(labels.of(key)))
-        if is_numeric and not (in_steps or any(given) or _is_crowded(numbers, self.is_log)):
+        is_chosen = len(numbers) <= _MOST_VALUES_AS_TICKS and all(map(_is_round, numbers))
+        is_crowded = is_numeric and is_chosen and _is_crowded(numbers, self.is_log)
+        if is_numeric and not (in_steps or any(given) or is_crowded):
             self._places = dict(zip(distinct, numbers, strict=True))
-            if len(numbers) <= _MOST_VALUES_AS_TICKS:
+            if is_chosen:
                 self.scale.values = numbers
             return
 
@@ -252,10 +262,13 @@ def _unevenness(numbers: Sequence[float]) -> float:
     )
 
 
+def _is_round(number: float) -> bool:
+    """Return whether a number looks chosen by hand, and not drawn at random."""
+    return isinstance(number, int) or float(f"{number:.4g}") == number
+
+
 def _is_crowded(numbers: Sequence[float], is_log: bool) -> bool:
     """Return whether a few values would fall on one spot, as 0 and 0.001 do beside 0.1."""
-    if len(numbers) > _MOST_VALUES_AS_TICKS:
-        return False
     places = list(map(math.log, numbers)) if is_log else numbers
     span = places[-1] - places[0]
     return any(after - before < _CROWDED * span for before, after in itertools.pairwise(places))

@@ -41,6 +41,8 @@ class Ticks(NamedTuple):
 def number_labels(numbers: Sequence[float]) -> list[str]:
     """Format numbers that stand side by side, as in 0.5, 200k, 1.5M or 3e-5."""
     sizes = [abs(number) for number in numbers if number]
+    # Beside 1e-4, the next tick reads better as 1e-3 than as 0.001.
+    least_plain = 0.1 if min(sizes, default=1) < 1e-3 else 1e-3
     labels = []
     for number in numbers:
         unit, letter = 1.0, ""
@@ -48,7 +50,7 @@ def number_labels(numbers: Sequence[float]) -> list[str]:
             units = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
             unit, letter = next((pair for pair in units if abs(number) >= pair[0]), (1.0, ""))
         text = f"{number / unit + 0:.10g}{letter}"
-        if number and (abs(number) < 1e-3 or abs(number) >= 1e12):
+        if number and (abs(number) < least_plain or abs(number) >= 1e12):
             digits, _, exponent = f"{number:.9e}".partition("e")
             text = f"{float(digits):.10g}e{int(exponent)}"
         labels.append(text.replace("-", "\N{MINUS SIGN}"))
