@@ -10,10 +10,10 @@ from ..results.formats import IMAGES
 from ..results.formats.figures import caption_path
 
 
-def check_figures(drawing: Drawing, paths: Sequence[str], profile: str | None) -> None:
+def check_figures(drawing: Drawing, paths: Sequence[str], profile: str) -> None:
     """Refuse options that would shape no figure, and two figures that share a caption's file."""
     unused = drawing.given
-    if profile and _ending(profile) in IMAGES:
+    if _ending(profile) in IMAGES:
         unused = [name for name in unused if name != "width"]
         if drawing.plot == "profile":
             unused.remove("plot")

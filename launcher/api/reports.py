@@ -125,7 +125,7 @@ def report(
         ending_of(path, formats.ENDINGS)
     if profile:
         ending_of(profile, formats.PROFILE_ENDINGS, "--profile")
-    check_figures(question.drawing, paths, profile and os.fspath(profile))
+    check_figures(question.drawing, paths, os.fspath(profile or ""))
     results, studies = _open(sources, stage)
     for study in studies:
         check_outputs(study, report)

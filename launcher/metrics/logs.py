@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import re
 from typing import BinaryIO
 
@@ -41,6 +42,11 @@ def read(job_dir: str, expression: str, query: Query) -> list[Series]:
         log = follow(path, own_query, functools.partial(_Log, pattern, group), expression)
         all_series.append(Series(path, log.steps, log.values, log.step_key))
     return all_series
+
+
+def is_of_an_attempt(path: str) -> bool:
+    """Return whether a file is the log that a worker kept of one attempt."""
+    return _LOG_NAME.fullmatch(os.path.basename(path)) is not None
 
 
 class _Log(Parser):

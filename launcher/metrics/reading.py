@@ -164,10 +164,10 @@ def _read_own(output: Output, metric: Metric, only_newest: bool) -> Reading | No
 
 def _read_from_logs(output: Output, regex: str, query: Query) -> Reading | None:
     by_attempt = logs.read(output.dir, regex, query)
-    ages = {
-        series.path: FileAge(output.attempts == 1 or series is by_attempt[-1], order=number)
-        for number, series in enumerate(by_attempt)
-    }
+    ages = {}
+    for number, series in enumerate(by_attempt):
+        is_earlier = series is not by_attempt[-1] and logs.is_of_an_attempt(series.path)
+        ages[series.path] = FileAge(is_from_last_attempt=not is_earlier, order=number)
     return _choose(by_attempt, [], ages, query.key, output)
 
 

@@ -27,6 +27,8 @@ from .stats import (
 
 _BISECTIONS = 40
 _CLIPPED_ONE_IN = 12  # of the runs at each end, when the spread of several tasks is measured
+_HEAVY_TAILS = 0.5
+"""A mean gets this share of its degrees of freedom, since rare failed seeds make spreads unsure."""
 _PRIOR_RUNS = 0.5  # this many runs, at even odds, keep a task's variance from being 0
 
 
@@ -77,12 +79,12 @@ def mean(strata: Strata) -> Estimate:
     centre = mean_of_tasks(strata)
     if all(len(stratum) == 1 for stratum in strata) or not math.isfinite(centre):
         return Estimate(centre, None, None)
-    reach = _student_reach(strata)
+    reach = _student_reach(strata, freedom_share=_HEAVY_TAILS)
     return Estimate(centre, centre - reach, centre + reach)
 
 
 def median(strata: Strata) -> Estimate:
-    """Return the median of the tasks' means, and an interval that errs on the wide side.
+    """Return the median of the tasks' means, and an interval made from each task's own.
 
     The ends are the medians of the tasks' own lower and upper limits. An end can only be wrong
     if a limit is wrong in that half of the tasks, so those tasks share the chance of an error.
@@ -122,11 +124,13 @@ def _trimmed_mean(strata: Strata, share: float) -> float:
     return mean
 
 
-def _student_reach(strata: Strata, significance: float = SIGNIFICANCE) -> float:
+def _student_reach(
+    strata: Strata, significance: float = SIGNIFICANCE, freedom_share: float = 1
+) -> float:
     """Return half the width of Student's interval for the mean of the tasks' means.
 
-    The degrees of freedom are Satterthwaite's. A task with one run is taken to be as noisy as the
-    noisiest of the others.
+    The degrees of freedom are this share of Satterthwaite's, and no fewer than any one task has.
+    A task with one run is taken to be as noisy as the noisiest of the others.
     """
     stds = [mean_and_std(stratum)[1] for stratum in strata]
     known = [std for std in stds if std is not None]
@@ -141,6 +145,7 @@ def _student_reach(strata: Strata, significance: float = SIGNIFICANCE) -> float:
     if total == 0:
         return 0.0
     freedom = 1 / sum((error / total) ** 4 / own_freedom for error, own_freedom in errors)
+    freedom = max(freedom_share * freedom, min(own_freedom for _, own_freedom in errors))
     return student_quantile(significance, round(freedom, 1)) * total / len(strata)
 
 

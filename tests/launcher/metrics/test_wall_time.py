@@ -113,6 +113,23 @@ def test_a_job_that_started_from_another_goes_on_from_its_time(tmp_path):
     assert times(tmp_path / "down", started_from=Output(str(tmp_path / "up"))) == [10, 20, 24, 29]
 
 
+def test_wandbs_runtime(tmp_path):
+    def field(tag, content):
+        return tag + bytes([len(content)]) + content
+
+    def record(row):
+        items = (
+            field(b"\x0a", field(b"\x12", key.encode()) + field(b"\x82\x01", b"%d" % value))
+            for key, value in row.items()
+        )
+        history = field(b"\x12", b"".join(items))
+        return bytes([0, 0, 0, 0, len(history), 0, 1]) + history
+
+    history = [{"r": 1, "_step": n, "_timestamp": DATE + n, "_runtime": 4 + n} for n in (1, 3)]
+    (tmp_path / "run.wandb").write_bytes(b":W&B\xe1\xbe\0" + b"".join(map(record, history)))
+    assert times(tmp_path) == [5, 7]
+
+
 def events(path, opened, points):
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.summary.writer.record_writer import RecordWriter

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import os
+import random
 import re
 import statistics
 import subprocess
@@ -25,6 +26,7 @@ from support.tuning import XS, tuned
 
 import gen_sweep.launcher as gs
 from gen_sweep.launcher.metrics.curves import Curve
+from gen_sweep.launcher.results import intervals
 
 approx = pytest.approx
 MEANS = "method,task,mean,std,n"
@@ -150,7 +152,7 @@ def test_wall_time_runs_along_the_axis(draw):
     write_runs({"r/fast/0": rows, "r/mute/0": [1, 2]})
     drawn = draw("r/{algo}/{seed}", metric="r", x="time", where="algo=fast")
     assert drawn.points("fast") == ([1, 4, 9], [1, 2, 3]) and "wall time (h)" in drawn.texts
-    with pytest.raises(gs.SweepError, match="no wall time .* 1 job, such as r/mute/0/ of mute"):
+    with pytest.raises(gs.SweepError, match=r"no wall time .* 1 job, such as r/mute/0/ of mute"):
         draw("r/{algo}/{seed}", metric="r", x="time")
 
 
@@ -214,13 +216,29 @@ def test_interval_plots(draw):
 
     variances = [statistics.variance(task) / 4 for task in runs]
     freedom = sum(variances) ** 2 / sum(variance**2 / 3 for variance in variances)
-    interval = stats.t.interval(0.95, freedom, expected["Mean"], sum(variances) ** 0.5 / 3)
+    interval = stats.t.interval(
+        0.95, round(freedom / 2, 1), expected["Mean"], sum(variances) ** 0.5 / 3
+    )
     bar = drawn.panel("Mean").patches[1]
     assert (bar.get_x(), bar.get_x() + bar.get_width()) == approx(interval, rel=1e-3)
     lows = [stats.t.interval(0.975, 3, statistics.mean(t), stats.sem(t))[0] for t in runs]
     assert drawn.panel("Median").patches[1].get_x() == approx(statistics.median(lows), rel=1e-4)
     assert not drawn.faults()
     assert "Optimality gap" not in draw("scores.csv", plot="intervals").texts
+
+
+@pytest.mark.parametrize("statistic", ["mean", "median"])
+def test_the_interval_over_tasks_covers_the_truth_with_three_seeds(statistic):
+    # Half of the tasks tie at the median, which is the hardest case for its interval.
+    means = [0, 0, 0, 0, 50, 60, 70]
+    truth = getattr(statistics, statistic)(means)
+    rng = random.Random(0)
+    covered = 0
+    for _ in range(600):
+        strata = [[rng.gauss(mean, 1) for _ in range(3)] for mean in means]
+        _, low, high = getattr(intervals, statistic)(strata)
+        covered += low <= truth <= high
+    assert covered / 600 > 0.94
 
 
 def test_a_run_that_diverged_is_not_dropped_from_an_aggregate(draw):
@@ -331,10 +349,11 @@ def test_a_lone_setting_is_named_after_its_sweep_and_not_its_metric(draw):
 
 @pytest.mark.parametrize(
     ("tasks", "width", "inches"),
-    [(1, None, 3.25), (2, "2.5", 2.5), (6, None, 3.25), (20, None, 6.75), (2, "page", 6.75)],
+    [(1, None, 3.25), (2, "2.5", 2.5), (6, None, 3.25), (20, None, 6.75), (20, "column", 3.25)],
 )
 def test_long_names_fit_at_the_exact_width(draw, tasks, width, inches):
-    names = [f"AdroitHandRelocateSparse-medium-expert-v{n}" for n in range(tasks)]
+    stem = "walker_walk" if width == "column" else "AdroitHandRelocateSparse-medium-expert"
+    names = [f"{stem}-v{n}" for n in range(tasks)]
     methods = ["Ours with a learned world model and no entropy bonus at all (ablation)", "B", "C"]
     labels = {"score": "charts/episodic_return of the evaluation policy"}
     drawn = draw(benchmark(names, methods), width=width, labels=labels)

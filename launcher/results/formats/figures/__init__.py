@@ -5,7 +5,6 @@ that describe them. Those modules import matplotlib, so they load only when a fi
 """
 
 import os
-from dataclasses import replace
 
 from ....errors import needing_extra
 from ....text import as_utf8
@@ -34,11 +33,13 @@ def caption_path(path: str) -> str:
 def as_svg(tables: Tables) -> tuple[bytes, str]:
     """Return the figure for a web page, and its caption as plain text."""
     drawing = tables[0].layout.drawing
-    image, sentences = _render(tables, replace(drawing, width=drawing.width or "page"), ".svg")
+    image, sentences = _render(tables, drawing, ".svg", is_for_screen=True)
     return image, " ".join(sentences)
 
 
-def _render(tables: Tables, drawing: Drawing, ending: str) -> tuple[bytes, list[str]]:
+def _render(
+    tables: Tables, drawing: Drawing, ending: str, is_for_screen: bool = False
+) -> tuple[bytes, list[str]]:
     with needing_extra("plot", "drawing a figure"):
         from .rendering import render
-    return render(tables, drawing, ending)
+    return render(tables, drawing, ending, is_for_screen)

@@ -4,6 +4,7 @@ matplotlib's own layouts fit parts into a given height, and neither wrap a name 
 Here the width is given, each text is measured and wrapped, and the height follows.
 """
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -21,7 +22,9 @@ from .style import TEXT_SIZE, TICK_LENGTH, TICK_PAD, TICK_SIZE
 from .ticks import OVERHANG, Ticks, names_along, names_beside, number_ticks, set_ticks
 
 _INCH = 72
-_TALLEST_COLUMN = 7 * _INCH  # a taller figure leaves no room on the page for its caption
+_TALLEST = 7 * _INCH  # a taller figure leaves no room on the page for its caption
+_SQUEEZE = 0.7  # the panels of a taller figure may shrink to this share of their least size
+_ON_SCREEN = 1.6
 _MARGIN = 2.0
 _GAP = 3.0
 _TO_LABELS = TICK_LENGTH + TICK_PAD
@@ -50,28 +53,38 @@ class _Box(NamedTuple):
 
 def arrange(canvas: Canvas, inches: float | None) -> None:
     """Size the figure and place its parts. With no width, it takes a column if that will do."""
-    if inches is not None:
-        _Plan(canvas, inches).carry_out()
-        return
-    try:
-        plan = _Plan(canvas, WIDTHS["column"])
-    except _TooNarrow:
-        plan = None
-    if plan is None or plan.height > _TALLEST_COLUMN:
-        plan = _Plan(canvas, WIDTHS["page"])
+    if inches is None:
+        with contextlib.suppress(_TooNarrow):
+            plan = _Plan(canvas, WIDTHS["column"])
+            if plan.height <= _TALLEST:
+                plan.carry_out()
+                return
+        inches = WIDTHS["page"]
+    plan = _Plan(canvas, inches)
+    if plan.height > _TALLEST:
+        with contextlib.suppress(_TooNarrow):
+            plan = min(plan, _Plan(canvas, inches, _SQUEEZE), key=lambda each: each.height)
     plan.carry_out()
+
+
+def arrange_for_screen(canvas: Canvas, inches: float | None) -> None:
+    """Size the figure and place its parts, with larger panels, since a screen can scroll."""
+    _Plan(canvas, inches or WIDTHS["page"], _ON_SCREEN).carry_out()
 
 
 class _Plan:
     """Where everything goes at one width. The figure is not touched until `carry_out`."""
 
-    def __init__(self, canvas: Canvas, inches: float) -> None:
+    def __init__(self, canvas: Canvas, inches: float, panel_scale: float = 1) -> None:
+        self._panel_scale = panel_scale
         self._figure = canvas.figure
         self._inches = inches
         self._width = inches * _INCH
         self._steps: list[Callable[[], object]] = []
         self.height = _MARGIN
         for block in canvas.blocks:
+            if block is not canvas.blocks[0]:
+                self.height += 2 * _GAP
             self._add_block(block)
 
     def carry_out(self) -> None:
@@ -86,7 +99,7 @@ class _Plan:
         self.height += height_of(title)
         self.height += self._add_legend(block.legend, _Box(_MARGIN, self.height, inner, 0))
 
-        grid = _Grid(block, self._width)
+        grid = _Grid(block, self._width, self._panel_scale)
         top = self.height
         boxes = []
         for start in range(0, len(block.panels), grid.across):
@@ -224,7 +237,7 @@ class _Plan:
 class _Grid:
     """The sizes of a block's panels, and the room that their vertical axes need."""
 
-    def __init__(self, block: Block, width: float) -> None:
+    def __init__(self, block: Block, width: float, panel_scale: float) -> None:
         panels = block.panels
         self.y_ticks: dict[Axes, Ticks] = {
             panel.axes: names_beside(panel.y.names, _NAMES_SHARE * width)
@@ -235,9 +248,11 @@ class _Grid:
         room = width - 2 * _MARGIN
         if shares_names:
             room -= self.y_ticks[panels[0].axes].width
-        rows = math.ceil(len(panels) / max(1, int(room / block.least_width)))
+        rows = math.ceil(len(panels) / max(1, int(room / (panel_scale * block.least_width))))
         self.across = math.ceil(len(panels) / rows)
-        usual = min(max(block.aspect * room / self.across, _LEAST_HEIGHT), _MOST_HEIGHT)
+        usual = min(
+            max(block.aspect * room / self.across, panel_scale * _LEAST_HEIGHT), _MOST_HEIGHT
+        )
         needed = [len(ticks.labels) * (ticks.height + _GAP) for ticks in self.y_ticks.values()]
         self.axes_height = max(usual * bool(block.aspect), 2 * TEXT_SIZE, *needed)
 

@@ -11,7 +11,6 @@ from ...notes import (
     check_warnings,
     counting_warnings,
     reading_warnings,
-    winner_notes,
     winner_warnings,
 )
 from ...table import Table
@@ -38,8 +37,12 @@ def notes(table: Table) -> list[str]:
         *winner_warnings(cells, metric),
         *table.layout.notes,
     ]
+    if any(cell.group.is_confirmed for cell in cells):
+        findings.append(
+            "Tuned settings are run on fresh seeds, which had no part in choosing them."
+        )
     # A note first says what was found. Its advice is for the author, who sees it under the table.
-    return winner_notes(cells) + [_END_OF_SENTENCE.split(note)[0] for note in findings]
+    return [_END_OF_SENTENCE.split(note)[0] for note in findings]
 
 
 def metric_label(table: Table) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import matplotlib
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap, Normalize
 
 from ....errors import SweepError
 from ....text import printable
@@ -18,6 +18,13 @@ from .settings import ParameterAxis, Trial, choose_keys, families_of, on_trials,
 
 _LEAST_WIDTH = 150
 _MOST_ROWS = 40
+
+
+class _Colouring(NamedTuple):
+    """The colour of each score."""
+
+    norm: Normalize
+    cmap: Colormap
 
 
 class _Side(NamedTuple):
@@ -93,13 +100,12 @@ def _sides(
 
 def _add_colour_bar(
     canvas: Canvas, panel: Panel, means: Sequence[float], minimize: bool
-) -> ScalarMappable:
+) -> _Colouring:
     colours = matplotlib.colormaps["viridis_r" if minimize else "viridis"]
-    colouring = ScalarMappable(Normalize(min(means), max(means)), colours)
+    colouring = _Colouring(Normalize(min(means), max(means)), colours)
     panel.colour_bar = canvas.add_axes("colours")
-    bar = canvas.figure.colorbar(colouring, cax=panel.colour_bar)
+    bar = canvas.figure.colorbar(ScalarMappable(*colouring), cax=panel.colour_bar)
     bar.outline.set_visible(False)
-    panel.colour_bar.set_axes_locator(None)  # otherwise matplotlib may move it
     return colouring
 
 
@@ -109,7 +115,7 @@ def _draw_cells(
     trials: Sequence[Trial],
     x: _Side,
     y: _Side,
-    colouring: ScalarMappable,
+    colouring: _Colouring,
 ) -> None:
     means = [[math.nan] * len(x.axis) for _ in range(len(y.axis))]
     texts = []
@@ -133,7 +139,7 @@ def _draw_points(
     trials: Sequence[Trial],
     x: _Side,
     y: _Side,
-    colouring: ScalarMappable,
+    colouring: _Colouring,
 ) -> None:
     trials = sorted(trials, key=lambda trial: trial.mean, reverse=table.minimize)  # the best on top
     panel.axes.scatter(

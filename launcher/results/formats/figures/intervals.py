@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from ....text import printable
-from ... import intervals
 from ...drawing import Drawing
 from ...normalization import OWN_SCALE
 from ...stats import Estimate, Strata
@@ -42,8 +41,6 @@ def draw(canvas: Canvas, table: Table, drawing: Drawing) -> list[str]:
     if _GAP in aggregates:
         sentences.append("The optimality gap is the mean shortfall from 1, so lower is better.")
     sentences.append(pooling.on_intervals(scaled, "Bars", has_intervals))
-    if has_intervals and "Median" in aggregates and scaled.method is intervals:
-        sentences.append("The median's interval errs on the wide side.")
     if not all(math.isfinite(estimate.iqm) for estimate in drawn):
         sentences.append("A row is empty where runs that diverged make its value infinite.")
     sentences += _draw_improvements(canvas, table, columns)

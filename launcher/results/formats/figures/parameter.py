@@ -24,7 +24,7 @@ _SHIFT_AMONG_NAMES = 4.0
 
 
 def draw(canvas: Canvas, table: Table, drawing: Drawing) -> list[str]:
-    """Draw a line for each choice of the other settings. A method without the parameter is level."""
+    """Draw a line for each choice of the other settings, and a level one for other methods."""
     trials = trials_of(table)
     [key] = choose_keys(table, trials, drawing, wanted=1)
     if (drawing.seeds or drawing.band) and all(t.first_score is not None for t in trials):
@@ -123,7 +123,7 @@ class _Painter:
         return Key(name, self._colour(family), "-" if is_joined else "none", "o")
 
     def _colour(self, family: Family) -> str:
-        """Return the colour of a family's first column, or a free one if that is past the palette."""
+        """Return the colour of a family's first column, unless the palette has a better one."""
         if family.name not in self._numbers:
             known = self._table.colour_numbers
             number = min(known[trial.column] for trial in family.trials)
