@@ -11,6 +11,11 @@ from gen_sweep.launcher.metrics.reading import Output, read_metric
 from gen_sweep.launcher.parameters.metric import Metric
 
 DATE = 1_700_000_000
+SACRED = {
+    "steps": [0, 5],
+    "timestamps": ["2024-01-01T10:00:00.250000", "2024-01-01T10:00:04.750000"],
+    "values": [1, 2],
+}
 MLFLOW = f"mlruns/0/{'a' * 32}/metrics/r"
 
 
@@ -45,6 +50,7 @@ def rows(key, points):
         ({"a.csv": "step,r,time\n0,1,2024-01-01 23:59:00\n5,1,2024-01-02 00:01:00\n"}, [0, 120]),
         ({MLFLOW: f"{DATE}000 1 10\n{DATE + 6}000 2 20\n{DATE + 20}000 2 30\n"}, [6, 12, 26]),
         ({"r.json": json.dumps({"r": [[DATE, 0, 1], [DATE + 3, 5, 2]]})}, [0, 3]),
+        ({"metrics.json": json.dumps({"r": SACRED})}, [0, 4.5]),
         # Several values at one step, and one that is no number.
         ({"a.csv": "step,r,wall_time\n1,1,1\n1,2,3\n2,nan,4\n3,5,9\n"}, [3, 9]),
         # Another file has the same values, and the times too.

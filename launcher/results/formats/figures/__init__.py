@@ -7,6 +7,7 @@ that describe them. Those modules import matplotlib, so they load only when a fi
 import os
 
 from ....errors import needing_extra
+from ....runtime import gc_paused
 from ....text import as_utf8
 from ...drawing import Drawing
 from ...table import Tables
@@ -40,6 +41,7 @@ def as_svg(tables: Tables) -> tuple[bytes, str]:
 def _render(
     tables: Tables, drawing: Drawing, ending: str, is_for_screen: bool = False
 ) -> tuple[bytes, list[str]]:
-    with needing_extra("plot", "drawing a figure"):
-        from .rendering import render
-    return render(tables, drawing, ending, is_for_screen)
+    with gc_paused():  # every collection would walk all the jobs and their curves
+        with needing_extra("plot", "drawing a figure"):
+            from .rendering import render
+        return render(tables, drawing, ending, is_for_screen)
