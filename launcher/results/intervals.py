@@ -7,8 +7,8 @@ how often each covers the truth.
 import bisect
 import itertools
 import math
+import statistics
 from collections.abc import Sequence
-from statistics import NormalDist
 
 from ..metrics.curves import mean_and_std
 from ..tuning.student import student_quantile
@@ -19,12 +19,16 @@ from .stats import (
     Sides,
     Strata,
     interquartile_mean,
+    mean_of_tasks,
+    median_of_tasks,
     thresholds,
     win_rate,
 )
 
 _BISECTIONS = 40
 _CLIPPED_ONE_IN = 12  # of the runs at each end, when the spread of several tasks is measured
+_HEAVY_TAILS = 0.5
+"""A mean gets this share of its degrees of freedom, since rare failed seeds make spreads unsure."""
 _PRIOR_RUNS = 0.5  # this many runs, at even odds, keep a task's variance from being 0
 
 
@@ -70,6 +74,37 @@ def estimate(strata: Strata) -> Estimate:
     return Estimate(iqm, low, high)
 
 
+def mean(strata: Strata) -> Estimate:
+    """Return the mean of the tasks' means, and Student's interval for it."""
+    centre = mean_of_tasks(strata)
+    if all(len(stratum) == 1 for stratum in strata) or not math.isfinite(centre):
+        return Estimate(centre, None, None)
+    reach = _student_reach(strata, freedom_share=_HEAVY_TAILS)
+    return Estimate(centre, centre - reach, centre + reach)
+
+
+def median(strata: Strata) -> Estimate:
+    """Return the median of the tasks' means, and an interval made from each task's own.
+
+    The ends are the medians of the tasks' own lower and upper limits. An end can only be wrong
+    if a limit is wrong in that half of the tasks, so those tasks share the chance of an error.
+    """
+    centre = median_of_tasks(strata)
+    if any(len(stratum) == 1 for stratum in strata) or not math.isfinite(centre):
+        return Estimate(centre, None, None)
+    significance = SIGNIFICANCE / (len(strata) // 2 + 1)
+    lows = []
+    highs = []
+    for stratum in strata:
+        task_mean = mean_of_tasks([stratum])
+        reach = 0.0
+        if math.isfinite(task_mean):
+            reach = _student_reach([stratum], significance)
+        lows.append(task_mean - reach)
+        highs.append(task_mean + reach)
+    return Estimate(centre, statistics.median(lows), statistics.median(highs))
+
+
 def _trimmed_mean(strata: Strata, share: float) -> float:
     """Return the mean without this share of the weight at each end. Tasks weigh the same."""
     # Whole weights leave no rounding error, which could let in a sliver of an infinite score.
@@ -89,11 +124,13 @@ def _trimmed_mean(strata: Strata, share: float) -> float:
     return mean
 
 
-def _student_reach(strata: Strata) -> float:
+def _student_reach(
+    strata: Strata, significance: float = SIGNIFICANCE, freedom_share: float = 1
+) -> float:
     """Return half the width of Student's interval for the mean of the tasks' means.
 
-    The degrees of freedom are Satterthwaite's. A task with one run is taken to be as noisy as the
-    noisiest of the others.
+    The degrees of freedom are this share of Satterthwaite's, and no fewer than any one task has.
+    A task with one run is taken to be as noisy as the noisiest of the others.
     """
     stds = [mean_and_std(stratum)[1] for stratum in strata]
     known = [std for std in stds if std is not None]
@@ -108,7 +145,8 @@ def _student_reach(strata: Strata) -> float:
     if total == 0:
         return 0.0
     freedom = 1 / sum((error / total) ** 4 / own_freedom for error, own_freedom in errors)
-    return student_quantile(SIGNIFICANCE, round(freedom, 1)) * total / len(strata)
+    freedom = max(freedom_share * freedom, min(own_freedom for _, own_freedom in errors))
+    return student_quantile(significance, round(freedom, 1)) * total / len(strata)
 
 
 class _Fraction:
@@ -151,7 +189,7 @@ def _wilson(tasks: Sequence[_Fraction], significance: float) -> tuple[float, flo
     common = math.fsum(smoothed) / len(tasks)
     apart = math.fsum(task.variance(own) for task, own in zip(tasks, smoothed, strict=True))
     alike = math.fsum(task.variance(common) for task in tasks)
-    z = NormalDist().inv_cdf(1 - significance / 2)
+    z = statistics.NormalDist().inv_cdf(1 - significance / 2)
     factor = z**2 * apart / alike / len(tasks) ** 2
 
     def end_towards(outside: float) -> float:
