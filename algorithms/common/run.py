@@ -1,4 +1,4 @@
-"""A training run's folder: `config.json`, `metrics.jsonl` and `checkpoint.pt`."""
+"""A training run's folder: `config.json`, `metrics.jsonl`, `times.csv` and `checkpoint.pt`."""
 
 import contextlib
 import hashlib
@@ -32,7 +32,7 @@ class Run:
         self._kind = f"{trainer} checkpoint"
         self._binding = {k: v for k, v in settings.items() if k not in config.FREE_ON_RESUME}
         self._interval = config.checkpoint_seconds
-        self._saved_at = time.monotonic()
+        self._opened_at = self._saved_at = time.monotonic()
         self.folder = _choose_folder(trainer, config, self._binding)
         self._checkpoint = self.folder / "checkpoint.pt"
         self._metrics = self.folder / "metrics.jsonl"
@@ -83,8 +83,16 @@ class Run:
             return
         with self._metrics.open("a") as file:
             file.write(json.dumps({"step": step, **metrics}) + "\n")
+        self._log_time(step)
         if self._events:
             self._events.log(step, metrics)
+
+    def _log_time(self, step: int) -> None:
+        """Times have a file of their own, so that the metrics of two equal runs are equal."""
+        with (self.folder / "times.csv").open("a") as file:
+            if file.tell() == 0:
+                file.write("step,wall_time\n")
+            file.write(f"{step},{time.monotonic() - self._opened_at:.3f}\n")
 
     def checkpoint_due(self) -> bool:
         return time.monotonic() - self._saved_at >= self._interval

@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 import operator
+import statistics
 from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -73,17 +74,25 @@ class Curve(NamedTuple):
     def smoothed(self, window: int, most: int) -> "Curve":
         """Return the centred moving mean of the whole curve, at the points that `thinned` keeps.
 
-        Near an end the window narrows on both sides, since a lopsided one would lag behind a
-        rising curve. An even window is centred by giving half a weight to each outermost value.
+        An even window is centred by giving half a weight to each outermost value. Near an end, a
+        line is fitted to the last whole window. A lopsided mean would lag behind a rising curve,
+        and a narrower one would end in a spike of noise.
         """
         values = list(self.values)
+        reach = window // 2
+        width = min(2 * reach + 1, len(values))
+        first, last = _fitted_line(values[:width]), _fitted_line(values[-width:])
         means = array("d")
         for index in even_indices(len(values), most):
-            reach = min(window // 2, index, len(values) - 1 - index)
-            part = values[index - reach : index + reach + 1]
-            if len(part) > window:
-                part[0] = (part[0] + part.pop()) / 2
-            means.append(sum(part) / len(part))
+            if index < reach:
+                means.append(first[index])
+            elif index >= len(values) - reach:
+                means.append(last[index - len(values)])
+            else:
+                part = values[index - reach : index + reach + 1]
+                if len(part) > window:
+                    part[0] = (part[0] + part.pop()) / 2
+                means.append(sum(part) / len(part))
         return self.thinned(most)._replace(values=means)
 
     def against(self, times: Sequence[float]) -> "Curve":
@@ -94,6 +103,15 @@ class Curve(NamedTuple):
         for time, value in zip(times, self.values, strict=True):
             at_time.setdefault(time, []).append(value)
         return Curve(array("d", at_time), array("d", map(mean_of, at_time.values())))
+
+
+def _fitted_line(values: Sequence[float]) -> Sequence[float]:
+    """Return the least-squares line through evenly spaced values, kept within their range."""
+    if len(values) < 2:
+        return values
+    slope, intercept = statistics.linear_regression(range(len(values)), values)
+    low, high = min(values), max(values)
+    return [min(max(intercept + slope * place, low), high) for place in range(len(values))]
 
 
 class BandPoint(NamedTuple):

@@ -238,7 +238,8 @@ class _Listener:
         path = code.co_filename
         if not path.startswith("<") and self._use(path) and not self._has_told_python:
             self._has_told_python = True
-            folders = [entry for entry in sys.path if entry.endswith("-packages")]
+            given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+            folders = [each for each in sys.path if each.endswith("-packages") or each in given]
             version = sys.version.split()[0]
             append(self._list_path, make_line("python", version, os.pathsep.join(folders)))
 

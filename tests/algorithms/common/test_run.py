@@ -69,3 +69,21 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
 def test_the_default_folder_is_the_jobs(tmp_path, monkeypatch):
     monkeypatch.setenv("GEN_SWEEP_JOB_DIR", str(tmp_path))
     assert open_run(None).folder == tmp_path
+
+
+def test_the_launcher_finds_each_steps_time_across_a_resume(tmp_path, monkeypatch):
+    from gen_sweep.launcher.metrics.reading import Output, read_metric
+    from gen_sweep.launcher.parameters.metric import Metric
+
+    now = [0]
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    for steps in ([1, 2, 3], [3, 4, 5]):
+        now[0] += 1000
+        run = open_run(tmp_path)
+        for step in steps:
+            now[0] += 10
+            run.log(step, {"x": step})
+            if step == 2:
+                run.save({})
+    reading = read_metric(Output(str(tmp_path), attempts=2), Metric("x", is_timed=True))
+    assert list(reading.times) == [10, 20, 30, 40, 50]

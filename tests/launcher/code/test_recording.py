@@ -198,6 +198,14 @@ os.system("echo 50 > configs/agent.json")"""
     assert files_used() == ["configs/agent.json", "train.py"]
 
 
+def test_a_package_on_the_path_goes_before_the_installed_one(here):
+    (here.directory / "libs/pytest-0.1.dist-info").mkdir(parents=True)
+    Path("train.py").write_text("")
+    sweep = gs.Sweep("s", "{python} train.py", env={"PYTHONPATH": here.directory / "libs"})
+    gs.run(sweep, tmux=False)
+    assert json.loads(Path(gs.status(sweep)[0].setup).read_text())["packages"]["pytest"] == "0.1"
+
+
 def test_the_python_its_packages_and_the_gpu_are_recorded(here):
     here.gpus(0)
     write_project(gpus=[0])

@@ -114,6 +114,17 @@ def test_smoothing_weighs_as_many_values_as_asked():
     assert list(spike.smoothed(4, 300).values) == [0, 0, 1.5, 3, 3, 3, 1.5, 0, 0]
 
 
+def test_smoothing_leaves_no_spike_at_an_end():
+    noisy = Curve(range(41), [10, 0] * 20 + [100])
+    assert noisy.smoothed(21, 300).values[-1] < 30
+
+
+def test_seeds_that_end_a_few_steps_apart_leave_no_ragged_end(draw):
+    write_runs({"r/0": [0] * 100, "r/1": [10] * 98})
+    [line] = draw("r/{seed}", metric="r").panel().lines
+    assert set(line.get_ydata()) == {5}
+
+
 def test_smoothing_sees_the_values_that_thinning_drops_and_changes_no_score(draw):
     # Thinning keeps every third value, and those are all 9.
     source = write_csv(("A", "t", 0, step, 9 * (step % 3 == 0)) for step in range(898))
@@ -320,6 +331,8 @@ def test_a_tuned_search_has_its_own_panels_and_a_parameter_plot(here, draw):
     drawn = draw("exp.py")
     assert {"runs spent", "best so far", "x"} <= set(drawn.texts) and not drawn.faults()
     assert sorted(map(tuple, drawn.figure.axes[-1].lines[0].get_xydata())) == expected
+    in_study = draw(gs.Study(["exp.py", write_csv([("P", "t", 5, 1, 3)], "p.csv", MEANS)]))
+    assert "runs spent" not in in_study.texts
     drawn = draw("exp.py", plot="parameter")
     assert list(map(tuple, drawn.panel().lines[0].get_xydata())) == expected
     assert {x for x, _ in expected} <= set(XS) and "flatter" in drawn.caption

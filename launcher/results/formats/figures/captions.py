@@ -30,12 +30,13 @@ def notes(table: Table) -> list[str]:
     """Return those of a table's notes that bear on its figures."""
     cells = table.cells
     metric = table.scoring.metric
+    on_searching = {note for search in table.searches for note in search.notes}
     findings = [
         *counting_warnings(cells),
         *reading_warnings(cells, metric),
         *check_warnings(cells, table.name),
         *winner_warnings(cells, metric),
-        *table.layout.notes,
+        *(note for note in table.layout.notes if note not in on_searching),
     ]
     if any(cell.group.is_confirmed for cell in cells):
         findings.append(
@@ -102,7 +103,7 @@ def on_training(drawing: Drawing, cells: Iterable[Cell]) -> list[str]:
     if drawing.smooth and drawing.smooth > 1:
         sentences.append(
             f"Each seed's curve is smoothed by a centred moving mean of {drawing.smooth:,} logged "
-            "values, whose window narrows towards both ends."
+            "values."
         )
     keys = [e.reading.time_key for cell in cells for e in cell.scored if e.reading.time_key]
     if keys:

@@ -1,7 +1,7 @@
 """Learning curves, with a panel for each task."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -22,6 +22,7 @@ from .training_axis import show_start, training_axis
 COLOURED_AMONG_MANY = 5
 _POINTS_PER_CURVE = 200
 _MOST_LARGE_PANELS = 6  # more are so small that half as many points show as much
+_RAGGED_SHARE = 0.05  # of the axis
 WIDTH_WITH_OWN_LEGEND = 150
 
 
@@ -73,6 +74,20 @@ def _best_columns(row: Mapping[str, Cell]) -> list[str]:
 
 def _curves_of(cell: Cell) -> list[Scored]:
     return [entry for entry in cell.scored if not entry.is_final_score]
+
+
+def _without_ragged_ends(places: Sequence[float], are_whole: Sequence[bool]) -> slice:
+    """Return the part of a mean curve to draw.
+
+    Logs of episodes begin and end a few steps apart, and there the mean would jump to one seed's.
+    """
+    whole = [index for index, is_whole in enumerate(are_whole) if is_whole]
+    if not whole:
+        return slice(None)
+    slack = _RAGGED_SHARE * (places[-1] - places[0])
+    start = whole[0] if places[whole[0]] - places[0] <= slack else 0
+    end = whole[-1] + 1 if places[-1] - places[whole[-1]] <= slack else len(places)
+    return slice(start, end)
 
 
 class _Painter:
@@ -135,7 +150,9 @@ class _Painter:
         else:
             spreads = [spread_of(values, self.band) for values in values_at.values()]
         are_whole = [len(values) == len(cell.scored) for values in values_at.values()]
-        return [step / self._unit for step in values_at], spreads, are_whole
+        places = [step / self._unit for step in values_at]
+        kept = _without_ragged_ends(places, are_whole)
+        return places[kept], spreads[kept], are_whole[kept]
 
     def _draw_seeds(self, axes: Axes, cell: Cell, colour: str) -> None:
         lines = []

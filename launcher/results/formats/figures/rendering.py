@@ -40,7 +40,7 @@ def render(
         sentences = []
         for table in tables:
             sentences += _KINDS[drawing.plot](canvas, table, drawing)
-        if drawing.plot == "curves":
+        if drawing.plot == "curves" and not any(map(_compares_methods, tables)):
             sentences += searches.draw(canvas, tables)
         for table in tables:
             sentences += captions.notes(table)
@@ -49,3 +49,8 @@ def render(
         else:
             arrange(canvas, drawing.inches)
         return as_bytes(canvas.figure, ending), list(dict.fromkeys(sentences + remarks))
+
+
+def _compares_methods(table: Table) -> bool:
+    """Return whether a table has several of a study's methods, so that a search is a detail."""
+    return table.layout.names_sweeps and len(table.sweeps) > 1
