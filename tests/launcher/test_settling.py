@@ -53,7 +53,8 @@ def test_each_column_stops_at_its_verdict_and_every_format_says_so(here):
     board = here.gen_sweep("status", "exp.py").stdout
     table = here.gen_sweep("report", "exp.py", "-o", "page.html").stdout
     page = (here.directory / "page.html").read_text()
-    for text in (report.text("markdown"), report.text("latex"), table, page):
+    latex = report.text("latex").replace(r"}\split {\scriptsize", "")
+    for text in (report.text("markdown"), latex, table, page):
         assert "(5, better at 5 seeds)" in text and "(12, open, needs about 3 more)" in text
         assert "(12, baseline)" in text and "Not counted" not in text
     assert "mean=60 against mean=100: worse at 5 seeds" in board and "pending" not in board

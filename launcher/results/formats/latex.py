@@ -69,7 +69,10 @@ def _fitted(sheet: Sheet) -> list[str]:
 
 def _footnote_marks(sheet: Sheet) -> dict[str, str]:
     """Return a letter for each remark on the seeds. The usual count needs none."""
-    remarks = Counter(entry.seeds for line in sheet.body for entry in line.entries if entry.seeds)
+    entries = [entry for line in sheet.body for entry in line.entries if entry.seeds]
+    if any(entry.cell and entry.cell.comparison for entry in entries):  # a verdict is the result
+        return {}
+    remarks = Counter(entry.seeds for entry in entries)
     counts = [remark for remark, _ in remarks.most_common() if remark.isdecimal()]
     marks = dict.fromkeys(counts[:1], "")
     others = [remark for remark in remarks if remark not in marks]

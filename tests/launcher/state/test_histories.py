@@ -192,7 +192,13 @@ class History:
         if not chosen:
             return
         source = "exp.py" if is_of_file else f"runs/{stage}"
-        gs.rerun(source, stage=stage, where=self.where(x), outdated=outdated)
+        try:
+            gs.rerun(source, stage=stage, where=self.where(x), outdated=outdated)
+        except gs.SweepError as error:  # the comparison after this step shows that nothing moved
+            others = {job.id for job in gs.status(source) if job.outdated}
+            others -= {job.id for job in chosen}
+            assert self.is_tuned and others and "never mixes" in str(error)
+            return
         chosen = [self.jobs[job.id] for job in chosen]
         needs = {id(job.need): job.need for job in chosen if job.need and job.need.state != "done"}
         for job in [*needs.values(), *chosen]:
