@@ -23,11 +23,10 @@ PURE = (
 )
 # Anything that is not listed counts as impure, so a new way to reach a file cannot slip by.
 PURE_LIBRARIES = {
-    "unicodedata",
     *("abc", "ast", "bisect", "collections", "contextlib", "copy", "dataclasses", "decimal"),
     *("difflib", "fnmatch", "functools", "hashlib", "heapq", "itertools", "json", "math"),
     *("msgspec", "numbers", "operator", "optuna", "re", "shlex", "statistics", "string"),
-    *("types", "typing", "warnings", "yaml"),
+    *("types", "typing", "unicodedata", "warnings", "yaml"),
 }
 PURE_NAMES = {
     *("os.PathLike", "os.fspath", "os.fsencode", "pathlib.PurePath", "random.Random"),
