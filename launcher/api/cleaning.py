@@ -16,6 +16,7 @@ from ..state.selection import Filters, Selection
 from ..state.states import JobStatus
 from ..store.folder import RunFolder
 from ..store.hosts import HostFiles, known_hosts
+from ..store.links import remove_dead_links
 from ..store.plans import plan_ids, read_plans
 from .arguments import public
 from .looking import backends_of, current_stages
@@ -67,6 +68,8 @@ class _Cleaner:
             return False
         self._still_unneeded.remove(leftover.name)
         leftover.remove()
+        if not self._still_unneeded:
+            remove_dead_links(self._folder)
         return True
 
 

@@ -14,6 +14,7 @@ from ..state.study import Study
 from ..store import files
 from ..store.attempts import Attempt
 from ..store.folder import RunFolder
+from ..store.links import link_job
 from ..store.plans import new_plan_id, read_plans, write_plan
 from ..store.processes import end_processes, is_local, writing_under
 from ..store.upgrading import prepare_folder
@@ -79,6 +80,10 @@ def grant_attempts(draft: Draft, study: Study, size: Sizer) -> Granted:
     if draft.set_aside:
         notes += _set_aside(draft, before)
     prepare_folder(folder)
+    if not os.path.isdir(folder.links):  # it is from an earlier release, or was copied without them
+        for status in draft.statuses:
+            if os.path.isdir(folder.job_dir(status.job.id)):
+                link_job(folder, status.plan, status.job)
     running = _running_by_group(folder, attempts)
     plans = [_write(folder, batch, before, running, size) for batch in draft.batches]
     return Granted(plans[0], before, [*notes, *_silent_hosts(attempts, before)])

@@ -36,6 +36,7 @@ class RunFolder:
         self.decisions = f"{self.path}/decisions"
         self.needed_by = f"{self.path}/needed_by"
         self.hosts = f"{self.path}/hosts"
+        self.links = f"{self.path}/by-name"
         self._marker = f"{self.path}/{MARKER_FILE}"
         if self.exists():
             self.stored_format()

@@ -21,6 +21,7 @@ from ..store.encoding import json_line, read_json
 from ..store.events import PACK_VARIABLE
 from ..store.folder import RunFolder
 from ..store.job_folders import copy_output
+from ..store.links import link_job
 from ..store.pulled import take_back_from_host
 from .source import Watch
 
@@ -81,6 +82,7 @@ class Pack:
             job_dir = self._folder.job_dir(assignment.job.id)
             _keep_what_was_logged(assignment, job_dir)
             write_parameters(assignment.plan, assignment.inputs.job, job_dir)
+            link_job(self._folder, assignment.plan, assignment.job)
         if not self.uses_files:
             return {}
         path = self._write_file(self.assignments)

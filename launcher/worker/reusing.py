@@ -20,6 +20,7 @@ from ..state.states import JobStatus
 from ..state.study import Study
 from ..store.folder import RunFolder
 from ..store.job_folders import copy_output
+from ..store.links import link_job
 from ..store.plans import plan_ids
 from .packs import write_parameters
 
@@ -80,6 +81,7 @@ class DoneWork:
         except OSError:  # then it has to be run after all
             now = time.time()
             return Outcome("stopped", 0, now, retry_at=now)
+        link_job(self._folder, assignment.plan, assignment.job)
         return outcome
 
     def _index(self, plan: Plan) -> dict[str, JobStatus]:

@@ -14,6 +14,7 @@ from ...state.states import JobStatus
 from ...store import files
 from ...store.folder import RunFolder
 from ...store.hosts import host_troubles, known_hosts
+from ...store.links import link_job
 from ...store.pulled import PULLED_MARKER, read_pulled, write_pulled
 from ...text import count, near_path
 from ..registry import open_study
@@ -79,6 +80,7 @@ def _pull(
                 updated = _as_pulled_now(updated, status, checkpoints)
             if updated != marker:
                 write_pulled(folder, job_id, updated)
+            link_job(folder, status.plan, status.job)
         _tell_of_edits(folder, backups)
     return sum(files.names(folder.job_dir(job_id)) != [PULLED_MARKER] for job_id in pulls)
 

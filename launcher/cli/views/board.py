@@ -85,7 +85,7 @@ def _print_stage(console: Console, overview: Overview, room: int | None) -> None
     """Print one stage. If its rows do not fit in `room` lines, print the most urgent of them."""
     chosen = [status for status in _current(overview) if not status.is_reserve]
     closing = [*_failures(chosen), *_scheduler_notes(overview.chosen), *_searches(overview)]
-    closing += [*_comparisons(console, overview), Text()]
+    closing += [*_comparisons(console, overview), *_folders(overview, chosen), Text()]
     shown = chosen
     if room is not None:
         fitting_rows = room - len(closing) - 1
@@ -99,6 +99,17 @@ def _print_stage(console: Console, overview: Overview, room: int | None) -> None
     keys = varying_keys(status.job.coordinates for status in compared)
     print_jobs(console, overview, shown, keys)
     _print_lines(console, closing)
+
+
+def _folders(overview: Overview, chosen: Sequence[JobStatus]) -> Iterator[Text]:
+    """Say where the jobs' output is: each folder of a few jobs, or else the tree of links."""
+    folder = overview.folder
+    started = [status.job.id for status in chosen if status.last.number]
+    if overview.names_ids or len(chosen) == 1:
+        paths = filter(os.path.isdir, map(folder.job_dir, started))
+        yield from (Text(printable(f"Folder: {near_path(path)}"), "dim") for path in paths)
+    elif started and os.path.isdir(folder.links):
+        yield Text(printable(f"Folders: {near_path(folder.links)}"), "dim")
 
 
 def _print_lines(console: Console, lines: Iterable[Text]) -> None:

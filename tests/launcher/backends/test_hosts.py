@@ -262,6 +262,7 @@ def test_curves_in_arrays_and_what_a_logger_emptied_come_with_a_plain_pull(lab, 
     flags = "--metric", "results", "--last", "3", "--json"
     assert json.loads(lab.gen_sweep("report", "exp.py", *flags).stdout)["mean"] == 42
     assert not list(lab.directory.glob("runs/study/*/net.npz"))
+    assert len(list(lab.directory.glob("runs/study/by-name/*/evaluations.npz"))) == 1
 
 
 def test_with_a_shared_home_a_dead_worker_shows_at_once_and_a_dead_host_hands_over(lab, fleet):
