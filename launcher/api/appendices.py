@@ -10,7 +10,6 @@ from ..errors import SweepError, suggest
 from ..loading.experiment import Experiment
 from ..loading.sources import Source
 from ..parameters.jobs import Job
-from ..parameters.secrets import Secrets
 from ..parameters.values import plain_value
 from ..records.plans import PlannedJob
 from ..results.appendix.compute import Costed, compute_blocks, total_blocks
@@ -21,6 +20,8 @@ from ..results.appendix.machines import machine_blocks
 from ..results.appendix.paths import ShortPaths
 from ..results.appendix.searching import Space, search_blocks
 from ..results.appendix.work import Work, work_of
+from ..results.bundles.anonymity import Anonymiser
+from ..results.bundles.identities import Identities
 from ..results.columns import name_columns
 from ..results.formats.appendices import WRITERS
 from ..results.groups import Pooling, SeedGroup, make_groups, winning_groups
@@ -100,11 +101,14 @@ def appendix_sections(results: Results, ssh: bool) -> list[Section]:
     costs = iter(costs_of([each.span for each in itertools.chain(*work)]))
     costed = [[(each, next(costs)) for each in of_stage] for of_stage in work]
 
-    secrets = Secrets()
-    secrets.learn(facts)
     projects = {status.plan.program.directory for status in itertools.chain(*statuses)}
     projects |= {folder.project for folder in launched}
-    facts = ShortPaths(launched, projects).rewritten(secrets.rewritten(facts))
+    facts = ShortPaths(launched, projects).rewritten(facts)
+    # The appendix goes into a paper under review. It names no machine or user of its own accord,
+    # so only what the settings themselves hold has to be hidden.
+    anonymiser = Anonymiser(Identities(), hidden=(), allowed=())
+    anonymiser.rewritten(facts)  # this learns what has to be hidden wherever it is repeated
+    facts = anonymiser.rewritten(facts)
     sections = list(map(_section, stages, facts, costed))
     totals = [(each.title, cost) for each, cost in zip(sections, costed, strict=True) if cost]
     if totals:
@@ -170,6 +174,8 @@ def _work(stage: Stage, statuses: Sequence[JobStatus], facts: _Facts) -> list[Wo
 def _section(stage: Stage, facts: _Facts, costed: Costed) -> Section:
     sweep, groups, space = facts
     title = sweep.labels.of(sweep.name)
+    if stage.folder is None and title == sweep.name:
+        title = f"Results from elsewhere: {title}"
     if not stage.is_reported:
         title += " (an earlier stage)"
     if stage.folder is None:
@@ -180,7 +186,7 @@ def _section(stage: Stage, facts: _Facts, costed: Costed) -> Section:
         blocks += setting_blocks(sweep, groups)
     elif stage.is_needed:
         blocks.append(Block("Hyperparameters", "No run has finished yet."))
-    blocks += search_blocks(sweep, space)
+    blocks += search_blocks(sweep, space, stage.is_reported)
     versions = {version for job in jobs if job.code for version in job.code.versions}
     blocks += machine_blocks(stage.folder, [work for work, _ in costed], versions)
     names = zip(groups, name_columns(groups, names_sweeps=False, fallback=title), strict=True)

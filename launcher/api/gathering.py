@@ -26,6 +26,7 @@ from ..state.states import NOT_LAUNCHED, JobStatus
 from ..store.folder import RunFolder
 from .looking import backends_of, code_of, current_stages
 from .questions import Question
+from .writing import check_not_a_document
 
 _Loaded = Experiment | LoadedStudy | Path | Outside
 
@@ -119,7 +120,8 @@ class Results:
         return stages
 
     def check_writable(self, path: str | os.PathLike[str]) -> None:
-        """Refuse to write over results from elsewhere, or into their folders."""
+        """Refuse to write over a manuscript or results from elsewhere, or into their folders."""
+        check_not_a_document(path)
         target = Path(path).resolve()
         for source in self._outside():
             if source.is_table:

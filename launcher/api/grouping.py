@@ -30,6 +30,8 @@ def chosen_groups(
     if conditions:
         askable = [_askable(sweep, job) for sweep in sweeps for job in sweep.jobs]
     check_keys(conditions, askable)
+    if is_study:
+        _check_values(conditions, sweeps, askable)
     pooling = _read_pooling(question, every_job)
     groups = []
     notes = []
@@ -71,6 +73,23 @@ def _askable(sweep: ReportSweep, job: ReportJob) -> dict[str, Any]:
     if sweep.task_key in job.params:
         usual["task"] = job.params[sweep.task_key]
     return usual | sweep.with_code_key(job)
+
+
+def _check_values(
+    conditions: Sequence[Condition],
+    sweeps: Sequence[ReportSweep],
+    askable: Sequence[Mapping[str, Any]],
+) -> None:
+    """Refuse a value that no job has, since a study's other methods would still make a table."""
+    for condition in conditions:
+        alternatives = condition.alternatives()
+        if any(isinstance(values.get(condition.key), list) for values in askable):
+            alternatives = []  # they may be the items of one value
+        for wanted in alternatives or [condition]:
+            is_met = any(_jobs_that_meet([wanted], sweep, is_study=False) for sweep in sweeps)
+            if wanted.relation == "=" and not is_met:
+                advice = nearest_values([wanted], askable)
+                raise SweepError(f"no job meets {conditions_text([wanted])}.{advice}")
 
 
 def _jobs_that_meet(

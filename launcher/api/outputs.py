@@ -48,6 +48,7 @@ def write_outputs(
     outcome = Written([], [])
     for path, options in study.outputs.items():
         try:
+            _check_launched_here(study)
             if isinstance(options, Mapping):
                 made = report(results, **with_paths(options, study), ssh=ssh, output=path)
                 outcome.written.extend(made.written)
@@ -60,6 +61,16 @@ def write_outputs(
             outcome.failures.append(f"{path} {state}: {error}")
             log.warning(outcome.failures[-1])
     return outcome
+
+
+def _check_launched_here(study: LoadedStudy) -> None:
+    """Refuse to replace the paper's files by empty ones when `report` is run in another folder."""
+    folders = [stage.run_folder for stage in study.stages]
+    if folders and not any(folder.is_dir() for folder in folders):
+        raise SweepError(
+            f"no sweep of the study has been launched in {folders[0].parent}. "
+            "Run report in the folder that you launched from."
+        )
 
 
 def with_paths(options: Mapping[str, Any], study: LoadedStudy) -> Mapping[str, Any]:

@@ -141,6 +141,8 @@ def report(
         contents |= formats.profile_contents(tables, os.fspath(profile))
     for path in contents:
         results.check_writable(path)
+        if isinstance(normalize, str | os.PathLike) and _is_same_file(path, normalize):
+            raise SweepError(f"{path} holds the bounds of --normalize. Write elsewhere.")
     written = []
     failures = []
     for study in studies:
@@ -291,6 +293,10 @@ def curves(
     for entry in (entry for cell in tables[0].cells for entry in cell.scored):
         entry.curve.check_steps()
     return Curves(tables)
+
+
+def _is_same_file(first: FilePath, second: FilePath) -> bool:
+    return os.path.realpath(first) == os.path.realpath(second)
 
 
 def _as_list(paths: FilePath | Sequence[FilePath] | None) -> list[FilePath]:

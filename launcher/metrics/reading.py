@@ -29,7 +29,6 @@ from .wall_time import has_pause, running_times, times_at
 
 _MAX_NAMES_LISTED = 60
 _MAX_PARTS_LISTED = 8
-_TIMES_FILE = "times.csv"
 _OWN_EVENTS = ".gen-sweep"  # a bundled trainer that resumes writes these anew, with new times
 _ONE_READER = threading.RLock()  # what is remembered of a file is shared by all threads
 
@@ -100,11 +99,11 @@ def _with_checked_times(reading: Reading, output: Output, metric: Metric) -> Rea
 
 
 def _with_times_of_other_rows(reading: Reading, output: Output, metric: Metric) -> Reading:
-    """Take the times from the file's other rows, or else from a file of times beside it.
+    """Take the times from the file's other rows, or else from any other file of the job.
 
     Stable-Baselines3's evaluations have no times, and the bundled trainers keep theirs apart.
     """
-    for file in (glob.escape(os.path.basename(reading.files[-1])), _TIMES_FILE):
+    for file in (glob.escape(os.path.basename(reading.files[-1])), None):
         for key in clock_candidates(sorted(metric_names(output.dir, file)), reading.key):
             clock = _read_own(output, replace(metric, name=key, file=file), only_newest=False)
             if clock and clock.times and clock.step_key == reading.step_key:

@@ -9,7 +9,7 @@ from .rewriting import Rewriter
 
 _LAST_WORDS = re.compile(r"(key|token|secret|password|passwd|key_id)$")
 _OTHER_NAMES = re.compile(
-    r"(^|_)(pwd|passphrase|credentials?|authorization|webhook(_url)?"
+    r"(^|_)(pwd|passphrase|credentials?|auth|authorization|webhook(_url)?"
     r"|(wandb|comet|neptune|mlflow|clearml|hf|openai|anthropic|aws|license|licence)_?key)$"
 )
 _VOCABULARY = re.compile(r"(^|_)(bos|eos|pad|unk|sep|cls|mask|start|end|stop|special|per)_token$")

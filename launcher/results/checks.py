@@ -27,6 +27,7 @@ _LEAST_UNIT_RATIO = 1.5
 _LEAST_PROPORTIONAL_POINTS = 3
 _LEAST_DISTINCT_VALUES = 6
 _BEFORE_OTHER_SEEDS = "a score from far before the step at which most other seeds end"
+_BEFORE_OTHER_COLUMNS = "a score from far before the step at which another column ends"
 _BEFORE_OTHER_SETTINGS = "a score from far before the declared length, which other settings reached"
 
 
@@ -141,6 +142,9 @@ def _unit_clash(runs: Sequence[_Run], are_seeds: bool) -> str | None:
 
 
 def _unlike_pairs(runs: Sequence[_Run], are_seeds: bool) -> Iterator[tuple[_Run, _Run]]:
+    if not are_seeds:
+        yield from _frames_beside_steps(runs)
+
     # A declared unit is the one that the user means to compare by, and so the one that plain
     # steps are taken to count.
     declared_runs = [run for run in runs if run.reading.is_unit_declared]
@@ -167,6 +171,23 @@ def _unlike_pairs(runs: Sequence[_Run], are_seeds: bool) -> Iterator[tuple[_Run,
             for run in alike[1:]:
                 if _is_rescaled(run, alike[0]):
                     yield alike[0], run
+
+
+def _frames_beside_steps(runs: Sequence[_Run]) -> Iterator[tuple[_Run, _Run]]:
+    """Yield a sweep that is given its length in frames but counts steps, beside another sweep.
+
+    Such a script repeats each action, so its steps may not be what the other's count.
+    """
+    by_sweep = group_by(runs, lambda run: id(run.group.sweep))
+    furthest = [max(same_sweep, key=lambda run: run.end) for same_sweep in by_sweep]
+    repeating = [
+        run
+        for run in furthest
+        if run.unit == "steps" and run.job.state == "done" and not run.reading.is_unit_declared
+        if any(each.unit == "frames" and not _is_near(run.end, each.value) for each in run.lengths)
+    ]
+    others = [run for run in furthest if all(run is not each for each in repeating)]
+    return zip(others, repeating, strict=False)
 
 
 def _settings_text(run: _Run) -> str:
@@ -227,6 +248,7 @@ def _fellow_seeds(runs: Sequence[_Run]) -> list[list[_Run]]:
 def _doubt_early_ends(cells: Sequence[Cell], scoring: Scoring) -> list[Cell]:
     """Note each job that ended far before others, where too little is known to leave it out."""
     runs = [run for cell in cells for run in _runs_that_should_be_whole(cell, scoring)]
+    clashing = {cell.group.row for cell in cells if cell.unit_clash}
     doubts = {}
     for fellows in _fellow_seeds_by_cell(runs):
         furthest = max(fellows, key=lambda run: run.end)
@@ -242,6 +264,18 @@ def _doubt_early_ends(cells: Sequence[Cell], scoring: Scoring) -> list[Cell]:
         for run in alike:
             if whole and len(run.steps) > 1 and _is_far_short(run, whole):
                 doubts[run.job.id] = _BEFORE_OTHER_SETTINGS
+
+    # Nothing says that results from different places were meant to differ in length.
+    comparable = [run for run in runs if run.reading.step_key and run.group.row not in clashing]
+    for row in group_by(comparable, lambda run: run.group.row):
+        ends = [max(own, key=lambda run: run.end) for own in group_by(row, lambda r: id(r.group))]
+        longest = max(ends, key=lambda run: run.end)
+        for run in ends:
+            sweep = run.group.sweep
+            is_one_grid = sweep is longest.group.sweep and sweep.origin == "launched"
+            if not (is_one_grid or _is_near(run.end, longest.end)):
+                for job in run.group.jobs:
+                    doubts.setdefault(job.id, _BEFORE_OTHER_COLUMNS)
     return [_with_doubts(cell, doubts) for cell in cells]
 
 

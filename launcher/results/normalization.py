@@ -71,7 +71,7 @@ def normalized(cells: Sequence[Cell], bounds: Bounds | None) -> list[Cell]:
         if cell.scored:
             scores_by_task[cell.group.row] += [entry.score for entry in cell.scored]
         if not cell.group.is_flattered:
-            fair_scores[cell.group.row] += [entry.score for entry in cell.scored]
+            fair_scores[cell.group.row] += cell.scores
     if bounds is None:
         bounds = {
             task: _range_of(fair_scores[task] or scores) for task, scores in scores_by_task.items()

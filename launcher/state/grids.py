@@ -125,10 +125,11 @@ class TodaysGrids:
             return False
         grid = self.under(flags)
         digest = grid_digest(grid)
-        return not any(
-            plan.origin.grid_digest == digest and plan.searches == grid.searches
-            for plan in launches[-1:] or plans
-        )
+        # A plan has only the searches that it had work for.
+        launched = {name: search for plan in launches for name, search in plan.searches.items()}
+        if any(launched.get(name, search) != search for name, search in grid.searches.items()):
+            return True
+        return all(plan.origin.grid_digest != digest for plan in launches[-1:] or plans)
 
 
 def grid_digest(grid: Grid) -> str:

@@ -293,7 +293,8 @@ def test_status_says_that_a_new_margin_has_not_been_launched(here, caplog):
     settling(here, [0, 100], seeds=5, margin=500)
     gs.status("exp.py")
     assert "has changed, and is not launched" in caplog.text
-    gs.run("exp.py", tmux=False)
+    for _ in range(2):  # the second launch has nothing to do
+        gs.run("exp.py", tmux=False)
     caplog.clear()
     gs.status("exp.py")
     assert "has changed" not in caplog.text

@@ -39,7 +39,7 @@ def bundle(arguments: Namespace) -> int:
     if made.replaced:
         log.info("Replaced %s. --allow WORD keeps an ordinary word.", ", ".join(made.replaced))
     log.info(
-        "Wrote %s, with %s. Read code/ in it for names that only you know, and --hide them.",
+        "Wrote %s, with %s. Search all of it for names that only you know, and --hide them.",
         arguments.output,
         count(len(made.members), "file"),
     )

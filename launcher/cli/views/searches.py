@@ -79,7 +79,7 @@ def print_search(console: Console, search: Search) -> None:
     console.print(_title(search))
     if not search.candidates:
         return
-    console.print("These scores did the choosing, so the best of them flatter.", style="dim")
+    console.print("These scores chose the winner, so they overstate it.", style="dim")
     rows = [
         [rung.name, f"{rung.candidates:,}", f"{rung.cost:,.1f}", f"{rung.best:.4g}"]
         for rung in search.rungs
@@ -90,8 +90,8 @@ def print_search(console: Console, search: Search) -> None:
     first_full_rung = next(rung for rung in search.rungs if rung.step is None)
     records = first_full_rung.records[-_MAX_RECORDS:]
     if records:
-        texts = [f"{score:.4g} at {cost:,.1f}" for cost, score in records]
-        console.print(f"Best full run, by runs so far: {', '.join(texts)}")
+        texts = [f"{score:.4g} after {cost:,.1f}" for cost, score in records]
+        console.print(f"The best full run scored {', then '.join(texts)} runs' worth of training.")
 
     effects = [[printable(effect.key), _effect_text(effect)] for effect in search.effects()]
     if effects:

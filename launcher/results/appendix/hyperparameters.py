@@ -49,7 +49,7 @@ def setting_blocks(sweep: ReportSweep, groups: Sequence[SeedGroup]) -> list[Bloc
             rows=[[labels.of(key), unchanged[0].values[key]] for key in shared],
         ),
         _table("task", _only(by_task, shared), unchanged, lambda each: each.task, labels),
-        _axes(axes, unchanged, labels),
+        _axes(axes, settings, labels),
         _table("setting", _only(by_name, by_task), unchanged, lambda each: each.name, labels),
         _table("task and setting", others, unchanged, _whole_name, labels),
         _variants(sweep, settings),

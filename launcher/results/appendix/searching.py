@@ -23,7 +23,7 @@ class Space(NamedTuple):
     """For each other parameter that is tuned, this has the value of every possible job."""
 
 
-def search_blocks(sweep: ReportSweep, space: Space) -> list[Block]:
+def search_blocks(sweep: ReportSweep, space: Space, is_reported: bool) -> list[Block]:
     """Return how a sweep's settings and its number of seeds were chosen."""
     blocks = []
     declared, listed = space
@@ -32,7 +32,7 @@ def search_blocks(sweep: ReportSweep, space: Space) -> list[Block]:
     if rows:
         blocks.append(Block("Search space", header=["Parameter", "Values"], rows=rows))
     if sweep.searches:
-        blocks.append(_budget(sweep))
+        blocks.append(_budget(sweep, is_reported))
     elif declared:
         draws = {repr([job.coordinates.get(key) for key in declared]) for job in sweep.jobs}
         blocks.append(Block("Search budget", f"The search has {count(len(draws), 'draw')}."))
@@ -67,7 +67,7 @@ def _distribution(spec: Any) -> str:
     return f"{text}, if {when}" if when else text
 
 
-def _budget(sweep: ReportSweep) -> Block:
+def _budget(sweep: ReportSweep, is_reported: bool) -> Block:
     labels = sweep.labels
 
     def task(search: Search) -> str:
@@ -84,10 +84,10 @@ def _budget(sweep: ReportSweep) -> Block:
         for search in searches
     ]
     header = ["Task", "Budget", "Spent", "Candidates tried"]
-    return Block("Search budget", _procedure(sweep, searches[0]), header, rows)
+    return Block("Search budget", _procedure(sweep, searches[0], is_reported), header, rows)
 
 
-def _procedure(sweep: ReportSweep, search: Search) -> str:
+def _procedure(sweep: ReportSweep, search: Search, is_reported: bool) -> str:
     tuning = search.tuning
     goal = "lowest" if search.minimize else "highest"
     rungs = "; ".join(rung.name for rung in search.rungs if rung.candidates)
@@ -109,7 +109,9 @@ def _procedure(sweep: ReportSweep, search: Search) -> str:
     )
     if seeds:
         sentences.append(f"Tuning used these seeds: {seeds}.")
-    if tuning.confirm:
+    if not is_reported:
+        sentences.append("A later stage runs the winner's settings, and its scores are reported.")
+    elif tuning.confirm:
         sentences.append("The winner is reported on other seeds, which had no part in choosing it.")
     elif not tuning.early_terminate:
         sentences.append("The winner is reported on the seeds that chose it.")

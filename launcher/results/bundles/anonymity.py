@@ -33,6 +33,8 @@ _AS_NAME = re.compile(
     r"|(?<![\w.-])([\w.-]+)@(?=([\w.-]+))",
     re.IGNORECASE | re.MULTILINE,
 )
+_HOST_IN_URL = re.compile(r"\w://(?:[^/\s]*@)?(\w[\w.-]*\w)")
+_PUBLIC_HOST = re.compile(r"anon\d+host|(.+\.)?(github\.com|huggingface\.co|wandb\.ai|slack\.com)")
 _WORD_START = r"(?-i:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?<=\\[nt]))"
 _WORD_END = r"(?-i:(?![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
 
@@ -77,6 +79,9 @@ class Anonymiser(Rewriter):
         return self.secrets.named(name, value)
 
     def text(self, text: str) -> str:
+        for host in _HOST_IN_URL.findall(text):
+            if not _PUBLIC_HOST.fullmatch(host):
+                self._add_name(host, "host")
         text = self._paths.in_data(self._without_values(self.secrets.text(text)))
         return self._without_names(text)
 

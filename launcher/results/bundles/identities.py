@@ -63,6 +63,10 @@ class Identities:
         for line in (settings or "").splitlines():
             key, _, value = line.partition(" ")
             self.add("name", [value])
+            if key == "user.name":
+                self.add("name", value.split()[1:][-1:])  # the surname
+            elif key == "user.email":
+                self.add("host", [value.partition("@")[2]])
             remote = _REMOTE.fullmatch(value)
             if remote and key.startswith("remote.") and "/" in remote[2]:
                 self.add("name", [remote[2], remote[2].split("/")[0]])

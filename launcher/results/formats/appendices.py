@@ -20,9 +20,10 @@ _GAP = 6
 _MOST_COLUMNS = 4
 _MOST_CHARACTERS_IN_A_CELL = 120  # a page can end only between rows, so no row may be tall
 
+_FREE_ROW = r"\row{%s}\penalty0"  # a page may end after it
 _MACROS = r"""\raggedright\hyphenpenalty=10000
 \def\cell#1#2{\parbox[t]{#1\linewidth}{\raggedright\strut#2\strut}}%
-\def\row#1{\hbox to\linewidth{\small#1}\nointerlineskip\vskip1pt}%
+\def\row#1{\hbox to\linewidth{\small#1}\nointerlineskip\nobreak\vskip1pt}%
 \def\ruled#1{\nobreak\vskip\aboverulesep\hrule height#1\nobreak\vskip\belowrulesep}%
 \def\cut{\penalty1000{}}%"""
 
@@ -33,7 +34,7 @@ def as_markdown(sections: Sequence[Section]) -> str:
     def escape(text: str) -> str:
         return markdown.escape(printable(text))
 
-    paragraphs = []
+    paragraphs = ["<!-- Written by gen-sweep. -->"]
     for section in sections:
         paragraphs.append(f"## {escape(section.title)}")
         for block in section.blocks:
@@ -76,10 +77,9 @@ def _tables(block: Block) -> Iterator[str]:
         for number, row in enumerate(rows, 1):
             if block.has_total and number == len(rows):
                 yield r"\ruled\lightrulewidth"
-            # The rule below the last row must not come alone on the next page.
-            yield from _rows(
-                row, widths, r"\row{%s}\nobreak" if number == len(rows) else r"\row{%s}"
-            )
+            # Neither the header nor the last row is left alone on a page.
+            stays_with_next = number == 1 or number >= len(rows) - 1
+            yield from _rows(row, widths, r"\row{%s}\nobreak" if stays_with_next else _FREE_ROW)
         yield r"\ruled\heavyrulewidth\penalty0"
 
 
@@ -101,7 +101,7 @@ def _rows(cells: Sequence[str], widths: Sequence[float], form: str) -> Iterator[
             for text, width in zip(texts, widths, strict=True)
         ]
         is_last = number == max(map(len, parts))
-        yield (form if is_last else r"\row{%s}") % r"\hfil".join(boxes)
+        yield (form if is_last else _FREE_ROW) % r"\hfil".join(boxes)
 
 
 def _breakable(text: str, width: float) -> str:

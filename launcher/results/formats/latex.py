@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ...planning.sweep import FULL
 from ..sheets import NO_NUMBER, Entry, Line, Sheet, sheet_of
 from ..table import Table
 from .latex_text import character_points, escape
@@ -19,13 +20,13 @@ _NARROWEST_LINE = 225  # points, which is about the column of any two-column pap
 _MOST_FOOTNOTES = 5
 _CHARACTERS_IN_A_LINE = 12
 
-_MACROS = r"""\def\stacked#1#2#3{#3}\def\split{ }\def\cut{}%
+_MACROS = r"""\def\stacked#1#2#3{#3}\def\split{ }\def\cut{}\def\snap{ }%
 \def\stack{\def\split{\\}\def\cut{\\}\def\arraystretch{1.3}\def\stacked##1##2##3{%
   {\def\arraystretch{.9}\begin{tabular}[##1]{@{}##2@{}}##3\end{tabular}}}}%
 \def\fitted#1{\sbox0{#1}%  Tighten the table step by step, until it fits the line.
   \def\tighter##1{\ifdim\wd0>\linewidth##1\sbox0{#1}\fi}%
   \tighter{\small\tabcolsep=4pt}\tighter{\footnotesize\tabcolsep=3pt}%
-  \tighter{\stack}\tighter{\scriptsize\tabcolsep=2pt}}%
+  \tighter{\stack}\tighter{\scriptsize\tabcolsep=2pt}\tighter{\def\snap{\\}}}%
 \def\placed#1{\ifdim\wd0>\linewidth\ifdefined\resizebox
   \sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
   \parbox{\wd0}{\raggedright\usebox0\par\smallskip\scriptsize#1}}%"""
@@ -42,12 +43,27 @@ class _Style(NamedTuple):
 
 def as_latex(table: Table) -> str:
     """Return a table as a tabular, with its caption and notes as comments above it."""
+    sheet = sheet_of(table)
     lines = [f"% {note}" for note in (table.caption, *table.notes())]
-    lines += [r"% Needs \usepackage{booktabs}.", *_fitted(sheet_of(table))]
+    lines += [r"% Needs \usepackage{booktabs}.", *_fitted(sheet, _legend(table, sheet))]
     return "\n".join([*lines, ""])
 
 
-def _fitted(sheet: Sheet) -> list[str]:
+def _legend(table: Table, sheet: Sheet) -> list[str]:
+    """Return what a reader of the printed table must be told of its bold and its signed numbers."""
+    if table.layout.difference:
+        reference = table.baseline or table.layout.labels.of(FULL)
+        intervals = ", with 95% intervals" if table.has_marks else ""
+        return [f"Signed numbers with no ± are differences from {reference}{intervals}."]
+    if not any(entry.is_best for line in sheet.body for entry in line.entries):
+        return []
+    among = ""
+    if any(cell.group.code for cell in table.cells):
+        among = " among runs of the same code"
+    return [f"Bold: best{among}, or within the noise of that."]
+
+
+def _fitted(sheet: Sheet, legend: Sequence[str]) -> list[str]:
     """Return the lines that set a sheet within the width of the text around it.
 
     If even the tightest layout may be too wide, the sheet also comes in blocks of fewer columns.
@@ -55,7 +71,8 @@ def _fitted(sheet: Sheet) -> list[str]:
     style = _Style(may_break=False, marks={})
     if _points(sheet, style) > _NARROWEST_LINE:
         style = _Style(may_break=True, marks=_footnote_marks(sheet))
-    placed = rf"\placed{{{_footnotes(style.marks)}}}"
+    notes = " ".join([_footnotes(style.marks), *map(escape, legend)]).strip()
+    placed = rf"\placed{{{notes}}}"
     lines = [r"\noindent\begingroup", _MACROS, r"\fitted{%", *_tabular(sheet, style), "}%"]
     *earlier, last = _blocks(sheet, style)
     if not earlier:
@@ -126,8 +143,12 @@ def _stacked(pieces: Sequence[str], alignment: str, write: Callable[[str], str] 
         return "".join(map(write, pieces))
     body = write(pieces[0])
     for before, piece in itertools.pairwise(pieces):
-        is_within_word = before.endswith(("-", "_", "/"))
-        body += (r"\cut " if is_within_word else r"\split ") + write(piece)
+        joint = r"\split "
+        if before.endswith(("-", "_", "/")):
+            joint = r"\cut "
+        elif re.search(r"\[.*,\}?\$$", before):  # an interval is parted only as a last resort
+            joint = r"\snap "
+        body += joint + write(piece)
     return rf"\stacked {alignment}{{{body}}}"
 
 

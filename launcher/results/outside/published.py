@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from array import array
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -19,6 +20,10 @@ from ...text import loosely, number_text
 from ..sweeps import ReportJob, ReportSweep
 from .rows import Row, line_error, read_rows
 
+_SUMMARY = re.compile(
+    r"(mean|avg|average|median|iqm|std|stdev|stddev|sd|sem|stderr|min|max|best|sum|total|all)\W*",
+    re.IGNORECASE,
+)
 _Run = tuple[str, str, int | str | None]
 """A method, a task and a seed. A mean has no seed."""
 
@@ -104,6 +109,8 @@ def _read_runs(path: Path) -> dict[_Run, dict[str, _Series]]:
 def _problem_with(row: Row) -> str | None:
     if not (row.method and row.task):
         return "the method or the task is empty. Write both in every row."
+    if _SUMMARY.fullmatch(row.seed):
+        return f"the seed is {row.seed!r}, so this row sums up others. Remove it."
     if row.seed and row.mean is not None:
         return "there is both a seed and a mean. One seed's result goes in the column score."
     if not row.seed and row.score is not None:

@@ -65,6 +65,7 @@ def test_a_file_reads_the_same_however_it_was_saved(text):
             "line 5: SAC on hop, seed 1, already has another value, in line 2",
         ),
         (SEEDS + "sac.,hop,3,7\n", "line 5: sac. on hop looks like SAC on hop in line 2"),
+        (SEEDS + "SAC,hop,Mean:,7\n", "this row sums up others"),
         (SEEDS + ",hop,3,7\n", "line 5: the method or the task is empty"),
         (SEEDS + "SAC,hop,,7\n", "a score but no seed"),
         (SEEDS + "SAC,hop,3,1,000\n", "more cells than the header"),
@@ -164,6 +165,17 @@ def test_a_final_score_is_at_no_step(keywords):
     assert report_of(SEEDS, **keywords).groups[0].not_counted == {
         "with a final score and no step": 2
     }
+
+
+def test_a_published_mean_does_not_set_the_range():
+    report = report_of(mixed("p,x,,,25,,"), normalize="range")
+    assert max(report.groups[0].scores.values()) == 1 and means(report)["x", "p"] == 2
+
+
+def test_columns_that_end_at_unlike_steps_are_noted():
+    text = "method,task,step,mean\na,t,100,1\nb,t,1000,2\n"
+    assert any("another column ends: 1 job (p.csv:a/t)" in note for note in report_of(text).notes)
+    assert not any("another column" in note for note in report_of(text, at=100).notes)
 
 
 def test_tasks_that_look_alike_are_pointed_out():

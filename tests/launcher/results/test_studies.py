@@ -1,6 +1,8 @@
 """Several methods in one table, their labels, and a study's outputs."""
 
+import dataclasses
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -274,3 +276,53 @@ def test_a_method_keeps_its_colour_in_every_output():
     assert gs.report(study).table.colour_numbers == {"ours": 0, "DrQ-v2": 1, "SAC": 2}
     assert gs.report(study, stage="drq").table.colour_numbers == {"DrQ-v2": 1}
     assert gs.report(study, where="method=SAC").table.colour_numbers == {"SAC": 2}
+
+
+def test_what_was_written_by_hand_is_never_lost():
+    study = finished_study({"main.tex": {}, "proofs.tex": "appendix", "notes.md": "appendix"})
+    manuscript = "\\documentclass{article}\n"
+    for name, text in {"main.tex": manuscript, "proofs.tex": "Proof.", "notes.md": "Mine."}.items():
+        Path(name).write_text(text)
+    assert "main.tex is a LaTeX document" in gs.report(study).failures[0]
+    assert Path("main.tex").read_text() == manuscript
+    Path("study.py").write_text(Path("study.py").read_text().replace("DrQ-v2", "DrQ"))
+    for last in (1, 2):
+        gs.report(study, last=last, output=["t.tex", "t.md"])
+    backups = {path.name: path.read_text() for path in Path().glob("*.bak")}
+    assert backups == {"proofs.tex.bak": "Proof.", "notes.md.bak": "Mine."}
+    Path("bounds.csv").write_text("Cheetah,0,1\nWalker,0,1\n")
+    with pytest.raises(gs.SweepError, match="holds the bounds"):
+        gs.report(study, normalize="bounds.csv", output="./bounds.csv")
+
+
+def test_a_report_in_another_folder_leaves_the_outputs_alone(monkeypatch):
+    gs.report(finished_study({"paper/t.md": {}}))
+    monkeypatch.chdir("paper")
+    before = Path("t.md").read_text()
+    assert "in the folder that you launched from" in gs.report("../study.py").failures[0]
+    assert Path("t.md").read_text() == before
+
+
+@pytest.mark.parametrize("where", ["method=our,SAC", {"method": ["our", "SAC"]}, "env=cheeta_run"])
+def test_a_mistyped_value_does_not_drop_a_method(where):
+    with pytest.raises(gs.SweepError, match=r"no job meets.*Did you mean"):
+        gs.report(finished_study(), where=where)
+
+
+def test_a_script_that_repeats_actions_must_say_which_count_is_meant():
+    def rows(job):
+        return [{"step": frame // 2, "frame": frame, "r": frame} for frame in (200, 600, 1000)]
+
+    plain = logged("plain", lambda job: [{"step": s, "r": s} for s in (200, 1000)], metric="r")
+    drq = logged("drq", rows, metric="r", base={"num_train_frames": 1000})
+    with pytest.raises(gs.SweepError, match="steps in one unit"):
+        gs.report(plain, drq, at=200)
+    named = dataclasses.replace(drq, metric={"name": "r", "step": "frame"})
+    assert set(means(gs.report(plain, named, at=200)).values()) == {200}
+
+
+def test_the_appendix_names_nobody():
+    base = {"wandb_entity": "acmelab", "data": "/home/ada/sets/d4rl.npz", "auth": "hunter22"}
+    base["uri"] = "http://gpu7.acme-univ.edu:5000"
+    text = gs.appendix(logged("s", lambda job: [{"r": 1}], metric="r", base=base))
+    assert "d4rl" in text and not re.search("acme|ada|hunter|gpu7", text)

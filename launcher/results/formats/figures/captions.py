@@ -17,6 +17,7 @@ from ...table import Table
 from ..latex_text import escape
 
 _END_OF_SENTENCE = re.compile(r"(?<!et al\.)(?<=\.) ")
+_JOB_IDS = re.compile(r"(?:(?<=\d job)|(?<=\d jobs)) \([^()]*\)")
 _MOST_NAMED = 6
 
 
@@ -43,7 +44,7 @@ def notes(table: Table) -> list[str]:
             "Tuned settings are run on fresh seeds, which had no part in choosing them."
         )
     # A note first says what was found. Its advice is for the author, who sees it under the table.
-    return [_END_OF_SENTENCE.split(note)[0] for note in findings]
+    return [_END_OF_SENTENCE.split(_JOB_IDS.sub("", note))[0] for note in findings]
 
 
 def metric_label(table: Table) -> str:
