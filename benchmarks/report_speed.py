@@ -50,6 +50,7 @@ def measure(tasks: int) -> None:
     commands = {
         "report": report,
         "report --json": [*report, "--json"],
+        "report -o table.tex -o curves.pdf": [*report, "-o", "table.tex", "-o", "curves.pdf"],
         "report -o page.html": [*report, "-o", "page.html"],
         "a plain script": [sys.executable, "-c", PLAIN_SCRIPT, f"runs/report-{tasks}"],
     }
