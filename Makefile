@@ -4,15 +4,19 @@ INSTALLED := .venv/installed
 COMPILED := .venv/compiled
 
 DEMO_INSTALLED := .venv/demo-installed
+DOCS_INSTALLED := .venv/docs-installed
 # With no byte-compiling, since few of the modules that torch brings are ever imported.
 # Those that are must then be cached, or every process would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
 
-.PHONY: demo quick test lint ruff mypy pytest setup
+.PHONY: demo docs quick test lint ruff mypy pytest setup
 
 demo: $(DEMO_INSTALLED)
 	$(BIN)/python scripts/demo.py
+
+docs: $(DOCS_INSTALLED)
+	$(BIN)/python scripts/build_manual.py build/manual
 
 quick: $(INSTALLED)
 	$(BIN)/pytest --quiet -m "not slow" tests/launcher tests/released tests/test_layers.py
@@ -42,7 +46,7 @@ $(BIN)/pip:
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
-	touch $@ $(DEMO_INSTALLED)
+	touch $@ $(DEMO_INSTALLED) $(DOCS_INSTALLED)
 
 # Collecting the tests caches the bytecode of all that they import. That is done once here,
 # and not by four workers at once. The real run reports any error.
@@ -52,6 +56,10 @@ $(COMPILED): $(INSTALLED)
 
 $(DEMO_INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[demo]'
+	touch $@
+
+$(DOCS_INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[docs]'
 	touch $@
 
 # All that needs a real GPU. KIT is a checkout of OfflineRL-Kit, the peer.

@@ -158,6 +158,7 @@ class Resources:
     avoid_used_gpus: Annotated[bool, checks.flag] = False
     """Start no job on a GPU that has processes other than your gen-sweep jobs."""
     gpus_per_job: Annotated[int, checks.worker_count] = 1
+    """The number of GPUs that each job is given."""
     min_free_memory: Annotated[str | float | None, checks.memory_in_mib] = None
     """A job waits for a GPU with this much room: "8G", "500M", or a number of MiB."""
     pack: Annotated[int, checks.worker_count] = 1
@@ -208,7 +209,7 @@ class Modes:
     slurm: Annotated[Mapping[str, Any], lambda _, given: read_slurm(given)] = field(
         default_factory=dict
     )
-    """The resources that `--slurm` asks for. The keys are the fields of `Slurm`."""
+    """The resources that `--slurm` asks for. docs/slurm.md lists the keys."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -216,7 +217,9 @@ class Session:
     """These settings say how the tmux session looks."""
 
     layout: Annotated[str, checks.layout] = "tiled"
+    """The tmux layout that arranges the panes of a window."""
     panes_per_window: Annotated[int, checks.worker_count] = 6
+    """The most workers' panes in one tmux window."""
     monitors: Annotated[Sequence[str], checks.texts] = DEFAULT_MONITORS
     """Shell commands for the last window. Those that are not installed are left out."""
     windows: Annotated[Mapping[str, Sequence[str]], checks.mapping_of(checks.texts)] = field(
