@@ -16,6 +16,7 @@ demo: $(DEMO_INSTALLED)
 	$(BIN)/python scripts/demo.py
 
 docs: $(DOCS_INSTALLED)
+	rm -rf build/manual
 	$(BIN)/python scripts/build_manual.py build/manual
 
 quick: $(INSTALLED)

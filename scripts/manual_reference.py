@@ -1,4 +1,4 @@
-"""The manual's reference pages, written in Markdown from the parsers, dataclasses and docstrings."""
+"""The reference pages of the manual, made from the parsers, dataclasses and docstrings."""
 
 import argparse
 import dataclasses
