@@ -9,6 +9,7 @@ search = Sweep(
     exclusive={"task": ["noisy"], "seed": [1, 2]},
     search={"epsilon": {"from": 0.01, "to": 1.0, "log": True}},
     tune={"budget": 10},  # The search may cost this many runs.
+    parallel=1,  # Results then come in one order, so the search is repeatable.
     metric="reward",
     gpus=[],
 )

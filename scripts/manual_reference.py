@@ -166,7 +166,9 @@ def _trainers_page() -> list[str]:
         blocks += [f"## {module}", command, _docstring(config)]
         for field in dataclasses.fields(config):
             if tyro.conf.Suppress not in get_args(field.type):
-                meaning = f"{_field_docstring(config, field.name)} {_default(field)}"
+                meaning = _field_docstring(config, field.name)
+                if "Default:" not in meaning:
+                    meaning += f" {_default(field)}"
                 blocks.append(_entry(_trainer_flag(field), meaning))
     return blocks
 
