@@ -18,7 +18,7 @@ FAILED = "Failed"
 LOST = "Lost"
 STOPPED = "Stopped"
 UNFINISHED = "Not finished yet"
-RERUN = "Replaced by a rerun"
+RERUN = "Run again from the start"
 WITHDRAWN = "No longer in the grid"
 KINDS = (REPORTED, CANDIDATES, PRUNED, FAILED, LOST, STOPPED, UNFINISHED, RERUN, WITHDRAWN)
 

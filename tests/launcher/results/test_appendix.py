@@ -114,7 +114,7 @@ def test_all_work_is_itemised_and_a_stage_that_two_sweeps_need_counts_once(here)
         "Finished runs (2 attempts)": ["8.00", "9.00", "6.00"],
         "Failed (1 attempt)": ["1.00", "1.00", "0"],
         "Lost (1 attempt)": ["0.500", "0.500", "unknown"],
-        "Replaced by a rerun (1 attempt)": ["8.00", "8.00", "1.00"],
+        "Run again from the start (1 attempt)": ["8.00", "8.00", "1.00"],
         "No longer in the grid (1 attempt)": ["16.0", "16.0", "0"],
         "Total": ["33.5", "34.5", "at least 7.00"],
     }
