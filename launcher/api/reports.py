@@ -12,6 +12,7 @@ from ..parameters.overrides import Assignments
 from ..results import formats
 from ..results.drawing import Drawing
 from ..results.normalization import Normalize
+from ..results.notes import misspelt_labels
 from ..results.winners import find_common_verdicts, find_verdicts
 from ..runtime import log
 from ..state.selection import Names
@@ -131,6 +132,9 @@ def report(
         check_outputs(study, report)
         check_study_captions(study)
     tables = make_tables(results, question)
+    if (studies or labels) and not (where or stage):  # otherwise a label's subject may be left out
+        for warning in misspelt_labels(tables[0].cells, tables[0].layout.labels):
+            log.warning(warning)
 
     contents: dict[str, bytes] = {}
     for path in paths:

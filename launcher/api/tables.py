@@ -49,7 +49,7 @@ def make_tables(
     with gc_paused():
         sweeps = with_labels(results.sweeps(question), labels, question)
         groups, notes = chosen_groups(sweeps, question, is_study, every_candidate=whole_curves)
-        metrics = _metrics(sweeps, groups, question, only_one)
+        metrics = _metrics(sweeps, groups, question, only_one, is_study)
         select_by = next(iter(as_titled(question.select_by, sweeps)), None)
         is_settled = any(group.sweep.sides for group in groups)
         if is_settled and question.ranks:
@@ -101,7 +101,11 @@ def make_tables(
 
 
 def _metrics(
-    sweeps: Sequence[ReportSweep], groups: Sequence[SeedGroup], question: Question, only_one: str
+    sweeps: Sequence[ReportSweep],
+    groups: Sequence[SeedGroup],
+    question: Question,
+    only_one: str,
+    is_study: bool,
 ) -> list[Metric]:
     metrics = choose_metrics(sweeps, question)
     titles = {metric.title for group in groups for metric in group.sweep.metrics}
@@ -109,7 +113,10 @@ def _metrics(
         metrics = [metric for metric in metrics if metric.name in titles]
     if not metrics:
         names = list_metrics(found_metrics(groups, question.file))
-        raise SweepError(f"name a metric with --metric. {names}")
+        advice = "name a metric with --metric."
+        if is_study:
+            advice += ' In a study, give it to a sweep or a source: {"path": ..., "metric": ...}.'
+        raise SweepError(f"{advice} {names}")
     if not only_one:
         return metrics
     if len(metrics) > 1 and question.metric:

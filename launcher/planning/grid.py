@@ -13,6 +13,7 @@ from ..parameters.metric import read_metrics
 from ..parameters.overrides import Overrides
 from ..parameters.seeds import seed_keys
 from ..parameters.styles import read_style
+from ..parameters.tasks import overlooked_task
 from ..parameters.values import Value
 from ..tuning.roles import Keys, search_ids, tuned
 from ..tuning.settings import Tuning, read_tune
@@ -123,6 +124,7 @@ def expand(
         axis_keys = [*axis_keys, builder.variants.key]
     warnings += builder.exclusion_warnings()
     warnings += conditional.warnings()
+    warnings += grid_warnings.partly_tuned_baseline(sweep, axis_keys, upstream or {})
     warnings += grid_warnings.duplicate_jobs(builder.duplicates)
     if sweep.shuffle_seed is not None:
         random.Random(sweep.shuffle_seed).shuffle(jobs)
@@ -383,5 +385,12 @@ def _assign_roles(
     if misplaced and not tuning.early_terminate:
         raise SweepError(
             f"tune needs {min(misplaced)!r} as an axis of exclusive, and not in search."
+        )
+    axes = [key for key in keys.axes if key not in keys.searched]
+    task = overlooked_task(keys.task, jobs[0].params, axes)
+    if task and not tuning.early_terminate:
+        raise SweepError(
+            f"tune would choose the easiest {task}, as if it were a hyperparameter. To tune each "
+            f"one by itself, set good_config_key={task!r}. To choose among them, move it to search."
         )
     return tuned(jobs, tuning, keys, sweep.trials, first)

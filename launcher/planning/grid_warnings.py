@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..errors import near_match, suggest
 from ..parameters.jobs import Job, Renderer
@@ -10,6 +10,7 @@ from ..parameters.overrides import Overrides
 from ..parameters.shell import ARGUMENTS, split_command
 from ..text import count, describe
 from .axes import ValueLists
+from .binding import Upstream
 from .sweep import Sweep
 
 LOST_SEEDS = (
@@ -100,3 +101,17 @@ def too_few_draws(searched: ValueLists, trials: int | None) -> Iterator[str]:
     draw_count = max(map(len, searched.values()), default=0)
     if searched and draw_count < (trials or 0):
         yield f"search has only {count(draw_count, 'different draw')}, and each runs once."
+
+
+def partly_tuned_baseline(
+    sweep: Sweep, axis_keys: Collection[str], upstream: Mapping[str, Upstream]
+) -> Iterator[str]:
+    """Warn of a fixed value beside a winner's, since it still runs with the winner's other ones."""
+    for name, stage in upstream.items():
+        compared = [key for key in stage.tuned_keys if key in axis_keys]
+        inherited = [key for key in stage.tuned_keys if key not in axis_keys]
+        if compared and inherited and sweep.command == stage.sweep.command:
+            yield (
+                f"every value of {compared[0]} runs with the {', '.join(inherited)} that won "
+                f"{name}. To compare the winner with untuned settings, give all of them in ablate."
+            )

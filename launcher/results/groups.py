@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..parameters.conditions import varying_keys
 from ..parameters.seeds import SEED, seed_keys, without
+from ..parameters.tasks import overlooked_task
 from ..planning.replacements import replacement_lines
 from ..text import printable, value_text
 from .code_axis import code_notes, what_differs
@@ -139,6 +140,12 @@ def make_groups(
             groups.append(group)
 
     notes = [*sweep.notes, *_seed_notes(sweep, seed_axes, pooling)]
+    overlooked = overlooked_task(task_key, chosen[0].params, shown_keys) if chosen else None
+    if overlooked:
+        notes.append(
+            f"{overlooked} is compared like a setting. If it is the task, set the sweep's "
+            f"good_config_key to {overlooked!r}, and each gets a row."
+        )
     if pooling != Pooling():
         notes += _pooling_notes(groups, averaged)
     notes += replacement_lines(sweep.replaced)

@@ -1,11 +1,13 @@
 """The sentences that go under a report's table."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from ..errors import near_match
 from ..metrics.scores import Scoring
+from ..parameters.labels import Labels
 from ..parameters.metric import Metric
-from ..text import count, describe, loosely, printable, short_id
+from ..text import count, describe, loosely, printable, short_id, value_text
 from .cells import SHORT, TWIN, Cell, Scored
 from .seed_axes import group_by
 from .sweeps import ReportJob
@@ -151,6 +153,19 @@ def naming_warnings(by_task: Mapping[str, Mapping[str, Cell]]) -> list[str]:
     if len(sweeps) > 1 and len(columns) > 1 and all(len(r) == 1 for r in sweeps_by_task.values()):
         warnings.append("No two sources have a task in common. Tasks with one label share a row.")
     return list(map(printable, warnings))
+
+
+def misspelt_labels(cells: Sequence[Cell], labels: Labels) -> Iterator[str]:
+    """Warn of each label whose key names nothing in these cells' sweeps, but nearly does."""
+    known: set[str] = set()
+    for sweep in {id(cell.group.sweep): cell.group.sweep for cell in cells}.values():
+        known.update([sweep.name], *((metric.name, metric.title) for metric in sweep.metrics))
+        pairs = {(key, value_text(each)) for job in sweep.jobs for key, each in job.params.items()}
+        known.update(*pairs)
+    for name in sorted(labels.texts.keys() - known):
+        near = near_match(name, known - labels.texts.keys(), cutoff=0.85)
+        if near and "=" not in name:
+            yield printable(f"The label of {name!r} names nothing. Did you mean {near!r}?")
 
 
 def tally(counts: Counter[str]) -> str:

@@ -193,6 +193,12 @@ def _comparison(table: Table, best: Cell, rivals: Sequence[Cell], close: Sequenc
     def name(cell: Cell) -> str:
         return f"{_settings_text(cell)} ({_figures(table, cell, best)})"
 
+    untested = [each for each in close if not each.sample.shows_noise]
+    if untested and best.sample.shows_noise:
+        others = [each for each in rivals if all(each is not one for one in untested)]
+        tested = [each for each in close if each.sample.shows_noise]
+        opening = f"{_comparison(table, best, others, tested)} " if others else ""
+        return f"{opening}Too few seeds to test it against {name(untested[0])}."
     if len(close) > 1:
         return f"Within the noise of {name(close[0])} and {len(close) - 1} more."
     if close:

@@ -8,6 +8,7 @@ import contextlib
 import os
 import re
 
+from ..parameters.values import Value
 from ..planning.needs import in_short
 from ..records.plans import Plan, PlannedJob
 from ..text import short_id, value_text
@@ -43,6 +44,6 @@ def remove_dead_links(folder: RunFolder) -> None:
             os.rmdir(parent)
 
 
-def _name(key: str, value: object) -> str:
+def _name(key: str, value: Value) -> str:
     text = f"{key}={value_text(in_short(key, value)).strip('[]').replace(', ', ',')}"
     return _AWKWARD.sub("_", text)[:_LONGEST_NAME]

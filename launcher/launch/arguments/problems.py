@@ -187,4 +187,7 @@ def use_style(name: str, passed: Passed) -> str:
     if passed.style.dashes:
         names.append("dashes")
     text = ",".join(names)
-    return f'Use style="{text}", or for this parameter alone, style={{"{passed.key}": "{text}"}}.'
+    advice = f'Use style="{text}", or for this parameter alone, style={{"{passed.key}": "{text}"}}.'
+    if name == "negate" and "_" in passed.key and not passed.style.dashes:
+        advice += f' If the script spells it --{passed.key.replace("_", "-")}, use "negate,dashes".'
+    return advice

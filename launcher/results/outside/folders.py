@@ -12,13 +12,13 @@ from ...loading.studies import Outside
 from ...metrics.reading import Output
 from ...parameters.conditions import sort_key
 from ...parameters.seeds import named_like_seeds
+from ...parameters.tasks import TASK_NAMES
 from ...planning.settings import Measure
 from ...text import count, printable
 from ..sweeps import ReportJob, ReportSweep
 
 MOST_FOLDERS = 100_000
 
-_TASK_KEYS = ("task", "env", "env_id", "env_name", "game")
 _METHOD_KEYS = ("method", "algo", "algorithm", "agent")
 _PART = re.compile(
     r"\{(?P<key>[^{}:/]+)(?::(?P<choices>[^{}/]+))?\}|(?P<star>\*+)|(?P<text>[^{}*]+)"
@@ -115,7 +115,7 @@ def read_folders(source: Outside) -> ReportSweep:
             "and not a file in it."
         )
 
-    task_key = _first_among(_TASK_KEYS, pattern.keys) or "task"
+    task_key = _first_among(TASK_NAMES, pattern.keys) or "task"
     above = os.path.dirname(pattern.fixed_folder)
     jobs = [
         ReportJob(

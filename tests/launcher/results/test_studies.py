@@ -326,3 +326,34 @@ def test_the_appendix_names_nobody():
     base["uri"] = "http://gpu7.acme-univ.edu:5000"
     text = gs.appendix(logged("s", lambda job: [{"r": 1}], metric="r", base=base))
     assert "d4rl" in text and not re.search("acme|ada|hunter|gpu7", text)
+
+
+def test_a_misspelt_label_is_pointed_out(caplog):
+    gs.report(finished_study())
+    assert "names nothing" not in caplog.text
+    gs.report("study.py", labels={"ourss": "Ours"})
+    assert "The label of 'ourss' names nothing. Did you mean 'ours'?" in caplog.text
+
+
+def test_an_axis_of_environments_is_not_taken_for_a_hyperparameter():
+    grid = {"env-id": ["a", "b"], "lr": [1, 2], "seed": [1]}
+    plain = logged("s", lambda job: [{"r": 1}], metric="r", exclusive=grid)
+    assert any("good_config_key to 'env-id'" in note for note in gs.report(plain).notes)
+    with pytest.raises(gs.SweepError, match="easiest env-id"):
+        gs.jobs(dataclasses.replace(plain, tune={"budget": 4}))
+    assert gs.jobs(dataclasses.replace(plain, tune={"budget": 4}, good_config_key="env-id"))
+
+
+def test_a_launch_warns_of_a_baseline_that_keeps_the_winners_other_values(caplog):
+    grid = {"lr": [1, 2], "gamma": [3, 4]}
+    tuned = gs.Sweep("tuned", "true", exclusive=grid, metric="r", tune={"budget": 4})
+    gs.jobs(gs.Sweep("a", "true", needs=[tuned], ablate={"old": {"lr": 1, "gamma": 3}}))
+    assert "runs with the" not in caplog.text
+    gs.jobs(gs.Sweep("b", "true", needs=[tuned], exclusive={"lr": ["{needs.tuned.lr}", 1]}))
+    assert "every value of lr runs with the gamma that won tuned" in caplog.text
+
+
+def test_best_does_not_call_a_lone_seed_within_the_noise():
+    rows = "a,t,1,46\na,t,2,46.3\nb,t,1,43\nb,t,2,43.3\nc,t,1,23\n"
+    Path("s.csv").write_text("method,task,seed,score\n" + rows)
+    assert re.search("Clearly ahead of method=b.*Too few seeds.*method=c", gs.best("s.csv").text())
