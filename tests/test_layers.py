@@ -14,7 +14,7 @@ LAUNCHER_LAYERS = [
     *("parameters", "tuning", "planning", "source_code", "loading"),
     *("records", "store", "state", "code"),
     *("metrics", "gpus", "launch", "worker", "backends"),
-    *("results", "api", "cli", "compat"),
+    *("results", "api", "web", "cli", "compat"),
 ]
 
 PURE = (
@@ -140,6 +140,11 @@ def test_only_the_command_parses_and_draws():
     }
 
 
+def test_only_the_web_page_needs_a_server():
+    libraries = ("starlette", "uvicorn", "plotly")
+    assert {module[1] for module, path in imports("launcher") if path[0] in libraries} == {"web"}
+
+
 def test_the_pure_modules_touch_no_file_process_clock_or_variable():
     pure = {module: tree for module, tree in trees("launcher").items() if is_pure_module(module)}
     assert "launcher.state.resolve" in pure
@@ -209,7 +214,7 @@ def test_a_backend_is_reached_through_the_registry():
 def test_only_its_backend_knows_of_slurm_and_its_arrays():
     """Elsewhere its settings are declared, its flag chooses it, and its job's name is shown."""
     naming_slurm = ("planning/slurm", "planning/settings", "api/launches", "api/statuses")
-    naming_slurm += ("cli/commands/launch",)
+    naming_slurm += ("cli/commands/launch", "web/views/jobs")
     for module, name in names("launcher"):
         if not module.startswith("backends/slurm/"):
             assert not re.search("slurm", name, re.I) or module in naming_slurm, (module, name)

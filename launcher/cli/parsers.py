@@ -10,6 +10,7 @@ Plan this machine's share of a sweep, and write run_all.json for `tmuxp load`.
 other commands:
   gen-sweep run EXP      plan and start: here, on --hosts, or under --slurm
   gen-sweep status EXP   show the state of every job
+  gen-sweep web [EXP]    serve a live page of curves, tables and jobs
   gen-sweep logs EXP     show a job's output
   gen-sweep attach EXP   go to the sweep's tmux session
   gen-sweep stop EXP     stop all jobs, or some
@@ -370,6 +371,17 @@ def _add_best_flags(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="also write the good_config to a .py or .yaml file")
 
 
+def _add_web_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("experiments", metavar="EXP", nargs="*", help=f"{_REPORT_SOURCES} (default: all in runs/)")
+    add(
+        "--port",
+        type=int,
+        metavar="N",
+        help="the port on 127.0.0.1, or 0 for any free one (default: 8765 if it is free)",
+    )
+
+
 def _add_appendix_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("experiment", metavar="EXP", help="a study, an experiment file, or a run folder")
@@ -427,6 +439,7 @@ COMMANDS = {
         "Show the state of every job. With no EXP, list the sweeps here.",
         _add_status_flags,
     ),
+    "web": Command("web", "Serve a live page of curves, tables and jobs.", _add_web_flags),
     "logs": Command("status", "Show what jobs have printed.", _add_logs_flags),
     "attach": Command(
         "control", "Go to a sweep's tmux session, or to a running job's pane.", _add_selection

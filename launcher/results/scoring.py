@@ -38,7 +38,7 @@ def score_groups(
     """
     sweeps = {id(group.sweep): group.sweep for group in groups}
     scorers = {
-        key: _Scorer(sweep, scoring, readings, whole_curves, drawing)
+        key: Scorer(sweep, scoring, readings, whole_curves, drawing)
         for key, sweep in sweeps.items()
     }
     cells = []
@@ -64,7 +64,7 @@ def score_groups(
     return cells
 
 
-class _Scorer:
+class Scorer:
     """A scorer scores the jobs of one sweep."""
 
     def __init__(

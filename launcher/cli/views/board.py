@@ -1,10 +1,9 @@
 """What `status` shows on a screen."""
 
 import os
-import re
 import shlex
 import textwrap
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console
@@ -12,6 +11,7 @@ from rich.text import Text
 
 from ...api.statuses import Overview
 from ...parameters.conditions import varying_keys
+from ...state.failures import group_failures
 from ...state.states import JobStatus
 from ...state.timing import seconds_left
 from ...text import count, duration, near_path, printable, short_id
@@ -176,7 +176,7 @@ def _scheduler_notes(statuses: Sequence[JobStatus]) -> list[Text]:
 
 def _failures(statuses: Sequence[JobStatus]) -> list[Text]:
     """Return a line for each of the commonest errors, with a job that had it."""
-    groups = _group_failures(statuses)
+    groups = group_failures(statuses)
     if not groups:
         return []
     lines = [Text()]
@@ -196,26 +196,6 @@ def _failures(statuses: Sequence[JobStatus]) -> list[Text]:
     if others:
         lines.append(Text(f"{others:,} failed in other ways.", "dim"))
     return lines
-
-
-def _group_failures(statuses: Sequence[JobStatus]) -> list[list[tuple[str, str]]]:
-    """Group each failed job's id and error by its last error line, with the largest group first.
-
-    Numbers in the line are ignored, because no two memory errors have the same ones.
-    """
-    groups = defaultdict(list)
-    for status in statuses:
-        outcome = status.last.outcome
-        if status.state.name != "failed" or not outcome:
-            continue
-        if outcome.error:
-            error = outcome.error
-            kind = re.sub(r"(0x[0-9a-f]+|[0-9.]+)", "0", error)
-        else:
-            error = f"exit code {outcome.exit_code}, with no output"
-            kind = error
-        groups[kind].append((status.job.id, error))
-    return sorted(groups.values(), key=len, reverse=True)
 
 
 def _current(overview: Overview, statuses: Sequence[JobStatus] | None = None) -> list[JobStatus]:

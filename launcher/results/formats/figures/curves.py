@@ -1,20 +1,19 @@
 """Learning curves, with a panel for each task."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from ....metrics.curves import aligned
 from ....text import printable
-from ...cells import Cell, Scored
+from ...cells import Cell
 from ...drawing import Drawing
-from ...stats import Sample
 from ...table import Table
 from . import captions
 from .canvas import Block, Canvas, Key, Scale
 from .marks import SEED_ALPHA, SEED_WIDTH, draw_band, draw_bars, draw_level
+from .means import curves_of, mean_curve
 from .spreads import MEANINGS, Spread, band_of, spread_of, spread_of_sample
 from .style import DASHED, GREY, PALETTE
 from .training_axis import show_start, training_axis
@@ -22,7 +21,6 @@ from .training_axis import show_start, training_axis
 COLOURED_AMONG_MANY = 5
 _POINTS_PER_CURVE = 200
 _MOST_LARGE_PANELS = 6  # more are so small that half as many points show as much
-_RAGGED_SHARE = 0.05  # of the axis
 WIDTH_WITH_OWN_LEGEND = 150
 
 
@@ -38,14 +36,14 @@ def draw(canvas: Canvas, table: Table, drawing: Drawing) -> list[str]:
 
     def key(column: str) -> Key:
         cells = [cell for cell in table.by_column[column] if cell.scored]
-        style = "-" if any(map(_curves_of, cells)) else DASHED
+        style = "-" if any(map(curves_of, cells)) else DASHED
         return Key(captions.method_name(table, column), canvas.colours.of(column), style)
 
     for task, row in table.by_task.items():
         panel = canvas.add_panel(task, Scale(axis.label), Scale(captions.metric_label(table)))
         if not drawing.is_timed and any(cell.unit_clash for cell in row.values()):
             panel.x.label += ", in units that differ between lines"
-        if not any(map(_curves_of, row.values())):
+        if not any(map(curves_of, row.values())):
             panel.x.names = ()
         scored = {column: cell for column, cell in row.items() if cell.scored}
         coloured = _best_columns(scored) if has_many else list(scored)
@@ -72,24 +70,6 @@ def _best_columns(row: Mapping[str, Cell]) -> list[str]:
     return ranked[:COLOURED_AMONG_MANY]
 
 
-def _curves_of(cell: Cell) -> list[Scored]:
-    return [entry for entry in cell.scored if not entry.is_final_score]
-
-
-def _without_ragged_ends(places: Sequence[float], are_whole: Sequence[bool]) -> slice:
-    """Return the part of a mean curve to draw.
-
-    Logs of episodes begin and end a few steps apart, and there the mean would jump to one seed's.
-    """
-    whole = [index for index, is_whole in enumerate(are_whole) if is_whole]
-    if not whole:
-        return slice(None)
-    slack = _RAGGED_SHARE * (places[-1] - places[0])
-    start = whole[0] if places[whole[0]] - places[0] <= slack else 0
-    end = whole[-1] + 1 if places[-1] - places[whole[-1]] <= slack else len(places)
-    return slice(start, end)
-
-
 class _Painter:
     """This draws cells, and remembers which marks the caption has to explain."""
 
@@ -105,7 +85,7 @@ class _Painter:
     def draw(self, axes: Axes, cell: Cell, name: str, colour: str) -> None:
         if self._draws_seeds and not cell.is_published:
             self._draw_seeds(axes, cell, colour)
-        if not _curves_of(cell):
+        if not curves_of(cell):
             spread = self._level_of(cell)
             self.has_band |= spread.has_band
             draw_level(axes, spread, colour, name)
@@ -126,7 +106,7 @@ class _Painter:
 
     def draw_in_grey(self, axes: Axes, cell: Cell, name: str) -> None:
         self.has_grey = True
-        if not _curves_of(cell):
+        if not curves_of(cell):
             draw_level(axes, Spread(self._level_of(cell).mean), GREY, name)
             return
         places, spreads, _ = self._mean_curve(cell)
@@ -141,18 +121,8 @@ class _Painter:
 
     def _mean_curve(self, cell: Cell) -> tuple[list[float], list[Spread], list[bool]]:
         """Return places along the axis, the mean at each, and whether every seed reaches it."""
-        entries = _curves_of(cell)
-        values_at = aligned([entry.drawn for entry in entries], self._points)
-        if cell.is_published:
-            given = entries[0].reading.spreads
-            samples = (Sample(values[0], *given[step]) for step, values in values_at.items())
-            spreads = [spread_of_sample(sample, self.band) for sample in samples]
-        else:
-            spreads = [spread_of(values, self.band) for values in values_at.values()]
-        are_whole = [len(values) == len(cell.scored) for values in values_at.values()]
-        places = [step / self._unit for step in values_at]
-        kept = _without_ragged_ends(places, are_whole)
-        return places[kept], spreads[kept], are_whole[kept]
+        steps, spreads, are_whole = mean_curve(cell, self.band, self._points)
+        return [step / self._unit for step in steps], spreads, are_whole
 
     def _draw_seeds(self, axes: Axes, cell: Cell, colour: str) -> None:
         lines = []
@@ -184,7 +154,7 @@ def _describe(table: Table, drawing: Drawing, painter: _Painter) -> list[str]:
     sentences += captions.on_training(drawing, cells)
     if painter.has_dots:
         sentences.append("A line is dotted where not every seed has a value.")
-    if not all(map(_curves_of, cells)):
+    if not all(map(curves_of, cells)):
         sentences.append("Dashed lines show final scores, which have no steps.")
     published = [c for c, own in table.by_column.items() if any(e.is_published for e in own)]
     if published:

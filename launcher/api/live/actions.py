@@ -1,0 +1,36 @@
+"""Stopping, rerunning or hurrying jobs that a view has listed."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ...errors import ActionFailed, SweepError
+from ...text import count
+from ..control import stop
+from ..launches import rerun
+from ..steering import steer
+from .snapshots import KnownJob
+
+Action = Literal["stop", "rerun", "first"]
+
+
+def act(action: Action, jobs: Sequence[KnownJob]) -> str:
+    """Do what `stop`, `rerun` or `steer --first` does to jobs of one sweep, and say so."""
+    if len({job.sweep for job in jobs}) != 1:
+        raise SweepError("choose one or more jobs, all of one sweep.")
+    stage, source = jobs[0].stage, jobs[0].source
+    if stage is None or source is None or not all(job.stage for job in jobs):
+        raise SweepError("these jobs were not launched here, so they can only be read.")
+    ids = [job.id for job in jobs]
+    folder = stage.folder
+    if action == "stop":
+        stopped = stop(folder.path, ids, stage=folder.name)
+        return f"Stopped {count(len(stopped.pending) + len(stopped.running), 'job')}."
+    if action == "rerun":
+        launch = rerun(source, ids, stage=folder.name)
+        done = f"Launched {count(len(ids), 'job')} again."
+    else:
+        launch = steer(folder.path, ids, stage=folder.name, first=True)
+        done = f"Moved {count(sum(job.state == 'pending' for job in jobs), 'job')} to the front."
+    if not launch.ok:
+        raise ActionFailed("not every place has started its part. The page's terminal says why.")
+    return done
