@@ -3,8 +3,10 @@
 import difflib
 from collections.abc import Iterator
 
+from ...code.study import versions_of
+from ...code.usage import Versions
 from ...records.code import CodeFile, Version
-from ...store.code import read_copy, read_version
+from ...store.code import read_copy
 from ...text import short_id
 from .snapshots import KnownJob
 
@@ -30,12 +32,13 @@ def code_difference(first: KnownJob, second: KnownJob) -> str | None:
 
 
 def _version(job: KnownJob) -> Version | None:
-    if job.stage is None or job.id not in job.stage.codes:
+    if job.stage is None or job.status is None or job.status.last.claim is None:
         return None
-    versions = list(job.stage.codes[job.id].versions)
-    if not versions:
+    versions = Versions(job.stage.folder)
+    version_ids = versions_of(job.stage.folder, job.status, versions)
+    if not version_ids:
         return None
-    return read_version(job.stage.folder, versions[-1])
+    return versions.get(version_ids[-1])
 
 
 def _file_difference(

@@ -22,6 +22,7 @@ _GAP_PER_QUIET_SECOND = 0.05
 class _Folder:
     """How a job's folder was when it was last looked at, and what has been read from it since."""
 
+    output: Output
     is_running: bool
     stamp: int = 0
     next_look: float = 0
@@ -37,7 +38,7 @@ class LiveReadings(Readings):
 
     def __init__(self) -> None:
         super().__init__()
-        self._folders: OrderedDict[Output, _Folder] = OrderedDict()
+        self._folders: OrderedDict[str, _Folder] = OrderedDict()
         self._points = 0
 
     def forget_changed(self) -> bool:
@@ -48,8 +49,8 @@ class LiveReadings(Readings):
         """
         now = time.time()
         has_changed = False
-        for output, folder in self._folders.items():
-            if now >= folder.next_look and _look(output, folder):
+        for folder in self._folders.values():
+            if now >= folder.next_look and _look(folder):
                 self._points -= folder.points
                 folder.readings.clear()
                 has_changed = True
@@ -62,13 +63,13 @@ class LiveReadings(Readings):
         return self._folder(job).stamp
 
     def _folder(self, job: ReportJob) -> _Folder:
-        folder = self._folders.get(job.output)
+        folder = self._folders.get(job.output.dir)
         is_running = job.state == "running"
-        if folder is None or folder.is_running != is_running:
+        if folder is None or (folder.output, folder.is_running) != (job.output, is_running):
             if folder:
                 self._points -= folder.points
-            folder = self._folders[job.output] = _Folder(is_running)
-            _look(job.output, folder)
+            folder = self._folders[job.output.dir] = _Folder(job.output, is_running)
+            _look(folder)
         return folder
 
     def _read(self, job: ReportJob, metric: Metric) -> Reading | None:
@@ -83,7 +84,7 @@ class LiveReadings(Readings):
             reading = _compact(reading)
             self._make_room(len(reading.curve.steps))
         folder.readings[place] = reading
-        self._folders.move_to_end(job.output)
+        self._folders.move_to_end(job.output.dir)
         return reading
 
     def _make_room(self, points: int) -> None:
@@ -105,10 +106,10 @@ def _compact(reading: Reading) -> Reading:
     return replace(reading, curve=curve)
 
 
-def _look(output: Output, folder: _Folder) -> bool:
+def _look(folder: _Folder) -> bool:
     """Take a folder's stamp again, and return whether it has changed."""
     now = time.time()
-    files = _files(output.dir)
+    files = _files(folder.output.dir)
     stamp = hash(tuple(files))
     if len(files) >= _MOST_FILES and folder.is_running:
         stamp = hash(now)  # the file that has changed may be among those not listed

@@ -78,10 +78,23 @@ class _MaskedResults(Results):
             return sweep
         mask = self._secrets.rewritten
         jobs = [
-            replace(job, params=mask(job.params), coordinates=mask(job.coordinates))
+            replace(
+                job,
+                params=mask(job.params),
+                coordinates=mask(job.coordinates),
+                inputs=mask(job.inputs),
+                argv=mask(job.argv),
+                command=mask(job.command),
+            )
             for job in sweep.jobs
         ]
-        return replace(sweep, jobs=jobs, good_config=mask(sweep.good_config))
+        return replace(
+            sweep,
+            jobs=jobs,
+            good_config=mask(sweep.good_config),
+            variants=mask(sweep.variants),
+            replaced=mask(sweep.replaced),
+        )
 
 
 class Snapshot:
@@ -94,7 +107,10 @@ class Snapshot:
         for source in sources:
             if not (as_outside(source) or open_bundle(source)):
                 self._add_stages(source)
-        secrets.learn([status.params for stage in self.stages for status in stage.everything])
+        statuses = [status for stage in self.stages for status in stage.everything]
+        secrets.learn([status.params for status in statuses])
+        for plan in {status.plan.id: status.plan for status in statuses}.values():
+            secrets.learn([plan.program.env, plan.program.carried_env])  # a log may repeat them
 
     def _add_stages(self, source: Source) -> None:
         try:
@@ -115,7 +131,7 @@ class Snapshot:
         jobs = {}
         reserve = set()
         for source, stage in self._stages.values():
-            for status in stage.chosen:
+            for status in sorted(stage.chosen, key=lambda status: status.job.position):
                 job = KnownJob(
                     sweep=stage.folder.name,
                     id=status.job.id,

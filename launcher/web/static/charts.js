@@ -36,7 +36,7 @@ export function plot(element, traces, { xaxis, yaxis, ...layout }) {
     font: { color, family: fontFamily, size: 11 },
     hoverlabel: { bgcolor: backgroundColor, font: { color } },
     modebar: { bgcolor: "rgba(0,0,0,0)", color: GREY, activecolor: color },
-    margin: { l: 48, r: 10, t: 8, b: 38 },
+    margin: { l: 48, r: 10, t: 8, b: 42 },
     showlegend: false,
     hovermode: "closest",
     xaxis: { ...axis, ...xaxis },

@@ -23,8 +23,8 @@ export function filter() {
   return labelled("Filter", "where", el("input", { type: "search", placeholder, spellcheck: "false" }));
 }
 
-export function count(label, name) {
-  return labelled(label, name, el("input", { type: "number", min: 0, placeholder: "off" }));
+export function count(label, name, placeholder) {
+  return labelled(label, name, el("input", { type: "number", step: "any", placeholder }));
 }
 
 export function select(label, name, options) {

@@ -54,9 +54,9 @@ def _chart(table: Table, band: str, points: int, with_seeds: bool) -> Data:
             for column, cell in best_first
             if any(entry.reading or _mark(entry) == DIVERGED for entry in cell.entries)
         ]
-        steps = (entry.reading.step_key for cell in row.values() for entry in cell.scored)
+        keys = {entry.reading.step_key or "row" for cell in row.values() for entry in cell.scored}
         if lines:
-            panels.append({"task": task, "axis": next(steps, "step") or "row", "lines": lines})
+            panels.append({"task": task, "axis": " or ".join(sorted(keys)), "lines": lines})
     return {"metric": table.name, "columns": table.columns, "panels": panels}
 
 

@@ -17,11 +17,11 @@ export function create() {
     metrics,
     filter(),
     groups,
-    count("Smooth", "smooth"),
+    count("Smooth", "smooth", "off"),
     select("Band", "band", BANDS),
     toggle("Single seeds", "seeds"),
-    count("Steps from", "from"),
-    count("to", "to"),
+    count("Steps from", "from", "start"),
+    count("to", "to", "end"),
     el("button", { onclick: resetZoom }, "Reset zoom"),
   );
   const progress = el("div", { id: "progress", role: "status" });

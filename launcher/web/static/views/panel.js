@@ -13,6 +13,8 @@ export class Panel {
     this.element = el("section", { class: "card" }, el("h2", {}, name), this.chart, this.legend);
     this.observer = new IntersectionObserver(() => this.drawIfVisible());
     this.observer.observe(this.chart);
+    this.resizer = new ResizeObserver(() => this.drawIfVisible());
+    this.resizer.observe(this.chart);
     this.valueRange = null;
   }
 
@@ -33,6 +35,7 @@ export class Panel {
 
   release() {
     this.observer.disconnect();
+    this.resizer.disconnect();
     release(this.element);
   }
 
@@ -45,7 +48,9 @@ export class Panel {
     const isFirst = !this.look;
     this.look = look;
     await plot(this.chart, traces(this.lines), {
-      xaxis: { title: { text: plain(this.content.axis) }, ...range(steps) },
+      width: box.width,
+      height: box.height,
+      xaxis: { title: { text: plain(this.content.axis), standoff: 4 }, ...range(steps) },
       yaxis: range(this.valueRange ?? [null, null]),
     });
     if (isFirst) this.listen();
@@ -54,9 +59,9 @@ export class Panel {
   listen() {
     this.chart.on("plotly_relayout", (change) => {
       if (change["yaxis.autorange"]) this.valueRange = null;
-      if ("yaxis.range[0]" in change) this.valueRange = [...this.chart.layout.yaxis.range];
+      if ("yaxis.range[0]" in change || "yaxis.range[1]" in change) this.valueRange = [...this.chart.layout.yaxis.range];
       if (change["xaxis.autorange"]) choose({ from: null, to: null });
-      if ("xaxis.range[0]" in change) {
+      if ("xaxis.range[0]" in change || "xaxis.range[1]" in change) {
         const [from, to] = this.chart.layout.xaxis.range.map((step) => String(Number(step.toPrecision(7))));
         choose({ from, to });
       }
