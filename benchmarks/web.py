@@ -60,11 +60,23 @@ def point(step: int, value: float) -> bytes:
     return record(Event(wall_time=time.time(), step=step, summary=summary))
 
 
-def make_sweep(jobs: int) -> Path:
-    """Finish a sweep of 10 tasks and 10 seeds, and return an event file of its first task."""
+@contextlib.contextmanager
+def running_sweep(jobs: int) -> Iterator[Path]:
+    """Finish a sweep but for the ten seeds of one setting, and yield one of their event files."""
     grid = {"task": range(10), "lr": range(jobs // 100), "seed": range(10)}
-    write_experiment(exclusive=grid, metric=TAG)
+    Path("job.sh").write_text("if [ -e hold ]; then exec sleep 3600; fi")
+    write_experiment(command="sh job.sh", exclusive=grid, metric=TAG, gpus=[])
     timed(GEN_SWEEP, "run", "exp.py", "--no-tmux")
+    Path("hold").touch()
+    chosen = "--where", "task=0", "--where", "lr=0", "--parallel", "10"
+    with serving(GEN_SWEEP, "rerun", "exp.py", "--no-tmux", *chosen):
+        seconds_until(
+            lambda: len(list(Path("runs/bench").glob("*/attempt-2.log"))) == 10, time.perf_counter()
+        )
+        yield write_events()
+
+
+def write_events() -> Path:
     rng = random.Random(0)
     start = record(Event(wall_time=time.time(), file_version="brain.Event:2"))
     curves = [
@@ -73,7 +85,7 @@ def make_sweep(jobs: int) -> Path:
     ]
     paths = {}
     for job in listing("status", "exp.py"):
-        task, lr, seed = (job["params"][key] for key in grid)
+        task, lr, seed = (job["params"][key] for key in ("task", "lr", "seed"))
         path = paths[task, lr, seed] = Path(job["dir"], "events.out.tfevents.1.bench")
         path.write_bytes(curves[(task + lr + seed) % VARIANTS] + point(POINTS, rng.gauss(40, 5)))
     return paths[0, 0, 0]
@@ -107,7 +119,8 @@ def serving(*command: str) -> Iterator[subprocess.Popen[str]]:
         yield server
     finally:
         for process in family(server.pid):
-            process.kill()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
         server.wait()
 
 
@@ -203,9 +216,11 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        growing = make_sweep(arguments.jobs)
         print(f"{arguments.jobs:,} jobs of {POINTS:,} points, on {os.cpu_count()} cores")
-        with open_browser(f"{scratch}/profile") as browser:
+        with (
+            running_sweep(arguments.jobs) as growing,
+            open_browser(f"{scratch}/profile") as browser,
+        ):
             measure_page(browser, growing)
             if not arguments.no_tensorboard:
                 measure_tensorboard(browser, growing, arguments.jobs)

@@ -40,7 +40,15 @@ _EXPERIMENTS = {
         "base": {"total_steps": 400, "api_key": SECRET},
         "exclusive": {"task": ["hopper", "walker"], "lr": [0.01, 0.1], "seed": [0, 1, 2]},
     },
-    "live": {"exclusive": {"task": ["endless"], "lr": [0.1], "seed": [0, 1, 2, 3]}, "parallel": 1},
+    "live": {
+        "exclusive": {
+            "task": ["endless"],
+            "lr": [0.1],
+            "hf_token": [f"{SECRET}_a", f"{SECRET}_b"],
+            "seed": [0, 1],
+        },
+        "parallel": 1,
+    },
     "tuned": {
         "base": {"task": "hopper"},
         "exclusive": {"seed": [0]},

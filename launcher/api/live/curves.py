@@ -1,19 +1,21 @@
 """The cells of `report --unfinished`, kept up to date a few jobs at a time."""
 
+import bisect
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...metrics.curves import even_indices
+from ...metrics.curves import Curve, even_indices
 from ...metrics.reading import metric_names
 from ...metrics.scores import Scoring
 from ...parameters.metric import Metric
 from ...results.cells import Cell, Scored, Unscored
 from ...results.checks import checked_cells
 from ...results.groups import SeedGroup
-from ...results.scoring import Scorer
+from ...results.scoring import POINTS_KEPT, Scorer
+from ...results.seed_axes import group_by
 from ...results.sweeps import ReportJob, ReportSweep
 from ...results.table import Layout, Table
 from ..grouping import chosen_groups
@@ -27,6 +29,7 @@ _NAMES_SECONDS = 60
 _MOST_GUESSED = 3
 _LIKELY_WORDS = ("return", "reward", "score", "success", "accuracy")
 _MOST_METRICS_KEPT = 12
+_MOST_ROWS_KEPT = 200
 
 _Entries = dict[str, tuple[object, Scored | Unscored]]
 """This has each job's score and thinned curve, with the facts that they were made from."""
@@ -45,6 +48,7 @@ class LiveCurves:
     def __init__(self, readings: LiveReadings) -> None:
         self._readings = readings
         self._entries: OrderedDict[tuple[object, ...], _Entries] = OrderedDict()
+        self._rows: OrderedDict[object, tuple[Sequence[Cell], list[Cell]]] = OrderedDict()
         self._found: set[str] = set()
         self._next_search = 0.0
 
@@ -68,7 +72,10 @@ class LiveCurves:
         return replace(question, metric=(likely or names)[:_MOST_GUESSED])
 
     def tables(self, snapshot: Snapshot, question: Question, seconds: float) -> list[Progress]:
-        """Return a table for each metric, after reading new jobs for about this long."""
+        """Return a table for each metric, after reading new jobs for about this long.
+
+        The question's `window` does not score jobs. It is the part of their curves that is drawn.
+        """
         results = snapshot.results
         sweeps = with_labels(snapshot.sweeps, results.labels, question)
         groups, notes = chosen_groups(sweeps, question, results.is_study, every_candidate=True)
@@ -78,8 +85,38 @@ class LiveCurves:
         for metric in choose_metrics(sweeps, question):
             cells, unread = self._cells(groups, metric, question, deadline)
             scoring = Scoring(metric, unfinished=True)
-            tables.append(Progress(Table(_checked(cells, metric), scoring, layout), unread))
+            cells = self._checked_rows(cells, metric)
+            if question.steps:
+                cells = [self._zoomed(cell, metric, question) for cell in cells]
+            tables.append(Progress(Table(cells, scoring, layout), unread))
         return tables
+
+    def _checked_rows(self, cells: Sequence[Cell], metric: Metric) -> list[Cell]:
+        """Check each task's cells, unless they are those that were checked before."""
+        checked = {}
+        for row in group_by(cells, lambda cell: cell.group.row):
+            key = metric, *((*cell.group.seed_keys, *map(id, cell.entries)) for cell in row)
+            if key not in self._rows:  # the row is kept too, so that its ids stay its own
+                self._rows[key] = row, _checked(row, metric)
+            self._rows.move_to_end(key)
+            for cell, found in zip(row, self._rows[key][1], strict=True):
+                checked[id(cell)] = replace(found, group=cell.group)
+            if len(self._rows) > _MOST_ROWS_KEPT:
+                self._rows.popitem(last=False)
+        return [checked[id(cell)] for cell in cells]
+
+    def _zoomed(self, cell: Cell, metric: Metric, question: Question) -> Cell:
+        """Return the cell with all of each curve's points spent on the steps that are shown."""
+        assert question.steps
+        spellings = cell.group.sweep.spellings(metric)
+        scored = []
+        for entry in cell.scored:
+            reading = self._readings.read(entry.job, spellings)
+            if reading and reading.curve.steps and not entry.job.is_mean:
+                part = _part(reading.curve, *question.steps, question.drawing.smooth)
+                entry = replace(entry, reshaped=part)
+            scored.append(entry)
+        return replace(cell, scored=scored)
 
     def _cells(
         self, groups: Sequence[SeedGroup], metric: Metric, question: Question, deadline: float
@@ -124,6 +161,17 @@ class LiveCurves:
             entry = replace(entry, job=job)
         known[job.id] = facts, entry
         return entry
+
+
+def _part(curve: Curve, first: float, last: float, smooth: int | None) -> Curve:
+    """Return a stretch of a curve, with enough on each side to smooth it as the whole would be."""
+    margin = 1 + (smooth or 0)
+    start = max(0, bisect.bisect_left(curve.steps, first) - margin)
+    end = bisect.bisect_right(curve.steps, last) + margin
+    part = Curve(curve.steps[start:end], curve.values[start:end])
+    if smooth:
+        return part.smoothed(smooth, POINTS_KEPT)
+    return part.thinned(POINTS_KEPT)
 
 
 def _sample(sweep: ReportSweep) -> list[ReportJob]:

@@ -15,7 +15,7 @@ from ...results.sweeps import ReportJob
 _MOST_POINTS = 20_000_000  # which take 320 MB
 _MOST_FILES = 500
 _LONGEST_GAP = 60.0
-_GAP_PER_QUIET_SECOND = 0.05
+_GAP_PER_QUIET_SECOND = 0.2
 
 
 @dataclass

@@ -22,7 +22,7 @@ TOGETHER = "All together"
 
 # Each piece of upkeep waits for a multiple of the processor time that it last took.
 _LOOK_SECONDS = 1.0
-_LOOK_FACTOR = 40
+_LOOK_FACTOR = 60
 _RELOAD_SECONDS = 10.0
 _RELOAD_FACTOR = 150
 _FACTOR_AFTER_A_CHANGE = 8

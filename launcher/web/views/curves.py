@@ -1,10 +1,13 @@
 """Learning curves: a panel for each task, a line for each setting, and a band over seeds."""
 
+import contextlib
 from array import array
 from collections import Counter, OrderedDict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...api.live.snapshots import address_of
+from ...errors import SweepError
 from ...metrics.curves import Curve
 from ...results.cells import DIVERGED, SHORT, Cell, Scored, Unscored
 from ...results.formats.figures.means import curves_of, mean_curve
@@ -16,8 +19,8 @@ from ..asking import Asked, Data
 _READING_SECONDS = 0.4
 _POINTS = 200
 _FEWEST_POINTS = 40
-_POINTS_IN_ALL = 20_000  # with many lines, each gets fewer points
-_MOST_MEANS_KEPT = 3000
+_POINTS_TIMES_JOBS = 100_000  # with many jobs, each line gets fewer points
+_MOST_MEANS_KEPT = 1500
 
 _means: OrderedDict[object, tuple[list[Curve], Data]] = OrderedDict()
 """Each mean is kept beside its curves, so that no other curve can take one of their ids."""
@@ -25,14 +28,17 @@ _means: OrderedDict[object, tuple[list[Curve], Data]] = OrderedDict()
 
 def data(asked: Asked) -> Data:
     question = asked.question()
-    tables = asked.curves.tables(asked.snapshot, question, _READING_SECONDS)
+    if "from" in asked.query or "to" in asked.query:
+        question = replace(question, window=_zoom(asked))
     sweeps = asked.snapshot.sweeps
+    jobs = sum(len(sweep.jobs) for sweep in sweeps)
+    seconds = _READING_SECONDS * max(1, jobs / 2000)  # or grouping would take most of each turn
+    tables = asked.curves.tables(asked.snapshot, question, seconds)
     band = question.drawing.band or "std"
     if band == "ci" and any(sweep.sides for sweep in sweeps):
         band = "std"  # an interval does not hold if the scores decide the number of seeds
     # This does not depend on the filter, so that a mean can be used again under another.
-    jobs = sum(len(sweep.jobs) for sweep in sweeps)
-    points = max(_FEWEST_POINTS, min(_POINTS, 5 * _POINTS_IN_ALL // max(jobs, 1)))
+    points = max(_FEWEST_POINTS, min(_POINTS, _POINTS_TIMES_JOBS // max(jobs, 1)))
     notes = [note for table, _ in tables for note in table.layout.notes]
     notes += [cell.unit_clash for table, _ in tables for cell in table.cells if cell.unit_clash]
     return asked.choices() | {
@@ -41,6 +47,14 @@ def data(asked: Asked) -> Data:
         "unread": sum(unread for _, unread in tables),
         "notes": list(dict.fromkeys(notes)),
     }
+
+
+def _zoom(asked: Asked) -> tuple[float, float]:
+    with contextlib.suppress(ValueError):
+        first, last = float(asked.query.get("from", "-inf")), float(asked.query.get("to", "inf"))
+        if first < last:
+            return first, last
+    raise SweepError("the steps must go from a number to a higher one. Reset the zoom.")
 
 
 def _chart(table: Table, band: str, points: int, with_seeds: bool) -> Data:

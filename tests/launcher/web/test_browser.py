@@ -125,9 +125,14 @@ def test_markup_stays_text_in_labels_and_hovers(tab):
     assert "100%" in tab.texts("td")
     assert MARKUP in tab.texts(".annotation-text")
     assert not tab.all("main a, main img")
+    tab.run("Plotly.Fx.hover(document.querySelector('.plot'), [{curveNumber: 0, pointNumber: 1}])")
+    tab.wait_for("note: ", ".hovertext")
     tab.show("curves", source="old/{algo}/seed{seed}")
     tab.one(".js-line")
-    tab.run("Plotly.Fx.hover(document.querySelector('.plot'), [{curveNumber: 2, pointNumber: 1}])")
+    hover = """const chart = document.querySelector('.plot');
+        const curveNumber = chart.data.findIndex(trace => trace.text?.[0].includes('href'));
+        Plotly.Fx.hover(chart, [{curveNumber, pointNumber: 1}]);"""
+    tab.run(hover)
     tab.wait_for('<a href="x">b<br>%{x}', ".hovertext")
 
 

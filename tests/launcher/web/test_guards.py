@@ -123,6 +123,6 @@ def test_no_view_or_export_shows_a_secret(page):
     answers = [page.get("compare", source=source, job=jobs), page.get("jobs", source=source)]
     answers.append(page.get("curves", source="grid.py", where="api_key=x"))
     for format in ("json", "csv", "latex"):
-        answers.append(page.get("export", source=source, format=format, group="api_key"))
+        answers.append(page.get("export", source="live.py", format=format, unfinished=1))
     for text in (str(shown), *(answer.body.decode() for answer in answers)):
         assert "secret" in text and SECRET.partition("_")[0] not in text

@@ -29,9 +29,8 @@ def test_the_table_its_export_and_the_curves_ends_are_the_reports(page):
     def report(*flags):
         return page.lab.gen_sweep("report", "grid.py", *flags).stdout
 
-    assert page.get("export", source="grid.py", format="csv").body.decode() == report(
-        "--format=csv"
-    )
+    exported = page.get("export", source="grid.py", format="csv").body.decode()
+    assert exported.splitlines() == report("--format=csv").splitlines()
     [table] = page.data("table", source="grid.py")["tables"]
     rows = {
         row["name"]: dict(zip(table["headers"], row["cells"], strict=True)) for row in table["rows"]
@@ -63,6 +62,19 @@ def test_curves_can_be_grouped_and_smoothed(page):
     assert pooled["seeds"] == len(pooled["singles"]) == 6
     [smooth] = lines(page, where="task=hopper", group="task", smooth=5).values()
     assert smooth["y"][10] == pytest.approx(statistics.mean(pooled["y"][8:13]))
+
+
+def test_a_zoom_shows_the_points_that_were_thinned_away(tmp_path):
+    (tmp_path / "seed0").mkdir()
+    rows = "".join(f"{step},{step % 7}\n" for step in range(5000))
+    (tmp_path / "seed0" / "log.csv").write_text(f"step,return\n{rows}")
+    source = LiveSource([f"{tmp_path}/seed{{seed}}"], Secrets())
+    question = Question(metric="return", window=(100, 120))
+    with source.current() as snapshot:
+        [(table, _)] = LiveCurves(source.readings).tables(snapshot, question, seconds=60)
+    drawn = table.cells[0].scored[0].drawn
+    assert list(drawn.steps) == list(range(99, 122))
+    assert list(drawn.values) == [step % 7 for step in range(99, 122)]
 
 
 def test_looking_writes_nothing(page):
@@ -102,7 +114,8 @@ def test_a_study_shows_its_sweeps_beside_a_csv_file(page):
     project = page.lab.directory
     (project / "paper.csv").write_text("method,task,mean,std,n\nsac,hopper,70,5,4\n")
     (project / "study.py").write_text(
-        "from gen_sweep.launcher import Study\nstudy = Study('grid.py', 'runs/tuned', 'paper.csv')"
+        "from gen_sweep.launcher import Study\n"
+        "study = Study(['grid.py', 'runs/tuned', 'paper.csv'])"
     )
     study = Page(page.lab, "study.py", "paper.csv")
     try:

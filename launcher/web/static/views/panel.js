@@ -130,7 +130,8 @@ function band(line) {
 }
 
 function mean(line) {
-  const shared = { x: line.x, text: nameOf(line), hovertemplate: HOVER };
+  const name = nameOf(line);
+  const shared = { x: line.x, text: line.x.map(() => name), hovertemplate: HOVER };
   const solid = {
     ...shared,
     y: line.y.map((value, place) => (line.isWhole[place] ? value : null)),

@@ -87,7 +87,7 @@ function draw(chart, search) {
   const axes = titles.map((_, place) => axisOf(rows.map((row) => row[place]), place < names.length));
   const traces = rows.map((row, rank) => ({
     y: row.map((value, place) => axes[place].height(value)),
-    text: row.map((value, place) => plain(`${titles[place]}: ${text(value)}`)).join("<br>"),
+    text: Array(row.length).fill(row.map((value, place) => plain(`${titles[place]}: ${text(value)}`)).join("<br>")),
     hovertemplate: "%{text}<extra></extra>",
     mode: "lines",
     line: rank < LEADERS ? { color: PALETTE[rank], width: 2.2 } : { color: `${GREY}77`, width: 1 },
