@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import psutil
-from launcher_speed import BIN, GEN_SWEEP, timed, write_experiment
+from launcher_speed import GEN_SWEEP, timed, write_experiment
 from scheduling import listing
 from selenium.webdriver import Chrome
 from tensorboard.compat.proto.event_pb2 import Event
@@ -161,7 +161,7 @@ def measure_page(browser: Chrome, growing: Path) -> None:
         before = cpu_seconds(server.pid)
         times = [browser.execute_async_script(CHANGE_FILTER, text) for text in FILTERS]
         cpu = 1000 * (cpu_seconds(server.pid) - before) / len(FILTERS)
-        spread = f"median {statistics.median(times):.0f} ms, at most {max(times):.0f} ms"
+        spread = f"median {statistics.median(times):.0f} ms of {[round(each) for each in times]}"
         show("a change of filter", f"{spread}; {cpu:.0f} ms of the server's CPU each")
         delays = []
         for step in (POINTS + 100, POINTS + 200, POINTS + 300):
@@ -190,7 +190,7 @@ def measure_tensorboard(browser: Chrome, growing: Path, jobs: int) -> None:
 
     began = time.perf_counter()
     flags = "--logdir", "runs/bench", "--host", "127.0.0.1", "--port", str(port)
-    with serving(str(BIN / "tensorboard"), *flags) as server:
+    with serving(sys.executable, "-m", "tensorboard.main", *flags) as server:
         for name, runs in (("first data served", 1), ("every job read", jobs)):
             seconds = seconds_until(lambda runs=runs: len(get("tags")) >= runs, began)
             cpu = cpu_seconds(server.pid)

@@ -48,7 +48,7 @@ def make_app(sources: Sequence[str]) -> Starlette:
     plotly = importlib.resources.files("plotly") / "package_data" / "plotly.min.js"
     routes = [
         Route("/", lambda _: FileResponse(_STATIC / "index.html")),
-        Route("/plotly.min.js", lambda _: FileResponse(str(plotly))),
+        Route("/plotly.min.js", lambda _: _LibraryFile(str(plotly))),
         Mount("/static", StaticFiles(directory=_STATIC)),
         Route("/api/sources", page.sources),
         Route("/api/export", page.export),
@@ -73,6 +73,12 @@ class _Order(msgspec.Struct):
     source: str
     action: Action
     jobs: list[str]
+
+
+class _LibraryFile(FileResponse):
+    """This is sent in one piece, since each would wait for the thread that is reading curves."""
+
+    chunk_size = 16 * 2**20
 
 
 class _JobFile(FileResponse):
