@@ -70,6 +70,7 @@ def test_an_install_runs_a_sweep_beside_the_users_own_algorithms(
     assert list(
         venv.glob("lib/*/site-packages/gen_sweep/launcher/launch/hydra/conf/hydra/*/*.yaml")
     )
+    assert list(venv.glob("lib/*/site-packages/gen_sweep/launcher/web/static/views/*.js"))
     assert not [*venv.glob("lib/*/site-packages/torch"), *venv.glob("lib/*/site-packages/pandas")]
     trainer = lab.call(venv / "bin/python", "-m", "gen_sweep.algorithms.ppo", code=2)
     assert 'pip install ".[ppo]"' in trainer.stderr

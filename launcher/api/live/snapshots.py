@@ -100,9 +100,11 @@ class _MaskedResults(Results):
 class Snapshot:
     """This has what `status` and `report` each see of some sources."""
 
-    def __init__(self, sources: Sequence[Source], readings: Readings, secrets: Secrets) -> None:
+    def __init__(
+        self, sources: Sequence[Source], readings: Readings, secrets: Secrets, ssh: bool
+    ) -> None:
         self.results: Results = _MaskedResults(sources, readings, secrets)
-        self.sweeps = self.results.sweeps(Question(unfinished=True))
+        self.sweeps = self.results.sweeps(Question(unfinished=True, ssh=ssh))
         self._stages: dict[str, tuple[Source, Overview]] = {}
         for source in sources:
             if not (as_outside(source) or open_bundle(source)):

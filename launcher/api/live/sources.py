@@ -86,10 +86,14 @@ class LiveSource:
         return states != self._states
 
     def _load(self) -> Snapshot:
+        # Once their jobs have ended, hosts have nothing more to tell.
+        ssh = self._snapshot is None or any(
+            status.is_live for stage in self._snapshot.stages for status in stage.everything
+        )
         self.expire()
         self.warnings.clear()
         began = time.thread_time()
-        snapshot = Snapshot(self._sources, self.readings, self._secrets)
+        snapshot = Snapshot(self._sources, self.readings, self._secrets, ssh)
         self._states = {
             (status.job.id, status.state.name, status.last.number)
             for stage in snapshot.stages
