@@ -12,7 +12,8 @@ const ACTIONS = {
   },
   rerun: {
     label: "Rerun",
-    effect: "Each job starts again from nothing. Its present output is moved to earlier/ in the run folder.",
+    effect:
+      "Each job starts again from nothing. Its present output is moved to earlier/ in the run folder.",
     fits: (state) => state !== "not launched",
   },
   first: {

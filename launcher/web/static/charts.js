@@ -3,8 +3,16 @@
 import { el } from "./dom.js";
 
 export const PALETTE = [
-  "#2f7ed8", "#e8820c", "#1fa37a", "#d6499a", "#8a6fe0",
-  "#b5a300", "#22b2d1", "#dd4b39", "#a5744f", "#74b33a",
+  "#2f7ed8",
+  "#e8820c",
+  "#1fa37a",
+  "#d6499a",
+  "#8a6fe0",
+  "#b5a300",
+  "#22b2d1",
+  "#dd4b39",
+  "#a5744f",
+  "#74b33a",
 ];
 export const GREY = "#8b94a3";
 
@@ -44,7 +52,13 @@ export function plot(element, traces, { xaxis, yaxis, ...layout }) {
     ...layout,
   };
   // The buttons are listed, so that none which uploads a chart can appear.
-  const config = { responsive: true, displaylogo: false, showTips: false, doubleClick: "autosize", modeBarButtons: [["toImage"]] };
+  const config = {
+    responsive: true,
+    displaylogo: false,
+    showTips: false,
+    doubleClick: "autosize",
+    modeBarButtons: [["toImage"]],
+  };
   return Plotly.react(element, traces, whole, config);
 }
 

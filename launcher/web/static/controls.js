@@ -5,7 +5,11 @@ import { el, faint, fill } from "./dom.js";
 
 /** Return a row of controls. Its `update` makes them agree with the address. */
 export function controls(...items) {
-  const element = el("div", { class: "controls" }, items.map((item) => item.element ?? item));
+  const element = el(
+    "div",
+    { class: "controls" },
+    items.map((item) => item.element ?? item),
+  );
   return { element, update: () => items.forEach((item) => item.update?.()) };
 }
 
@@ -20,7 +24,11 @@ function labelled(label, name, input) {
 
 export function filter() {
   const placeholder = "task=hopper* lr<0.01";
-  return labelled("Filter", "where", el("input", { type: "search", placeholder, spellcheck: "false" }));
+  return labelled(
+    "Filter",
+    "where",
+    el("input", { type: "search", placeholder, spellcheck: "false" }),
+  );
 }
 
 export function count(label, name, placeholder) {
@@ -60,7 +68,8 @@ export function several(label, name) {
       el("label", {}, el("input", { type: "checkbox", value }), value),
     );
     fill(menu, boxes.length ? boxes : faint("There is nothing to choose yet."));
-    for (const input of menu.querySelectorAll("input")) input.checked = chosen.includes(input.value);
+    for (const input of menu.querySelectorAll("input"))
+      input.checked = chosen.includes(input.value);
     summary.textContent = chosen.length ? `${label} (${chosen.length})` : label;
   }
   return { element, offer, update: () => offer(known) };

@@ -38,7 +38,8 @@ export function arrange(parent, children) {
     if (!children.includes(child)) child.remove();
   }
   children.forEach((child, place) => {
-    if (parent.children[place] !== child) parent.insertBefore(child, parent.children[place] ?? null);
+    if (parent.children[place] !== child)
+      parent.insertBefore(child, parent.children[place] ?? null);
   });
 }
 
@@ -48,14 +49,24 @@ export function card(title, ...children) {
 
 export function table(headers, rows) {
   const head = headers.map((header) => (header.tagName ? header : el("th", {}, header)));
-  const body = rows.map((row) => el("tr", {}, row.map((cell) => el("td", {}, cell))));
+  const body = rows.map((row) =>
+    el(
+      "tr",
+      {},
+      row.map((cell) => el("td", {}, cell)),
+    ),
+  );
   const whole = el("table", {}, el("thead", {}, el("tr", {}, head)), el("tbody", {}, body));
   return el("div", { class: "scroll" }, whole);
 }
 
 export function notes(sentences) {
   if (!sentences.length) return null;
-  return el("ul", { class: "notes" }, sentences.map((sentence) => el("li", {}, sentence)));
+  return el(
+    "ul",
+    { class: "notes" },
+    sentences.map((sentence) => el("li", {}, sentence)),
+  );
 }
 
 export function empty(sentence) {
@@ -83,7 +94,11 @@ export function number(value) {
 
 /** Say where a job runs. */
 export function place(job) {
-  const parts = [job.host, job.gpu && `GPU ${job.gpu}`, job.allocation && `Slurm ${job.allocation}`];
+  const parts = [
+    job.host,
+    job.gpu && `GPU ${job.gpu}`,
+    job.allocation && `Slurm ${job.allocation}`,
+  ];
   if (job.isReachable === false) parts.push("not answering");
   return parts.filter(Boolean).join(", ");
 }

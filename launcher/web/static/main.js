@@ -16,7 +16,13 @@ import * as search from "./views/search.js";
 import * as table from "./views/table.js";
 
 const VIEWS = new Map(Object.entries({ overview, curves, table, search, jobs, job, compare }));
-const TABS = { overview: "Overview", curves: "Curves", table: "Table", search: "Search", jobs: "Jobs" };
+const TABS = {
+  overview: "Overview",
+  curves: "Curves",
+  table: "Table",
+  search: "Search",
+  jobs: "Jobs",
+};
 
 const main = document.getElementById("view");
 const sourceMenu = document.getElementById("source");
@@ -31,14 +37,22 @@ function show() {
   sourceMenu.hidden = !sources?.length;
   if (!sources?.length) {
     shown = {};
-    fill(main, empty("There is no sweep under runs/ yet. Start one with gen-sweep run, and it will appear here."));
+    fill(
+      main,
+      empty(
+        "There is no sweep under runs/ yet. Start one with gen-sweep run, and it will appear here.",
+      ),
+    );
     return;
   }
   if (!query().has("source")) history.replaceState(null, "", changed({ source: sources[0] }));
   const source = query().get("source");
   const name = VIEWS.has(query().get("view")) ? query().get("view") : "overview";
   document.title = `${source}: ${name} · gen-sweep`;
-  fill(sourceMenu, sources.map((value) => el("option", { value }, value)));
+  fill(
+    sourceMenu,
+    sources.map((value) => el("option", { value }, value)),
+  );
   sourceMenu.value = source;
   showTabs(name in TABS ? name : "jobs");
 

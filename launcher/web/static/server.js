@@ -10,14 +10,17 @@ export async function request(address, options) {
   try {
     response = await fetch(address, options);
   } catch {
-    throw new Error("The server does not answer. Check that gen-sweep web and your ssh tunnel are still running.");
+    throw new Error(
+      "The server does not answer. Check that gen-sweep web and your ssh tunnel are still running.",
+    );
   }
   if (response.status === 400) {
     const { error } = await response.json();
     throw new Error(`Error: ${error}`);
   }
   if (response.status === 403) throw new Error(await response.text());
-  if (!response.ok) throw new Error("The server has failed. The terminal of gen-sweep web shows why.");
+  if (!response.ok)
+    throw new Error("The server has failed. The terminal of gen-sweep web shows why.");
   return response;
 }
 
@@ -27,7 +30,9 @@ export async function repeat(signal, step) {
     const wait = (await step()) ?? POLL_MILLISECONDS;
     await new Promise((resolve) => setTimeout(resolve, wait));
     if (document.hidden) {
-      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+      await new Promise((resolve) =>
+        document.addEventListener("visibilitychange", resolve, { once: true }),
+      );
     }
   }
 }

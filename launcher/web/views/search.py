@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ...api.tables import make_tables
+from ...results.cells import Cell
 from ...results.searches import Search
 from ...results.table import Table
 from ..asking import Asked, Data
@@ -11,10 +12,10 @@ from ..asking import Asked, Data
 def data(asked: Asked) -> Data:
     sweeps = asked.snapshot.sweeps
     searches = [_tuned(sweep.name, search) for sweep in sweeps for search in sweep.searches]
-    if not searches and any(sweep.has_search for sweep in sweeps):
+    if not searches:
         question = replace(asked.question(), where=None, group_by=None)
         table = make_tables(asked.snapshot.results, question)[0]
-        searches = [_untuned(table, task) for task in table.by_task]
+        searches = [_untuned(table, task) for task in table.by_task if len(table.by_task[task]) > 1]
     return {"searches": searches}
 
 
@@ -41,15 +42,21 @@ def _tuned(name: str, search: Search) -> Data:
 
 
 def _untuned(table: Table, task: str) -> Data:
-    """Describe a search without `tune`, whose draws all run to their end."""
+    """Describe a grid, or a search without `tune`, as a search with no rungs."""
     return {
         "title": task or table.sweeps[0].name,
         "metric": table.name,
-        "summary": "Every candidate runs to its end, so this search has no rungs.",
+        "summary": "Without tune, every candidate runs to its end, so there are no rungs.",
         "notes": [],
         "rungs": [],
         "candidates": [
-            {"settings": cell.group.settings, "score": cell.mean, "rung": "full run"}
+            {"settings": _settings(table, cell), "score": cell.mean, "rung": "full run"}
             for cell in table.ranked(task)
         ],
     }
+
+
+def _settings(table: Table, cell: Cell) -> Data:
+    if len(table.sweeps) > 1:
+        return {"sweep": cell.group.sweep.name, **cell.group.settings}
+    return cell.group.settings

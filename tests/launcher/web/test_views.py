@@ -64,6 +64,12 @@ def test_curves_can_be_grouped_and_smoothed(page):
     assert smooth["y"][10] == pytest.approx(statistics.mean(pooled["y"][8:13]))
 
 
+def test_a_sweep_without_tune_has_candidates_and_no_rungs(page):
+    hopper, _ = page.data("search", source="grid.py")["searches"]
+    assert hopper["rungs"] == []
+    assert [each["settings"] for each in hopper["candidates"]] == [{"lr": 0.1}, {"lr": 0.01}]
+
+
 def test_a_zoom_shows_the_points_that_were_thinned_away(tmp_path):
     (tmp_path / "seed0").mkdir()
     rows = "".join(f"{step},{step % 7}\n" for step in range(5000))

@@ -11,17 +11,35 @@ export function create() {
     const different = data.different.map((row) => row.map((value) => value ?? faint("not set")));
     fill(
       content,
-      card("Settings that differ", different.length ? table(headers, different) : "Their settings are the same."),
+      card(
+        "Settings that differ",
+        different.length ? table(headers, different) : "Their settings are the same.",
+      ),
       card("Code", code(data.code)),
-      data.same.length > 0 && card("Shared settings", table(["Name", "Value"], data.same.map((row) => row.slice(0, 2)))),
+      data.same.length > 0 &&
+        card(
+          "Shared settings",
+          table(
+            ["Name", "Value"],
+            data.same.map((row) => row.slice(0, 2)),
+          ),
+        ),
     );
   });
-  return { element: follower.element, show: (signal) => follower.follow(`/api/compare?${query()}`, signal) };
+  return {
+    element: follower.element,
+    show: (signal) => follower.follow(`/api/compare?${query()}`, signal),
+  };
 }
 
 function code(diff) {
-  if (diff === null) return "One of them has no record of its code. A job gets one when it runs here.";
+  if (diff === null)
+    return "One of them has no record of its code. A job gets one when it runs here.";
   if (!diff) return "They ran the same code.";
   const kinds = { "+": "added", "-": "removed", "@": "faint" };
-  return el("pre", { tabindex: 0 }, diff.split("\n").map((line) => el("span", { class: kinds[line[0]] }, `${line}\n`)));
+  return el(
+    "pre",
+    { tabindex: 0 },
+    diff.split("\n").map((line) => el("span", { class: kinds[line[0]] }, `${line}\n`)),
+  );
 }

@@ -7,7 +7,13 @@ import { arrange, el, empty, fill, notes } from "../dom.js";
 import { Follower } from "../server.js";
 import { Panel } from "./panel.js";
 
-const BANDS = { "": "std", sem: "standard error", ci: "95% interval", range: "range", none: "none" };
+const BANDS = {
+  "": "std",
+  sem: "standard error",
+  ci: "95% interval",
+  range: "range",
+  none: "none",
+};
 const LONGEST_WAIT = 2000;
 
 export function create() {
@@ -20,9 +26,11 @@ export function create() {
     count("Smooth", "smooth", "off"),
     select("Band", "band", BANDS),
     toggle("Single seeds", "seeds"),
-    count("Steps from", "from", "start"),
-    count("to", "to", "end"),
-    el("button", { onclick: resetZoom }, "Reset zoom"),
+    controls(
+      count("Steps", "from", "start"),
+      count("to", "to", "end"),
+      el("button", { onclick: resetZoom }, "Reset zoom"),
+    ),
   );
   const progress = el("div", { id: "progress", role: "status" });
   const grid = el("div", { class: "grid" });
@@ -35,7 +43,10 @@ export function create() {
   }
 
   async function draw(data) {
-    metrics.offer(data.metrics, data.charts.map((chart) => chart.metric));
+    metrics.offer(
+      data.metrics,
+      data.charts.map((chart) => chart.metric),
+    );
     groups.offer(data.parameters);
     await loadPlotly();
     const before = panels;
@@ -50,7 +61,10 @@ export function create() {
     for (const [name, panel] of before) {
       if (!panels.has(name)) panel.release();
     }
-    arrange(grid, [...panels.values()].map((panel) => panel.element));
+    arrange(
+      grid,
+      [...panels.values()].map((panel) => panel.element),
+    );
     fill(progress, progressOf(data));
     fill(footer, panels.size > 0 && el("p", { class: "faint" }, caption(data)), notes(data.notes));
     await Promise.all([...panels.values()].map((panel) => panel.drawIfVisible()));
@@ -68,12 +82,17 @@ export function create() {
 }
 
 function progressOf(data) {
-  if (data.unread) return el("p", { class: "faint" }, `Reading… ${data.unread} curves are still to come.`);
+  if (data.unread)
+    return el("p", { class: "faint" }, `Reading… ${data.unread} curves are still to come.`);
   if (!data.charts.length) {
-    return empty("No metric has been logged yet. Have the script write JSON lines, CSV or TensorBoard files in its job's folder.");
+    return empty(
+      "No metric has been logged yet. Have the script write JSON lines, CSV or TensorBoard files in its job's folder.",
+    );
   }
   const lacking = data.charts.filter((chart) => !chart.panels.length);
-  return lacking.map((chart) => empty(`No job has logged ${chart.metric} yet. Wait, or choose another under Metrics.`));
+  return lacking.map((chart) =>
+    empty(`No job has logged ${chart.metric} yet. Wait, or choose another under Metrics.`),
+  );
 }
 
 function caption(data) {

@@ -19,7 +19,11 @@ export function create() {
   function draw(job) {
     const status = job.status ?? {};
     const summary = [place(status), latest(status), status.error].filter(Boolean).join(". ");
-    fill(heading, el("h1", {}, job.address), el("p", {}, tag(job.state), status.isOutdated && tag("outdated"), summary));
+    fill(
+      heading,
+      el("h1", {}, job.address),
+      el("p", {}, tag(job.state), status.isOutdated && tag("outdated"), summary),
+    );
     actions.update([{ ...job, isOurs: Boolean(job.status) }]);
     const settings = card("Settings", table(["Name", "Value"], job.settings));
     fill(facts, el("div", { class: "grid" }, settings, commandCard(job)), attemptsCard(job));
@@ -47,21 +51,37 @@ export function create() {
     }
     arrange(gallery, [...figures.values()]);
     mediaNote.textContent = "";
-    if (!job.mediaCount) mediaNote.textContent = "There are none. Any that the job saves in its folder will appear here.";
-    if (job.mediaCount > figures.size) mediaNote.textContent = `These are the newest ${figures.size} of ${job.mediaCount}.`;
+    if (!job.mediaCount)
+      mediaNote.textContent =
+        "There are none. Any that the job saves in its folder will appear here.";
+    if (job.mediaCount > figures.size)
+      mediaNote.textContent = `These are the newest ${figures.size} of ${job.mediaCount}.`;
   }
 
   const buttons = el("div", { class: "controls" }, actions.buttons);
-  const content = el("div", { hidden: true }, heading, buttons, facts, logCard, card("Images and videos", mediaNote, gallery));
+  const content = el(
+    "div",
+    { hidden: true },
+    heading,
+    buttons,
+    facts,
+    logCard,
+    card("Images and videos", mediaNote, gallery),
+  );
   const follower = new Follower(content, draw);
-  return { element: follower.element, show: (signal) => follower.follow(`/api/job?${query()}`, signal, 3000) };
+  return {
+    element: follower.element,
+    show: (signal) => follower.follow(`/api/job?${query()}`, signal, 3000),
+  };
 }
 
 function commandCard(job) {
   const line = (label, value) => value && el("p", {}, faint(`${label} `), value);
   return card(
     "Command",
-    job.command ? el("pre", {}, job.command) : el("p", {}, "This result is from elsewhere, so its command is not known."),
+    job.command
+      ? el("pre", {}, job.command)
+      : el("p", {}, "This result is from elsewhere, so its command is not known."),
     line("Folder", job.folder),
     line("Commit", job.commit),
     line("Code", job.code),
@@ -71,7 +91,11 @@ function commandCard(job) {
 function attemptsCard(job) {
   if (!job.attempts?.length) return null;
   const rows = job.attempts.map((attempt) => [
-    el("a", { href: changed({ attempt: attempt.number < job.attempts.length && attempt.number }) }, `Attempt ${attempt.number}`),
+    el(
+      "a",
+      { href: changed({ attempt: attempt.number < job.attempts.length && attempt.number }) },
+      `Attempt ${attempt.number}`,
+    ),
     tag(attempt.state),
     place(attempt),
     attempt.started && new Date(1000 * attempt.started).toLocaleString(),
@@ -79,13 +103,19 @@ function attemptsCard(job) {
     attempt.exitCode,
     attempt.error,
   ]);
-  return card("Attempts", table(["Log", "State", "Where", "Started", "Took", "Exit code", "Error"], rows));
+  return card(
+    "Attempts",
+    table(["Log", "State", "Where", "Started", "Took", "Exit code", "Error"], rows),
+  );
 }
 
 function logSentence(job) {
   if (!job.attempt) return "The job has not started. Its log will appear here.";
-  if (job.isLogCut) return `This is the end of attempt ${job.attempt}. gen-sweep logs shows all of it.`;
-  return job.log ? `This is attempt ${job.attempt}.` : `Attempt ${job.attempt} has printed nothing.`;
+  if (job.isLogCut)
+    return `This is the end of attempt ${job.attempt}. gen-sweep logs shows all of it.`;
+  return job.log
+    ? `This is attempt ${job.attempt}.`
+    : `Attempt ${job.attempt} has printed nothing.`;
 }
 
 function figure(address, path, type) {

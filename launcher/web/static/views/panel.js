@@ -42,8 +42,16 @@ export class Panel {
   async drawIfVisible() {
     const box = this.chart.getBoundingClientRect();
     if (!box.width || box.bottom < 0 || box.top > innerHeight) return;
-    const steps = ["from", "to"].map((name) => (query().has(name) ? Number(query().get(name)) : null));
-    const look = JSON.stringify([this.lines, steps, this.valueRange, box.width, getComputedStyle(this.chart).color]);
+    const steps = ["from", "to"].map((name) =>
+      query().has(name) ? Number(query().get(name)) : null,
+    );
+    const look = JSON.stringify([
+      this.lines,
+      steps,
+      this.valueRange,
+      box.width,
+      getComputedStyle(this.chart).color,
+    ]);
     if (look === this.look) return;
     const isFirst = !this.look;
     this.look = look;
@@ -59,10 +67,13 @@ export class Panel {
   listen() {
     this.chart.on("plotly_relayout", (change) => {
       if (change["yaxis.autorange"]) this.valueRange = null;
-      if ("yaxis.range[0]" in change || "yaxis.range[1]" in change) this.valueRange = [...this.chart.layout.yaxis.range];
+      if ("yaxis.range[0]" in change || "yaxis.range[1]" in change)
+        this.valueRange = [...this.chart.layout.yaxis.range];
       if (change["xaxis.autorange"]) choose({ from: null, to: null });
       if ("xaxis.range[0]" in change || "xaxis.range[1]" in change) {
-        const [from, to] = this.chart.layout.xaxis.range.map((step) => String(Number(step.toPrecision(7))));
+        const [from, to] = this.chart.layout.xaxis.range.map((step) =>
+          String(Number(step.toPrecision(7))),
+        );
         choose({ from, to });
       }
     });
@@ -80,11 +91,13 @@ function range([low, high]) {
 }
 
 function legendItems(lines) {
-  const items = lines.filter((line) => line.colour).map((line) => {
-    const swatch = el("span", { class: "swatch", style: `background: ${line.colour}` });
-    const marks = line.marks.map((mark) => [" ", tag(mark.replace(/^\d+ /, ""), mark)]);
-    return el("li", {}, swatch, line.name, faint(` (${line.seeds})`), marks);
-  });
+  const items = lines
+    .filter((line) => line.colour)
+    .map((line) => {
+      const swatch = el("span", { class: "swatch", style: `background: ${line.colour}` });
+      const marks = line.marks.map((mark) => [" ", tag(mark.replace(/^\d+ /, ""), mark)]);
+      return el("li", {}, swatch, line.name, faint(` (${line.seeds})`), marks);
+    });
   const others = lines.length - items.length;
   if (others) items.push(el("li", { class: "faint" }, `${others} more in grey`));
   return items;
@@ -140,17 +153,27 @@ function mean(line) {
     line: { color: line.colour, width: 1.8, dash: line.level ? "longdash" : "solid" },
   };
   if (line.isWhole.every(Boolean)) return [solid];
-  return [{ ...shared, y: line.y, mode: "lines", line: { color: line.colour, width: 1.2, dash: "dot" } }, solid];
+  return [
+    { ...shared, y: line.y, mode: "lines", line: { color: line.colour, width: 1.2, dash: "dot" } },
+    solid,
+  ];
 }
 
 function singles(lines, color) {
   const jobs = lines.flatMap((line) =>
-    line.singles.map((job) => ({ ...job, text: plain([line.name, job.label, job.mark].filter(Boolean).join(", ")) })),
+    line.singles.map((job) => ({
+      ...job,
+      text: plain([line.name, job.label, job.mark].filter(Boolean).join(", ")),
+    })),
   );
   const leftOut = jobs.filter((job) => job.isLeftOut);
   const ends = leftOut.map((job) => ({ ...job, x: job.x.slice(-1), y: job.y.slice(-1) }));
   return [
-    joined(jobs.filter((job) => !job.isLeftOut), { color, width: 0.8 }, 0.55),
+    joined(
+      jobs.filter((job) => !job.isLeftOut),
+      { color, width: 0.8 },
+      0.55,
+    ),
     joined(leftOut, { color, width: 1, dash: "dash" }, 1),
     { ...joined(ends, {}, 1), mode: "markers", marker: { color, symbol: "x", size: 9 } },
   ];
@@ -158,7 +181,8 @@ function singles(lines, color) {
 
 /** Put many curves in one trace, with gaps between them, since Plotly is slow with many traces. */
 function joined(curves, line, opacity) {
-  const each = (pick) => curves.flatMap((curve) => [...curve.x.map((_, place) => pick(curve, place)), null]);
+  const each = (pick) =>
+    curves.flatMap((curve) => [...curve.x.map((_, place) => pick(curve, place)), null]);
   return {
     x: each((curve, place) => curve.x[place]),
     y: each((curve, place) => curve.y[place]),

@@ -21,12 +21,20 @@ export function create() {
   );
   const content = el("div");
   const follower = new Follower(content, (data) => {
-    metrics.offer(data.metrics, data.tables.map((sheet) => sheet.metric));
+    metrics.offer(
+      data.metrics,
+      data.tables.map((sheet) => sheet.metric),
+    );
     groups.offer(data.parameters);
     const links = Object.entries(EXPORTS).map(([format, label]) =>
       el("a", { class: "button", href: `/api/export${changed({ format })}` }, label),
     );
-    fill(content, data.tables.map(sheetCard), el("div", { class: "controls" }, "Export", links), notes(data.notes));
+    fill(
+      content,
+      data.tables.map(sheetCard),
+      el("div", { class: "controls" }, "Export", links),
+      notes(data.notes),
+    );
   });
   return {
     element: el("div", {}, bar.element, follower.element),
@@ -44,10 +52,21 @@ function sheetCard(sheet) {
   const headers = names.map((name, place) => {
     const isSorted = place === column;
     const descending = isSorted ? !isDescending : place > 0 && !sheet.minimize; // the best come first
-    const button = el("button", { onclick: () => choose({ sort: name, descending: descending && "1" }) }, name);
-    return el("th", { "aria-sort": isSorted && (isDescending ? "descending" : "ascending") }, button);
+    const button = el(
+      "button",
+      { onclick: () => choose({ sort: name, descending: descending && "1" }) },
+      name,
+    );
+    return el(
+      "th",
+      { "aria-sort": isSorted && (isDescending ? "descending" : "ascending") },
+      button,
+    );
   });
-  const rows = sorted(sheet.rows, column, isDescending ? -1 : 1).map((row) => [row.name, ...row.cells.map(cell)]);
+  const rows = sorted(sheet.rows, column, isDescending ? -1 : 1).map((row) => [
+    row.name,
+    ...row.cells.map(cell),
+  ]);
   const caption = `${sheet.caption}. Bold marks the best, and those within its noise.`;
   return card(sheet.metric, table(headers, rows), el("p", { class: "faint" }, caption));
 }
@@ -59,8 +78,13 @@ function cell({ text, seeds, isBest }) {
 /** Sort by a column. Rows with no number there come last either way. */
 function sorted(rows, column, sign) {
   if (column < 0) return rows;
-  if (column === 0) return rows.toSorted((a, b) => sign * a.name.localeCompare(b.name, "en", { numeric: true }));
-  const value = (row) => row.cells[column - 1].mean ?? parseFloat(row.cells[column - 1].text.replaceAll(",", ""));
+  if (column === 0)
+    return rows.toSorted((a, b) => sign * a.name.localeCompare(b.name, "en", { numeric: true }));
+  const value = (row) =>
+    row.cells[column - 1].mean ?? parseFloat(row.cells[column - 1].text.replaceAll(",", ""));
   const scored = rows.filter((row) => !Number.isNaN(value(row)));
-  return [...scored.sort((a, b) => sign * (value(a) - value(b))), ...rows.filter((row) => Number.isNaN(value(row)))];
+  return [
+    ...scored.sort((a, b) => sign * (value(a) - value(b))),
+    ...rows.filter((row) => Number.isNaN(value(row))),
+  ];
 }
