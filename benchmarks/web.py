@@ -46,7 +46,7 @@ const check = () => document.querySelector('[aria-busy=true]')
     ? requestAnimationFrame(check) : done(performance.now() - began);
 check();
 """
-LAST_STEP = "return Math.max(...document.querySelector('.plot').data.map(t => t.x.at(-1) ?? 0))"
+LAST_STEP = "return Math.max(...document.querySelector('.plot').data.flatMap(trace => trace.x))"
 
 
 def record(event: Event) -> bytes:

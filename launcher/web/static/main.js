@@ -88,7 +88,7 @@ async function findSources() {
       fill(main, el("p", { class: "error" }, error.message));
     }
   }
-  return 5000;
+  return shown.view ? 15000 : 2000;
 }
 
 addEventListener("popstate", show);

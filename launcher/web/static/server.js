@@ -2,7 +2,7 @@
 
 import { el, empty, fill, notes } from "./dom.js";
 
-const POLL_MILLISECONDS = 1500;
+const POLL_MILLISECONDS = 2000;
 
 /** Fetch an address, or throw an error that says what the user can do. */
 export async function request(address, options) {
