@@ -72,7 +72,7 @@ def _askable(sweep: ReportSweep, job: ReportJob) -> dict[str, Any]:
     usual = {"method": job.params.get(sweep.method_key or "", sweep.name)}
     if sweep.task_key in job.params:
         usual["task"] = job.params[sweep.task_key]
-    return usual | sweep.with_code_key(job)
+    return usual | job.coordinates | sweep.with_code_key(job)  # `refine` may have removed an axis
 
 
 def _check_values(

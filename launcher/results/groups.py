@@ -20,7 +20,7 @@ Values = dict[str, Any]
 
 FLATTERING = (
     "These scores also chose the best settings, and so overstate them. "
-    "tune's confirm scores each winner on fresh seeds."
+    "Only a winner's fresh seeds, which tune's confirm runs, give a fair score."
 )
 
 

@@ -374,7 +374,9 @@ def _notes(history: _History, plan: Plan, is_over: bool) -> list[str]:
     standings = history.standings
     notes = []
     if standings.restarted:
-        notes.append("The script starts again after a pause, and those steps count too.")
+        notes.append(
+            "The tuned script starts again after a pause. The budget pays for repeated steps."
+        )
     last = _wrong_length(history, plan)
     if last is not None:
         steps = number_text(standings.tuning.steps or 0)

@@ -52,6 +52,9 @@ def seconds_left(statuses: Sequence[JobStatus]) -> float | None:
     average = sum(by_group.values()) / len(by_group)
     left = []
     for status in live:
-        expected = by_group.get(status.plan.group_of(status.job), average)
-        left.append(max(0.0, expected - (seconds_taken(status) or 0)))
+        group = status.plan.group_of(status.job)
+        remaining = by_group.get(group, average) - (seconds_taken(status) or 0)
+        if group not in by_group and remaining < -average:  # the average says nothing of this one
+            return None
+        left.append(max(0.0, remaining))
     return max(sum(left) / running, *left)

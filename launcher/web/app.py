@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.resources
+import os
 import threading
 import uuid
 from array import array
@@ -23,6 +24,7 @@ from ..api.live.actions import Action, act
 from ..api.live.curves import LiveCurves
 from ..api.live.files import media_type, open_media
 from ..api.live.sources import LiveSource, Project
+from ..code.variables import secrets_in
 from ..errors import ActionFailed, SweepError
 from ..parameters.secrets import Secrets
 from ..text import as_utf8
@@ -98,6 +100,8 @@ class _Page:
 
     def __init__(self, sources: Sequence[str]) -> None:
         self._secrets = _PageSecrets()
+        for secret in secrets_in(os.environ).values():  # jobs may have printed these too
+            self._secrets.add(secret)
         self._project = Project(sources, self._secrets)
         self._curves: dict[LiveSource, LiveCurves] = {}
         self._lock = threading.RLock()

@@ -26,8 +26,13 @@ def act(action: Action, jobs: Sequence[KnownJob]) -> str:
         stopped = stop(folder.path, ids, stage=folder.name)
         return f"Stopped {count(len(stopped.pending) + len(stopped.running), 'job')}."
     if action == "rerun":
-        launch = rerun(source, ids, stage=folder.name)
-        done = f"Launched {count(len(ids), 'job')} again."
+        ended = [job.id for job in jobs if job.state != "running"]
+        if not ended:
+            raise SweepError("a running job is not started again. Stop it first.")
+        launch = rerun(source, ended, stage=folder.name)
+        done = f"Launched {count(len(ended), 'job')} again."
+        if len(ended) < len(ids):
+            done += f" Left {count(len(ids) - len(ended), 'running job')} alone."
     else:
         launch = steer(folder.path, ids, stage=folder.name, first=True)
         done = f"Moved {count(sum(job.state == 'pending' for job in jobs), 'job')} to the front."

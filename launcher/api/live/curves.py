@@ -78,7 +78,10 @@ class LiveCurves:
         """
         results = snapshot.results
         sweeps = with_labels(snapshot.sweeps, results.labels, question)
-        groups, notes = chosen_groups(sweeps, question, results.is_study, every_candidate=True)
+        # Beside other methods, a finished search is its winner, as it is in the table.
+        is_searching = any(not search.is_over for sweep in sweeps for search in sweep.searches)
+        every_candidate = is_searching or len(sweeps) == 1
+        groups, notes = chosen_groups(sweeps, question, results.is_study, every_candidate)
         layout = Layout(notes=notes, labels=results.labels, names_sweeps=results.is_study)
         deadline = time.monotonic() + seconds
         tables = []

@@ -13,8 +13,11 @@ const ACTIONS = {
   rerun: {
     label: "Rerun",
     effect:
-      "Each job starts again from nothing. Its present output is moved to earlier/ in the run folder.",
-    fits: (state) => state !== "not launched",
+      "Each job starts again from nothing, with the experiment and the code as they are now. " +
+      "Its present output is moved to earlier/ in the run folder. Jobs of later stages that " +
+      "were made from it become stale, and leave the table until they are launched again. " +
+      "A running job is left alone.",
+    fits: (state) => state !== "not launched" && state !== "running",
   },
   first: {
     label: "Move to front",

@@ -106,7 +106,7 @@ export function place(job) {
 /** Say how far a running job has come. */
 export function latest(job) {
   const parts = [];
-  if (job.metric) parts.push(`${job.metric} ${number(job.value)}`);
+  if (job.metric) parts.push(`${job.metric} ${number(job.value) || "NaN"}`); // JSON has no NaN
   if (job.step) parts.push(`step ${number(job.step)}`);
   if (job.progress) parts.push(`${Math.round(100 * job.progress)}%`);
   if (job.silence) parts.push(`silent for ${job.silence}`);

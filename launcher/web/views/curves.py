@@ -62,13 +62,15 @@ def _chart(table: Table, band: str, points: int, with_seeds: bool) -> Data:
     for task, row in table.by_task.items():
         best_first = sorted(row.items(), key=lambda item: item[1].rank)
         lines = [
-            {"name": column, "seeds": len(cell.scored), "marks": _marks(cell)}
+            {"name": column, "seeds": "?" if cell.n is None else cell.n, "marks": _marks(cell)}
             | _mean(cell, band, points)
             | {"singles": list(_singles(cell, points, with_seeds))}
             for column, cell in best_first
             if any(entry.reading or _mark(entry) == DIVERGED for entry in cell.entries)
         ]
-        keys = {entry.reading.step_key or "row" for cell in row.values() for entry in cell.scored}
+        keys = {
+            entry.reading.step_key or "row" for cell in row.values() for entry in curves_of(cell)
+        }
         if lines:
             panels.append({"task": task, "axis": " or ".join(sorted(keys)), "lines": lines})
     return {"metric": table.name, "columns": table.columns, "panels": panels}

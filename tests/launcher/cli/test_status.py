@@ -101,3 +101,4 @@ def test_the_eta_goes_by_each_jobs_other_seeds():
     pending = [job("long", "pending"), job("short", "pending"), job("new", "pending")]
     assert seconds_left(done + running + pending) == pytest.approx((60 + 10 + 165) / 2, abs=1)
     assert seconds_left(running + pending) is None
+    assert seconds_left([*done, job("new", "running", 500)]) is None
