@@ -122,6 +122,7 @@ def test_on_a_network_disk_only_work_done_here_shows_that_a_pack_went_unread(
     monkeypatch.setattr(packs, "_LONGEST_START_WITH_OUTPUT_SECONDS", 0.2)
     folder, plan = RunFolder(tmp_path), types.SimpleNamespace(resources=Resources(pack=2))
     plan.program, plan.seed_keys = Program(".", [], {}, [], {}), ["seed"]
+    plan.origin = types.SimpleNamespace(good_config_key="task", label_keys=[])
     jobs = [PlannedJob(name, 1, {}, {}, []) for name in "ab"]
     pack = packs.Pack(
         folder, [Assignment(plan, job, Attempt(folder, job.id, 1), Inputs(job)) for job in jobs]
