@@ -244,7 +244,7 @@ def _write(
     others = max(0, sum(prior.needs_attempt for prior in priors.values()) - len(wanting))
     names = {job.role.search for job in wanting if job.role}
     searches = {name: search for name, search in batch.plan.searches.items() if name in names}
-    plan = replace(batch.plan, id=new_plan_id(folder), searches=searches)
+    plan = replace(batch.plan, id=new_plan_id(folder), folder=folder.path, searches=searches)
     plan, allocations = size(plan, packs_of(plan, wanting), others)
     granted = {job.id: priors[job.id].attempts + 1 for job in wanting if not job.role}
     if not plan.tuning:

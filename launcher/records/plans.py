@@ -167,6 +167,8 @@ class Plan:
 
     A study's jobs count together against `parallel` and `jobs_per_gpu`.
     """
+    folder: str | None = None
+    """The plan was written in this run folder. Its workers will never come to a copy of that."""
 
     @functools.cached_property
     def number(self) -> int:

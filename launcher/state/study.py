@@ -285,7 +285,8 @@ class FolderLook:
             if first.number <= plan.number and group_here(first) == plan.worker_group:
                 return "present"
         age = self._now - max(plan.created, self._look.study.since)
-        if plan.id not in self._registered and age < SHELL_START_SECONDS:
+        may_come = age < SHELL_START_SECONDS and not self.folder.is_copy_of(plan.folder)
+        if may_come and plan.id not in self._registered:
             return "expected"
         return "none"
 

@@ -59,6 +59,19 @@ class RunFolder:
     def exists(self) -> bool:
         return os.path.exists(self._marker)
 
+    def is_copy_of(self, path: str | None) -> bool:
+        """Say whether a path that this folder's records name as its own is another run folder.
+
+        That is so after a copy. It is not after a move, or for another name of this folder.
+        """
+        if path is None or not os.path.exists(f"{path}/{MARKER_FILE}"):
+            return False
+        try:
+            # Devices are not compared, because two mounts of one network disk may differ in them.
+            return os.stat(path).st_ino != os.stat(self.path).st_ino
+        except OSError:
+            return False
+
     def create(self) -> None:
         """Make the folder ready for writing. That raises the format of an older one."""
         for folder in (self.plans, self.attempts, self.workers, self.stops):

@@ -11,6 +11,7 @@ from . import files, migrations
 from .encoding import Json, read_record, write_record
 from .folder import RunFolder
 from .plans import read_plans
+from .processes import this_host
 from .variables import Variables, read_private, split_variables, with_variables
 
 
@@ -27,7 +28,7 @@ class HostFiles:
 
     def __init__(self, folder: RunFolder, name: str) -> None:
         self._name = name
-        self._project = folder.project
+        self._folder = folder
         self._path = f"{folder.hosts}/{name}"
 
     def remember(self, known: KnownHost) -> None:
@@ -44,12 +45,25 @@ class HostFiles:
         env = read_private(self._file("env"), dict[str, str]) or known.host.env
         directory = known.host.directory
         if known.shared and directory == known.hub_project and self._has_moved_from(directory):
-            directory = self._project
+            directory = self._folder.project
         try:
             host = replace(known.host, name=self._name, env=env, directory=directory)
             return replace(known, host=host)
         except SweepError:  # this folder is not named after a host
             return None
+
+    def original_project(self) -> str | None:
+        """Return the project that owns the jobs on the host's own disk, if ours is a copy of it.
+
+        A copy may read those jobs. It must not stop or replace them, or the code that they run.
+        """
+        known = read_record(self._file("host"), KnownHost)
+        if known is None or known.shared or known.hub != this_host() or not known.hub_project:
+            return None
+        original = f"{known.hub_project}/runs/{self._folder.name}"
+        if self._folder.is_copy_of(original) and os.path.isdir(f"{original}/hosts/{self._name}"):
+            return known.hub_project
+        return None
 
     def read_listing(self) -> StoredListing:
         """Return the host's last word on its jobs. Only a host with its own disk has one."""
@@ -108,7 +122,7 @@ class HostFiles:
 
     def _has_moved_from(self, project: str | None) -> bool:
         """Say whether this run folder has been moved or copied from that project."""
-        sweep = os.path.basename(os.path.dirname(os.path.dirname(self._path)))
+        sweep = self._folder.name
         try:
             return not os.path.samefile(f"{project}/runs/{sweep}/hosts/{self._name}", self._path)
         except OSError:

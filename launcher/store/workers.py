@@ -11,7 +11,7 @@ from ..records.attempts import Process
 from ..records.plans import Plan
 from . import files
 from .encoding import json_line, read_record, write_record
-from .folder import MARKER_FILE, RunFolder
+from .folder import RunFolder
 from .processes import is_alive, is_local, this_host
 
 SHELL_START_SECONDS = 120  # a pane whose worker has not started by then never will
@@ -22,13 +22,8 @@ def works_in(worker: Process, folder: RunFolder) -> bool:
 
     A copy of a run folder names the workers of its original, which will never look at the copy.
     """
-    if not is_alive(worker):
-        return False
     place = f"/proc/{worker.pid}/cwd"  # every script of ours starts a worker in its run folder
-    try:
-        return os.path.samefile(place, folder.path) or not os.path.exists(f"{place}/{MARKER_FILE}")
-    except OSError:  # it is another user's
-        return True
+    return is_alive(worker) and not folder.is_copy_of(place)
 
 
 def register_worker(folder: RunFolder, plan_id: str, worker: Process) -> None:

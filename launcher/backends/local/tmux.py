@@ -15,6 +15,7 @@ from tmuxp.workspace import loader
 from tmuxp.workspace.builder import WorkspaceBuilder
 
 from ...errors import ActionFailed
+from ...records.plans import Plan
 from ...state.states import JobStatus
 from ...store.folder import RunFolder
 from ...store.plans import read_plans, tmux_session
@@ -69,8 +70,7 @@ def find_target(folder: RunFolder, chosen: Sequence[JobStatus], to_pane: bool) -
     open_panes = {}
     if shutil.which("tmux"):
         open_panes = _panes_by_session()
-    names = [tmux_session(folder, plan) for plan in read_plans(folder)]
-    sessions = [name for name in names if name in open_panes]
+    sessions = [name for name in _plans_by_session(folder) if name in open_panes]
     if not sessions:
         raise ActionFailed(f"{folder.name} has no tmux session here. `logs` shows jobs' output.")
     # A pane's id is reused by the next server, so it counts only in a session of this sweep's.
@@ -82,6 +82,12 @@ def find_target(folder: RunFolder, chosen: Sequence[JobStatus], to_pane: bool) -
     if to_pane:
         raise ActionFailed("no such job is running in a pane here. `logs` shows its output.")
     return f"={sessions[-1]}"
+
+
+def _plans_by_session(folder: RunFolder) -> dict[str, Plan]:
+    """Return the folder's own sessions, oldest first. A copy does not own its original's."""
+    plans = (plan for plan in read_plans(folder) if not folder.is_copy_of(plan.folder))
+    return {tmux_session(folder, plan): plan for plan in plans}
 
 
 def _panes_by_session() -> dict[str, list[str]]:
@@ -100,7 +106,7 @@ def finished_sessions(folder: RunFolder) -> list[Leftover]:
     import psutil
 
     server = libtmux.Server()
-    plans = {tmux_session(folder, plan): plan for plan in read_plans(folder)}
+    plans = _plans_by_session(folder)
     existing = set()
     busy = set()
     fields = "#{pane_pid} #{session_attached} #{session_name} #{window_name}"

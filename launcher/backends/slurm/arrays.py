@@ -15,7 +15,7 @@ from ...store.plans import discard_plan, read_plans, session_name
 from ..registry import open_study
 from .commands import call, on, squeue
 from .script import batch_script, slurm_settings
-from .tasks import FORGOTTEN, ArrayState, ArrayTask, array_of, read_array, slurm_folder, write_array
+from .tasks import FORGOTTEN, ArrayState, ArrayTask, array_of, own_array, slurm_folder, write_array
 
 _SUBMITTING_SECONDS = 120  # a plan that Slurm has not heard of by then was never submitted
 _LOOKS_AFTER_SECONDS = (0, 1, 2)
@@ -97,7 +97,7 @@ def live_arrays(folder: RunFolder) -> list[tuple[Plan, ArrayState]]:
     live = []
     for plan in read_plans(folder):
         if plan.backend == "slurm":
-            array = read_array(folder, plan.id)
+            array = own_array(folder, plan)
             ended_tasks = sum(task.has_ended for task in array.tasks.values())
             if ended_tasks < array_of(plan).size:
                 live.append((plan, array))

@@ -76,9 +76,19 @@ def write_array(folder: RunFolder, plan_id: str, array: ArrayState) -> None:
     write_record(f"{slurm_folder(folder)}/{plan_id}.json", array)
 
 
+def own_array(folder: RunFolder, plan: Plan) -> ArrayState:
+    """Return a plan's array as this folder sees it. For a copy, the original's tasks are gone."""
+    array = read_array(folder, plan.id)
+    if not folder.is_copy_of(plan.folder):
+        return array
+    gone = dict.fromkeys(range(array_of(plan).size), ArrayTask(FORGOTTEN))
+    ended = {index: task for index, task in array.tasks.items() if task.has_ended}
+    return replace(array, tasks=gone | ended)
+
+
 def allocations_of(folder: RunFolder, plan: Plan) -> list[Allocation]:
     """Return a plan's array tasks in the terms that the rest of the launcher knows."""
-    array = read_array(folder, plan.id)
+    array = own_array(folder, plan)
     return [_as_allocation(array, index) for index in range(array_of(plan).size)]
 
 

@@ -24,7 +24,7 @@ from ...text import count, duration
 from ..local.workspace import typeable
 from ..protocol import Backend, Finding, HostsChecked, Options, Silence, Started
 from ..registry import SSH, open_study
-from .checks import Checked, check_hosts, remember, with_defaults
+from .checks import Checked, check_hosts, refuse_in_a_copy, remember, with_defaults
 from .connection import HostFailed, Unreachable
 from .contact import ask_hosts, contact, reachable_from_here
 from .messages import AskAttach, AskCheck
@@ -45,9 +45,11 @@ class SshBackend(Backend):
 
     def check(self, draft: Draft) -> None:
         if not draft.request:  # its jobs go back to their hosts, which were checked for them
+            refuse_in_a_copy(self.folder, (batch.host for batch in draft.batches if batch.host))
             return
         options, experiment = self.options, draft.request.experiment
         hosts = [host for host in options.hosts if host.name not in options.hand_over]
+        refuse_in_a_copy(self.folder, (host.name for host in hosts))
         if not hosts:
             raise SweepError(
                 "--hand-over leaves no host to take the jobs. Name another in --hosts."
@@ -129,6 +131,7 @@ class SshBackend(Backend):
             if status.job.id in chosen and status.is_live:
                 by_host[status.host].append(status.job.id)
         hosts = [known for known in reachable_from_here(self.folder) if known.name in by_host]
+        refuse_in_a_copy(self.folder, (known.name for known in hosts))
         action: Action = "stop-after"
         if now:
             action = "stop"

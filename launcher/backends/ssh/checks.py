@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...errors import SweepError
@@ -107,10 +107,23 @@ def remember(folder: RunFolder, checked: Sequence[Checked], is_synced: bool | No
             syncs = is_synced
             if syncs is None:
                 syncs = host.name in before and before[host.name].is_synced
-            host_files.remember(replace(host.known, hub_project=folder.project, is_synced=syncs))
+            owner = host_files.original_project() or folder.project
+            host_files.remember(replace(host.known, hub_project=owner, is_synced=syncs))
             keep(folder, host.name, host.answer)
         elif host.name in before:
             host_files.note_trouble(host.problems[0])
+
+
+def refuse_in_a_copy(folder: RunFolder, names: Iterable[str]) -> None:
+    """Raise SweepError if one of these hosts works for the project that this one is a copy of."""
+    for name in names:
+        original = HostFiles(folder, name).original_project()
+        if original:
+            raise SweepError(
+                f"this project is a copy of {original}, and the jobs and code on {name} are that "
+                f"project's. Run this there, or remove it if this copy replaces it. To start anew "
+                f"on {name}, delete {folder.hosts}/{name} and give it another directory."
+            )
 
 
 def _refuse_new_directory(folder: RunFolder, known: KnownHost, directory: str) -> None:

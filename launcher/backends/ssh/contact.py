@@ -57,7 +57,10 @@ def exchange(
     A request that starts something always waits for the jobs that those orders stop.
     """
     waits = waits or isinstance(action, AskCheck | AskLaunch)
-    orders = HostFiles(folder, host.name).orders()
+    host_files = HostFiles(folder, host.name)
+    orders = host_files.orders()
+    if host_files.original_project():  # its jobs are not ours to change
+        orders = {}
     if waits and any(order.action in ("stop", "hand-over") for order in orders.values()):
         extra_seconds += longest_grace(folder, host.name) + _ENDING_SECONDS
     request = HostRequest(

@@ -176,3 +176,12 @@ def test_a_session_that_cannot_be_built_is_not_left_behind(lab):
     lab.experiment()
     assert "did not take the environment" in lab.gen_sweep("run", "exp.py", code=1).stderr
     assert lab.tmux("list-sessions", "-F", "#{session_name}") == "mine\n"
+
+
+def test_a_copy_of_the_project_does_not_own_the_originals_session(lab):
+    lab.experiment(exclusive={"seed": [1]})
+    lab.gen_sweep("run", "exp.py", "--wait")
+    wait_until(lambda: "tmux session" in lab.gen_sweep("clean", "exp.py", code=None).stdout)
+    lab.directory = shutil.copytree(lab.directory, lab.directory.with_name("copy"))
+    lab.gen_sweep("clean", "exp.py", "--yes")
+    assert lab.panes()

@@ -315,3 +315,20 @@ def test_a_search_outlives_a_cancelled_task_and_is_not_submitted_twice(lab, slur
     lab.touch("go")
     submit(lab, "--wait")
     assert (winners(lab)[None]["params"], submitted(lab)) == ({"x": 0.3}, 1)
+
+
+def test_a_copy_of_the_project_leaves_the_originals_array_alone(lab, slurm):
+    lab.experiment(base=WAITING, exclusive={"seed": [1, 2]}, parallel=1)
+    submit(lab)
+    lab.wait_for_starts(1)
+    original = lab.directory
+    lab.directory = shutil.copytree(original, original.with_name("copy"))
+    assert lab.states() == ["lost"] * 2
+    lab.gen_sweep("stop", "exp.py")
+    lab.touch("gate")
+    submit(lab, "--wait")
+    lab.directory = original
+    assert lab.states() == ["pending", "running"]
+    lab.touch("gate")
+    submit(lab, "--wait")
+    assert (len(lab.starts()), submitted(lab)) == (2, 1)

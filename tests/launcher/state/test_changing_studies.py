@@ -259,3 +259,35 @@ def test_a_launch_hides_the_variables_that_an_earlier_release_stored(workers):
     gs.plan("exp.py")
     assert readable_by_others("runs", "old-value") == []
     assert before.items() <= {job.id: job.state for job in gs.status("runs/study")}.items()
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_a_copy_reads_the_originals_host_and_changes_nothing_there(
+    here, workers, host, monkeypatch
+):
+    write_experiment(exclusive={"x": [1, 2, 3]}, metric="score")
+    gs.run("exp.py", hosts=["far"], sync=True)
+    copy = here.directory.with_name("copy")
+    shutil.copytree(here.directory, copy)
+    monkeypatch.chdir(copy)
+    before = files_in(host)
+    assert gs.pull("exp.py") == {"far": 2}
+    for change in (
+        lambda: gs.stop("exp.py"),
+        lambda: gs.rerun("exp.py", where={"x": 1}),
+        lambda: gs.run("exp.py", hosts=["far"], sync=True),
+    ):
+        with pytest.raises(gs.SweepError, match=f"a copy of {here.directory}"):
+            change()
+    write_experiment(exclusive={"x": [1, 2, 4]}, metric="score")
+    gs.run("exp.py")  # which withdraws a job that is waiting on the host
+    gs.status("exp.py")
+    assert files_in(host) == before
+    assert workers.finish_all() == [3, 4]
+
+    shutil.rmtree(here.directory)
+    assert gs.rerun("exp.py", where={"x": 1}).ok
+    assert workers.finish_all() == [1]
