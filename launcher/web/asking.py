@@ -52,7 +52,7 @@ class Asked:
             auc=score == "auc",
             unfinished="unfinished" in self.query,
             all="all" in self.query,
-            ssh=False,  # the snapshot has asked the hosts
+            ssh=False,  # `HostRounds` asks the hosts
             drawing=Drawing(smooth=self.number("smooth") or None, band=self.query.get("band")),
         )
         return self.curves.with_some_metric(self.snapshot, question)

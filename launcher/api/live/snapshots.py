@@ -98,13 +98,11 @@ class _MaskedResults(Results):
 
 
 class Snapshot:
-    """This has what `status` and `report` each see of some sources."""
+    """This has what `status` and `report` each see of some sources. It asks no host."""
 
-    def __init__(
-        self, sources: Sequence[Source], readings: Readings, secrets: Secrets, ssh: bool
-    ) -> None:
+    def __init__(self, sources: Sequence[Source], readings: Readings, secrets: Secrets) -> None:
         self.results: Results = _MaskedResults(sources, readings, secrets)
-        self.sweeps = self.results.sweeps(Question(unfinished=True, ssh=ssh))
+        self.sweeps = self.results.sweeps(Question(unfinished=True, ssh=False))
         self._stages: dict[str, tuple[Source, Overview]] = {}
         for source in sources:
             if not (as_outside(source) or open_bundle(source)):
@@ -116,7 +114,7 @@ class Snapshot:
 
     def _add_stages(self, source: Source) -> None:
         try:
-            stages = overview(source, ssh=False).stages  # the hosts have just been asked
+            stages = overview(source, ssh=False).stages
         except SweepError as error:  # a study may have nothing but results from elsewhere
             log.warning(error)
             return

@@ -13,8 +13,10 @@ from ...errors import SweepError
 from ...parameters.secrets import Secrets
 from ...runtime import gc_paused, log
 from ...state.copies import read_stages
-from ...store.folder import MARKER_FILE
+from ...store.folder import MARKER_FILE, RunFolder
+from ...store.hosts import known_hosts
 from ..gathering import Results
+from .hosts import HostRounds
 from .readings import LiveReadings
 from .snapshots import Snapshot
 
@@ -26,6 +28,7 @@ _LOOK_FACTOR = 60
 _RELOAD_SECONDS = 10.0
 _RELOAD_FACTOR = 300
 _FACTOR_AFTER_A_CHANGE = 8
+_FIRST_ROUND_SECONDS = 2.0  # the first view waits this long for hosts
 
 
 class LiveSource:
@@ -41,6 +44,10 @@ class LiveSource:
         self._loading_seconds = 0.0
         self._next_look = 0.0
         self._next_file_look = 0.0
+        self._hosts = HostRounds()
+        self._rounds_seen = 0
+        self._next_round = 0.0
+        self._hosts_have_news = True
         self.readings = LiveReadings()
         self.warnings: dict[str, None] = {}
         """The library has warned of these things since the sources were last loaded."""
@@ -66,16 +73,19 @@ class LiveSource:
             with gc_paused():
                 if self._snapshot is None or self._is_old(self._snapshot):
                     self._snapshot = self._load()
+                self._ask_hosts(self._snapshot)
+                if self._hosts.finished != self._rounds_seen:
+                    self._snapshot = self._load()
                 self._look_at_files()
                 yield self._snapshot
         finally:
             log.removeFilter(keep)
 
     def _is_old(self, snapshot: Snapshot) -> bool:
-        """Say whether a job's state has changed, or it is time to look for edits and ask hosts."""
+        """Say whether a job's state has changed, or it is time to look for edits and ask Slurm."""
         now = time.monotonic()
         age = now - self._loaded_at
-        if age > max(_RELOAD_SECONDS, _RELOAD_FACTOR * self._loading_seconds):
+        if age > self._reload_seconds:
             return True
         if now < self._next_look or age < _FACTOR_AFTER_A_CHANGE * self._loading_seconds:
             return False
@@ -85,20 +95,36 @@ class LiveSource:
         self._next_look = now + max(_LOOK_SECONDS, _LOOK_FACTOR * (time.thread_time() - began))
         return states != self._states
 
+    @property
+    def _reload_seconds(self) -> float:
+        return max(_RELOAD_SECONDS, _RELOAD_FACTOR * self._loading_seconds)
+
+    def _ask_hosts(self, snapshot: Snapshot) -> None:
+        """Start a round of the hosts if one is due. Once all jobs have ended, none is."""
+        now = time.monotonic()
+        if not self._hosts_have_news or now < self._next_round or self._hosts.is_under_way:
+            return
+        patience = 0.0
+        if not self._next_round:
+            patience = _FIRST_ROUND_SECONDS
+        self._next_round = now + self._reload_seconds
+        folders = _with_hosts(snapshot)
+        if folders:
+            self._hosts_have_news = False
+            self._hosts.start(folders, patience)
+
     def _load(self) -> Snapshot:
-        # Once their jobs have ended, hosts have nothing more to tell.
-        ssh = self._snapshot is None or any(
-            status.is_live for stage in self._snapshot.stages for status in stage.everything
-        )
         self.expire()
         self.warnings.clear()
+        self._rounds_seen = self._hosts.finished
         began = time.thread_time()
-        snapshot = Snapshot(self._sources, self.readings, self._secrets, ssh)
-        self._states = {
-            (status.job.id, status.state.name, status.last.number)
-            for stage in snapshot.stages
-            for status in stage.everything
-        }
+        snapshot = Snapshot(self._sources, self.readings, self._secrets)
+        statuses = [status for stage in snapshot.stages for status in stage.everything]
+        self._states = {(s.job.id, s.state.name, s.last.number) for s in statuses}
+        if any(status.is_live for status in statuses):
+            self._hosts_have_news = True
+        if _with_hosts(snapshot):
+            self.warnings |= dict.fromkeys(self._hosts.troubles)
         self._loading_seconds = time.thread_time() - began
         self._loaded_at = time.monotonic()
         self._next_file_look = 0
@@ -111,6 +137,10 @@ class LiveSource:
             self.version += self.readings.forget_changed()
             gap = max(_LOOK_SECONDS, _LOOK_FACTOR * (time.thread_time() - began))
             self._next_file_look = time.monotonic() + gap
+
+
+def _with_hosts(snapshot: Snapshot) -> list[RunFolder]:
+    return [stage.folder for stage in snapshot.stages if known_hosts(stage.folder)]
 
 
 class Project:

@@ -42,3 +42,21 @@ def test_a_slurm_job_is_shown_and_stopped(lab, slurm):
     lab.gen_sweep("run", "exp.py", "--slurm")
     job = running_job(lab)
     assert job["allocation"] and job["gpu"]
+
+
+def test_a_host_that_hangs_holds_up_no_view(lab, fleet):
+    host = fleet.add("a")
+    write_sweep(lab, exclusive={"seed": [0]})
+    lab.gen_sweep("run", "exp.py", "--hosts", fleet.hosts_file(), "--sync")
+    wait_until(lambda: list(host.directory.glob("runs/*/*/metrics.jsonl")))
+    host.login(f"until [ -e {host.home}/gate ]; do sleep 0.1; done")
+    lab.env["GEN_SWEEP_SSH_TIMEOUT"] = "3600"
+    page = Page(lab, "exp.py")
+    try:
+        overview = page.data("overview", source="exp.py")
+        assert "not all answered yet" in overview["warnings"][0]
+        (host.home / "gate").touch()
+        wait_until(lambda: not page.data("overview", source="exp.py")["warnings"])
+        assert page.data("curves", source="exp.py")["charts"][0]["panels"]
+    finally:
+        page.close()
