@@ -51,7 +51,7 @@ def _with_main_metric(
 def choose_metrics(sweeps: Sequence[ReportSweep], question: Question) -> list[Metric]:
     """Return the metrics that were asked for, or else the sweeps' own, each named by its title."""
     if question.asked:
-        metrics = as_titled(question.asked, sweeps)
+        metrics = as_titled(question.asked, sweeps, question.minimize)
         return list(dict.fromkeys(map(question.overruled, metrics)))
     metrics = []
     for versions in _declared(sweeps):
@@ -65,24 +65,36 @@ def choose_metrics(sweeps: Sequence[ReportSweep], question: Question) -> list[Me
     return sorted(metrics, key=lambda metric: labels.place(metric.name, *_names(metric, sweeps)))
 
 
-def as_titled(asked: Declared, sweeps: Sequence[ReportSweep]) -> list[Metric]:
+def as_titled(
+    asked: Declared, sweeps: Sequence[ReportSweep], minimize: bool = False
+) -> list[Metric]:
     """Read metrics that may be named by their label or by any script's name for them.
 
-    Each inherits what the sweeps agree on.
+    Each inherits what the sweeps agree on. If their goals differ, the caller must give one.
     """
     known = []
     titles = {}
+    disputed = set()
     for versions in _declared(sweeps):
         common = _common(versions)
-        if _are_scored_differently(versions):
-            common = Metric(common.name, shared_scale=common.shared_scale)
         for name in (*(version.name for version in versions), common.name):
             known.append(replace(common, name=name))
             titles[name] = common.name
+            if len({version.minimize for version in versions}) > 1 and not minimize:
+                disputed.add(name)
+    metrics = read_metrics(asked, known)
+    # A metric that gives its own goal reads the same whichever goal it inherits.
+    opposite = [replace(metric, minimize=not metric.minimize) for metric in known]
+    for metric in read_metrics(asked, opposite):
+        if metric.name in disputed and metric not in metrics:
+            raise SweepError(
+                f"some sweeps maximise {metric.name}, and some minimise it. Make their goals "
+                f"agree, or write {metric.name}:max or {metric.name}:min."
+            )
     labels = sweeps[0].labels
     return [
         replace(metric, name=titles.get(metric.name) or labels.of(metric.name), label=None)
-        for metric in read_metrics(asked, known)
+        for metric in metrics
     ]
 
 
@@ -116,6 +128,10 @@ def _common(versions: Sequence[Metric]) -> Metric:
         early_stop=False,
         shared_scale=any(version.shared_scale for version in versions),
     )
+    if len({version.at for version in versions}) > 1:
+        common = replace(common, at=None)
+    if len({version.last for version in versions}) > 1:
+        common = replace(common, last=1)
     places = {
         (each.name, each.file, each.regex, each.step_key, each.step_scale) for each in versions
     }

@@ -90,6 +90,25 @@ def test_goals_that_differ_under_one_label_are_refused():
     second = logged("b", lambda job: [{"y": 2}], metric={"name": "y", "label": "z", "goal": "min"})
     with pytest.raises(gs.SweepError, match="declared in two ways"):
         gs.report(first, second)
+    for keywords in ({"metric": "z"}, {"metric": "z:min", "select_by": "z"}):
+        with pytest.raises(gs.SweepError, match="write z:max or z:min"):
+            gs.report(first, second, **keywords)
+    for keywords in ({"metric": "z:min"}, {"metric": "z", "minimize": True}):
+        assert gs.report(first, second, **keywords).tables[0].minimize
+
+
+def test_an_asked_metric_keeps_whatever_the_sweeps_agree_on():
+    def declaring(name, level, last):
+        def rows(job):
+            start = level + job["seed"] / 100
+            return [{"step": step, "loss": start + step / 10} for step in (1, 2, 3)]
+
+        metric = {"name": "loss", "goal": "min", "step": 2, "last": last}
+        return logged(name, rows, metric=metric, exclusive={"seed": [1, 2, 3]})
+
+    report = gs.report(gs.Study([declaring("a", 5, 1), declaring("b", 0, 2)]), metric="loss")
+    found = {group.column: (round(group.mean, 2), group.within_noise) for group in report.groups}
+    assert found == {"a": (5.22, False), "b": (0.22, True)}
 
 
 def test_published_scores_stay_out_of_another_metrics_table():
