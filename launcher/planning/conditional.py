@@ -25,7 +25,7 @@ from .axes import Axes, Axis, Point, ValueLists, varying_axes
 from .needs import OPENING
 from .replacements import Replacement
 from .rules import GoodConfig
-from .sweep import Sweep
+from .sweep import FULL, Sweep
 
 CONDITIONAL_SEARCH = "a conditional search"
 """A `Replacement` by this names a value of `base` that jobs lack where `when` does not hold."""
@@ -84,7 +84,9 @@ class ConditionalSearch:
         }
         return axes._replace(grids=grids, searched=searched)
 
-    def remove_inactive(self, parameters: Parameters, pinned: Parameters, point: Point) -> Point:
+    def remove_inactive(
+        self, parameters: Parameters, pinned: Parameters, point: Point, variant: str
+    ) -> Point:
         """Remove a job's inactive parameters in place, and return its point without them."""
         values = {key: parameters[key].value for key in self._named_keys if key in parameters}
         # What `base` gives a conditional parameter never counts.
@@ -99,6 +101,8 @@ class ConditionalSearch:
 
         inactive = inactive_keys(self.whens, values)
         self._active_keys.update(self.whens.keys() - inactive)
+        if variant != FULL:
+            self._refuse_undrawn(variant, values, inactive)
         for key in sorted(inactive):
             if key in self._template_by_key:
                 raise SweepError(
@@ -123,6 +127,17 @@ class ConditionalSearch:
             is_chosen = any(condition.key in self._overrides for condition in conditions)
             if key not in self._active_keys and (key in self._overrides or not is_chosen):
                 yield f"no job gets {key}, since none has {_text(conditions)}."
+
+    def _refuse_undrawn(self, variant: str, values: Mapping[str, Any], inactive: set[str]) -> None:
+        """Refuse a variant that meets a `when` for which its unchanged job has drawn nothing."""
+        present = {key: value for key, value in values.items() if key not in inactive}
+        for key, conditions in self.whens.items():
+            holds = all(each.key in present and each.holds(present) for each in conditions)
+            if holds and key not in values:
+                raise SweepError(
+                    f"ablate[{variant!r}] gives {_text(conditions)} to jobs that drew no {key}. "
+                    f"Give {key} a value in that variant, or None for the script's default."
+                )
 
     def _as_given(self, stream: Iterator[Draw], fixed: Parameters) -> Iterator[Draw]:
         """Yield each draw without the parameters that are inactive in jobs with these values."""
@@ -201,7 +216,7 @@ class ConditionalSearch:
             for key, values in {**grid["exclusive"], **grid["aligned"]}.items():
                 choices[key] += values
         fixed = [sweep.base, *(grid["base"] for grid in sweep.grids), *sweep.good_config.values()]
-        for settings in fixed:
+        for settings in (*fixed, *sweep.ablate.values()):
             for key, parameter in self._renderer.parameters(settings, "base").items():
                 choices[key].append(parameter.value)
         for key, spec in sweep.search.items():

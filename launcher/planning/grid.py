@@ -267,7 +267,7 @@ class _JobBuilder:
         parameters |= task_settings
         parameters |= pinned
         if self._conditional.whens:
-            point = self._conditional.remove_inactive(parameters, pinned, point)
+            point = self._conditional.remove_inactive(parameters, pinned, point, variant)
 
         if sweep.templates or sweep.exclude or sweep.refine:
             fixed_keys = {*coordinates, *task_settings, *pinned}

@@ -139,6 +139,17 @@ def test_a_variant_that_changes_the_condition_loses_the_parameter():
     assert counts == {("sgd", True): 16, ("adam", False): 16}
 
 
+@pytest.mark.parametrize(
+    ("search", "base"), [(SEARCH, {}), ({"momentum": MOMENTUM, "lr": LR}, {"optimizer": "adam"})]
+)
+def test_a_variant_that_meets_the_condition_must_give_the_parameter(search, base, caplog):
+    with pytest.raises(gs.SweepError, match="optimizer=sgd to jobs that drew no momentum"):
+        drawn(search, base=base, ablate={"sgd": {"optimizer": "sgd"}})
+    every = drawn(search, base=base, ablate={"sgd": {"optimizer": "sgd", "momentum": 0.9}})
+    assert [params.get("momentum") for params in every].count(0.9) == 16
+    assert "no job gets" not in caplog.text
+
+
 def test_yaml_and_flags_give_the_same_jobs(here):
     search = {
         "optim.name": ["adam", "sgd", "rmsprop"],
