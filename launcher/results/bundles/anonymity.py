@@ -34,7 +34,9 @@ _AS_NAME = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _HOST_IN_URL = re.compile(r"\w://(?:[^/\s]*@)?(\w[\w.-]*\w)")
-_PUBLIC_HOST = re.compile(r"anon\d+host|(.+\.)?(github\.com|huggingface\.co|wandb\.ai|slack\.com)")
+_SITES = r"(?:github\.com|huggingface\.co|wandb\.ai)"
+_PUBLIC_HOST = re.compile(rf"anon\d+host|((www|api)\.)?{_SITES}|hooks\.slack\.com")
+_ACCOUNT_IN_URL = re.compile(rf"(\b{_SITES}[:/](?:datasets/|spaces/)?)([\w.-]+)")
 _WORD_START = r"(?-i:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?<=\\[nt]))"
 _WORD_END = r"(?-i:(?![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
 
@@ -158,7 +160,8 @@ class Anonymiser(Rewriter):
         return self._without(text, [word for word in self._patterns if "/" in word])
 
     def _without_names(self, text: str) -> str:
-        return self._without(_AS_NAME.sub(self._as_name, text), self._patterns)
+        text = self._without(_AS_NAME.sub(self._as_name, text), self._patterns)
+        return _ACCOUNT_IN_URL.sub(self._as_account, text)
 
     def _without(self, text: str, words: Collection[str]) -> str:
         folded = text.casefold()
@@ -180,6 +183,13 @@ class Anonymiser(Rewriter):
             return match[0]
         start, end = (place - match.start() for place in match.span(1 if match[1] else 2))
         return match[0][:start] + self._placeholder(name, kind) + match[0][end:]
+
+    def _as_account(self, match: re.Match[str]) -> str:
+        """Replace the account in a public site's address, which may well be an author's."""
+        site, account = match.groups()
+        if account.casefold() in self._allowed or account in self.replaced.values():
+            return match[0]
+        return site + self._placeholder(account, "user")
 
     def _placeholder(self, text: str, kind: str) -> str:
         """Return a word that may stand in a file's name, or in a Python identifier.

@@ -229,6 +229,24 @@ def test_a_name_that_remains_is_refused_by_its_place(here, monkeypatch):
     assert gs.bundle(study, output="b.zip", allow="unpacked").outputs == ["t.md"]
 
 
+@pytest.mark.parametrize(
+    "link",
+    [
+        "https://github.com/lovelace/engine",
+        "git@github.com:lovelace/engine.git",
+        "https://huggingface.co/datasets/lovelace/engine",
+        "https://wandb.ai/lovelace/engine",
+        "https://lovelace.slack.com/engine",
+    ],
+)
+def test_a_link_to_a_public_site_loses_its_account(here, link):
+    sweep = scored(f"# See {link}\n{SCORE}", base={"source": link})
+    gs.bundle(sweep, output="b.zip")
+    gs.appendix(sweep, output="appendix.md")
+    for text in ("".join(members().values()), Path("appendix.md").read_text()):
+        assert "/engine" in text and "lovelace" not in text
+
+
 def test_paths_that_follow_the_seed_still_do(here):
     paths = [f"/store/u77/seed{seed}/config" for seed in (4, 9)]
     scored(exclusive={"x": [1, 2]}, aligned={"seed": [4, 9], "start": paths}, metric=None)
