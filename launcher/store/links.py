@@ -8,7 +8,6 @@ import contextlib
 import os
 import re
 
-from ..parameters.values import Value
 from ..planning.needs import in_short
 from ..records.plans import Plan, PlannedJob
 from ..text import short_id, value_text
@@ -25,7 +24,7 @@ def link_job(folder: RunFolder, plan: Plan, job: PlannedJob) -> None:
     """
     task_key = plan.origin.good_config_key
     keys = sorted(plan.origin.label_keys, key=lambda key: (key != task_key, key in plan.seed_keys))
-    names = [_name(key, job.coordinates[key]) for key in keys if key in job.coordinates]
+    names = [_name(key, job) for key in keys if key in job.coordinates and key in job.params]
     last = "_".join([*names[-1:], short_id(job.id)])
     parent = os.path.join(folder.links, *names[:-1])
     with contextlib.suppress(OSError):
@@ -44,6 +43,9 @@ def remove_dead_links(folder: RunFolder) -> None:
             os.rmdir(parent)
 
 
-def _name(key: str, value: Value) -> str:
-    text = f"{key}={value_text(in_short(key, value)).strip('[]').replace(', ', ',')}"
+def _name(key: str, job: PlannedJob) -> str:
+    value = in_short(key, job.coordinates[key])  # a winner's setting is named by its stage
+    if value == job.coordinates[key]:
+        value = in_short(key, job.params[key])  # `good_config` or `refine` may have replaced it
+    text = f"{key}={value_text(value).strip('[]').replace(', ', ',')}"
     return _AWKWARD.sub("_", text)[:_LONGEST_NAME]

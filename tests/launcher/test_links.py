@@ -37,6 +37,15 @@ def test_links_go_by_task_then_settings_then_seed_and_move_with_the_project():
     assert found["task=b/dims=8,8/seed=2_"] == {"seed": 2, "dims": [8, 8], "task": "b"}
 
 
+def test_a_link_names_the_value_that_the_job_ran_with():
+    run(exclusive={"task": ["a", "b"], "lr": [1, 2]}, good_config={"b": {"lr": 3}})
+    assert {name: params["lr"] for name, params in links()} == {
+        "task=a/lr=1_": 1,
+        "task=a/lr=2_": 2,
+        "task=b/lr=3_": 3,
+    }
+
+
 def test_any_value_gives_a_link_of_its_own_inside_the_tree():
     values = ["../../x", "a/b", "a b", "a\nb", "\udcff", "é" * 300, ""]
     run(exclusive={"x": values, "seed": [1, 2]})
