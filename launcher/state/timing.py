@@ -35,7 +35,8 @@ def seconds_silent(folder: RunFolder, status: JobStatus) -> float | None:
 def seconds_left(statuses: Sequence[JobStatus]) -> float | None:
     """Estimate how long the live jobs will take, or return None if there is nothing to go by.
 
-    A job is expected to take as long as its other seeds did, or else as long as the average job.
+    A job is expected to take as long as its other seeds did. If none has finished, it is expected
+    to take as long as the average job, or as any of them has been running.
     """
     live = [status for status in statuses if status.is_live]
     running = sum(status.is_running for status in live)
@@ -50,11 +51,15 @@ def seconds_left(statuses: Sequence[JobStatus]) -> float | None:
         return None
     by_group = {group: sum(seconds) / len(seconds) for group, seconds in taken.items()}
     average = sum(by_group.values()) / len(by_group)
-    left = []
-    for status in live:
-        group = status.plan.group_of(status.job)
-        remaining = by_group.get(group, average) - (seconds_taken(status) or 0)
-        if group not in by_group and remaining < -average:  # the average says nothing of this one
-            return None
-        left.append(max(0.0, remaining))
+    groups = [status.plan.group_of(status.job) for status in live]
+    so_far = [seconds_taken(status) or 0 for status in live]
+    untimed = dict.fromkeys(set(groups) - by_group.keys(), average)
+    for group, seconds in zip(groups, so_far, strict=True):
+        if group in untimed:
+            untimed[group] = max(untimed[group], seconds)
+    is_overdue = any(seconds > average for seconds in untimed.values())
+    if is_overdue and running == len(live):  # nothing says when the last job will end
+        return None
+    expected = by_group | untimed
+    left = [max(0.0, expected[group] - spent) for group, spent in zip(groups, so_far, strict=True)]
     return max(sum(left) / running, *left)

@@ -102,3 +102,5 @@ def test_the_eta_goes_by_each_jobs_other_seeds():
     assert seconds_left(done + running + pending) == pytest.approx((60 + 10 + 165) / 2, abs=1)
     assert seconds_left(running + pending) is None
     assert seconds_left([*done, job("new", "running", 500)]) is None
+    overdue = [job("new", "running", 500), job("new", "pending")]
+    assert seconds_left(done + overdue) == pytest.approx(500, abs=1)
