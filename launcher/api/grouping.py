@@ -15,7 +15,7 @@ from ..parameters.conditions import (
 from ..results.code_axis import refuse_to_rank
 from ..results.groups import FLATTERING, Pooling, SeedGroup, make_groups, winning_groups
 from ..results.searches import why_no_winner
-from ..results.sweeps import IN_RESERVE, ReportJob, ReportSweep
+from ..results.sweeps import IN_RESERVE, METHOD, ReportJob, ReportSweep
 from ..text import split_names, value_text
 from .questions import Question
 
@@ -25,6 +25,7 @@ def chosen_groups(
 ) -> tuple[list[SeedGroup], list[str]]:
     """Return the chosen jobs in groups that differ only by seed, and notes for the table."""
     every_job = [sweep.with_code_key(job) for sweep in sweeps for job in sweep.jobs]
+    every_job += [{METHOD: sweep.name} for sweep in sweeps if sweep.method_key]
     conditions = read_conditions(question.where)
     askable = []
     if conditions:
@@ -32,10 +33,11 @@ def chosen_groups(
     check_keys(conditions, askable)
     if is_study:
         _check_values(conditions, sweeps, askable)
-    pooling = _read_pooling(question, every_job)
+    asked_pooling = _read_pooling(question, every_job)
     groups = []
     notes = []
     for sweep in sweeps:
+        pooling = asked_pooling.with_alias(METHOD, sweep.method_key)
         jobs = _jobs_that_meet(conditions, sweep, is_study)
         if conditions and not jobs and len(sweeps) > 1:
             continue
@@ -69,7 +71,7 @@ def chosen_groups(
 
 def _askable(sweep: ReportSweep, job: ReportJob) -> dict[str, Any]:
     """Return what `--where` can ask about. Every job has a task and a method, by those names."""
-    usual = {"method": job.params.get(sweep.method_key or "", sweep.name)}
+    usual = {METHOD: sweep.method_of(job.params)}
     if sweep.task_key in job.params:
         usual["task"] = job.params[sweep.task_key]
     return usual | job.coordinates | sweep.with_code_key(job)  # `refine` may have removed an axis

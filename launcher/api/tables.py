@@ -16,7 +16,7 @@ from ..results.normalization import OWN_SCALE, normalized, read_bounds
 from ..results.scoring import found_metrics, score_groups
 from ..results.seed_axes import group_by
 from ..results.sweeps import ReportSweep
-from ..results.table import Layout, Table
+from ..results.table import Layout, NoBaseline, Table
 from ..results.verdicts import with_verdicts
 from ..runtime import gc_paused
 from ..text import printable
@@ -68,7 +68,7 @@ def make_tables(
             drawing=question.drawing,
             colours=_colours(results, question.ssh) if is_study else {},
         )
-        tables = []
+        contents = []
         for metric in metrics:
             if whole_curves:
                 metric = replace(metric, at=None, last=1)
@@ -96,8 +96,25 @@ def make_tables(
             if scale:
                 cells = normalized(cells, bounds)
             table_notes = notes + _absence_notes(groups, cells, metric, question)
-            tables.append(Table(cells, scoring, replace(layout, notes=table_notes)))
-        return tables
+            contents.append((cells, scoring, replace(layout, notes=table_notes)))
+        return _as_tables(contents)
+
+
+def _as_tables(contents: Sequence[tuple[list[Cell], Scoring, Layout]]) -> list[Table]:
+    """Return the tables. A baseline need not have every metric, as a published one seldom has."""
+    tables = []
+    without_baseline = 0
+    for cells, scoring, layout in contents:
+        try:
+            tables.append(Table(cells, scoring, layout))
+        except NoBaseline:
+            without_baseline += 1
+            if without_baseline == len(contents):
+                raise
+            note = printable(f"The baseline, {layout.baseline}, has no {scoring.metric.name}.")
+            plain = replace(layout, baseline=None, difference=False, notes=[*layout.notes, note])
+            tables.append(Table(cells, scoring, plain))
+    return tables
 
 
 def _metrics(

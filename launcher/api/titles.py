@@ -21,7 +21,9 @@ def with_labels(
     sweeps = [replace(sweep, labels=labels) for sweep in sweeps]
     declared = [metric for sweep in sweeps for metric in sweep.metrics]
     others = [metric for metric in (*asked, *declared) if metric.label]
-    sweeps = [replace(sweep, other_metrics=others) for sweep in sweeps]
+    runs = (sweep for sweep in sweeps if sweep.origin != "table")
+    rescaled = {own.title for sweep in runs for own in sweep.metrics if own.step_scale != 1}
+    sweeps = [replace(s, other_metrics=others, rescaled=sorted(rescaled)) for s in sweeps]
     return [
         _with_main_metric(sweep, sweeps, asked)
         if sweep.origin == "table" and not sweep.metrics
@@ -126,15 +128,14 @@ def _common(versions: Sequence[Metric]) -> Metric:
         name=first.title,
         label=None,
         early_stop=False,
+        step_scale=1,  # it says what one script's steps count, and nothing of another's
         shared_scale=any(version.shared_scale for version in versions),
     )
     if len({version.at for version in versions}) > 1:
         common = replace(common, at=None)
     if len({version.last for version in versions}) > 1:
         common = replace(common, last=1)
-    places = {
-        (each.name, each.file, each.regex, each.step_key, each.step_scale) for each in versions
-    }
+    places = {(each.name, each.file, each.regex, each.step_key) for each in versions}
     if first.label or len(places) > 1:
-        return replace(common, file=None, regex=None, step_key=None, step_scale=1)
+        return replace(common, file=None, regex=None, step_key=None)
     return common

@@ -48,9 +48,15 @@ class Curve(NamedTuple):
 
     def stretched(self, factor: float) -> "Curve":
         """Return the curve with every step multiplied by a factor."""
+
+        def stretch(step: float) -> float:
+            if factor % 1 == 0:
+                return step * factor
+            return float(f"{step * factor:.15g}")  # or 3 * 0.1 would lie past the step 0.3
+
         return self._replace(
-            steps=Column(step * factor for step in self.steps)[:],
-            diverged_at=self.diverged_at and self.diverged_at * factor,
+            steps=Column(map(stretch, self.steps))[:],
+            diverged_at=self.diverged_at and stretch(self.diverged_at),
         )
 
     def mean_height(self, end: float) -> float:

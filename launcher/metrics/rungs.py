@@ -81,9 +81,11 @@ def smoothed_score(curve: Curve, metric: Metric, step: float) -> float | None:
 
 
 def _final_score(reading: Reading, metric: Metric) -> float | None:
-    if reading.curve.diverged or reading.ends_unreadable:
+    scoring = Scoring(metric)
+    ends_badly = reading.curve.diverged or reading.ends_unreadable
+    if ends_badly and not scoring.ends_within(reading.curve):
         return None
-    score_and_step = Scoring(metric).score(reading.curve)
+    score_and_step = scoring.score(reading.curve)
     if score_and_step is None:
         return None
     return score_and_step[0]

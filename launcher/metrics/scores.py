@@ -65,6 +65,11 @@ class Scoring:
         """Whether a job has a score only if it got to a step that the user has named."""
         return self.metric.at is not None or (self.window is not None and self.window[1] < math.inf)
 
+    def ends_within(self, curve: Curve) -> bool:
+        """Return whether a curve has reached a fixed end, so that no later value matters."""
+        end = self.window[1] if self.window else self.metric.at
+        return end is not None and bool(curve.steps) and end <= curve.steps[-1]
+
     def counted(self, curve: Curve) -> Curve | None:
         """Return the part of a curve that is scored, or None if it lacks the steps asked for."""
         at = self.metric.at

@@ -127,7 +127,15 @@ class AcrossTasks:
             return True
         if summary.ci_low is None or self.summaries[best].ci_low is None:
             return False
-        return self.is_within_noise(column, best)
+        # Nothing can be told from a best whose interval diverged runs have left without an end.
+        for rival in sorted(self.rivals(column), key=self._ranks.__getitem__):
+            if rival == column:
+                break
+            if not self.is_within_noise(column, rival):
+                return False
+            if not any(end in (-math.inf, math.inf) for end in self.summaries[rival]):
+                break
+        return True
 
     @functools.cached_property
     def _ranks(self) -> dict[str, tuple[float, ...]]:

@@ -80,6 +80,14 @@ class Pooling(NamedTuple):
     group_by: Sequence[str] | None = None
     ignore: Sequence[str] = ()
 
+    def with_alias(self, alias: str, key: str | None) -> "Pooling":
+        """Return the pooling with a key in place of another name for it."""
+
+        def spelt(keys: Sequence[str]) -> tuple[str, ...]:
+            return tuple(key if key and each == alias else each for each in keys)
+
+        return Pooling(self.group_by and spelt(self.group_by), spelt(self.ignore))
+
     def keeps(self, key: str) -> bool:
         """Return whether jobs that differ in this key stay in separate groups."""
         return key not in self.ignore and (self.group_by is None or key in self.group_by)

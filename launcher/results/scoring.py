@@ -82,6 +82,7 @@ class Scorer:
         self._drawing = drawing
         self._spellings = sweep.spellings(replace(scoring.metric, is_timed=drawing.is_timed))
         self._selectors = sweep.spellings(scoring.select_by) if scoring.select_by else []
+        self._step_doubt = sweep.step_doubt(scoring.metric)
         self.has_seen_selector = False
 
     def score(self, job: ReportJob) -> Scored | Unscored:
@@ -93,7 +94,12 @@ class Scorer:
         if not is_counted and job.state != "failed":
             return Unscored(job, job.state)
         reading = self._readings.read(job, self._spellings)
+        if reading and self._step_doubt:
+            reading = replace(reading, curve=reading.curve._replace(step_conflict=self._step_doubt))
         has_diverged = _has_diverged(job, reading)
+        if reading and is_counted and self._scoring.ends_within(reading.curve):
+            has_diverged = False
+            reading = replace(reading, ends_unreadable=False)
         if reading is None and job.state == "done":
             return Unscored(job, WITHOUT_METRIC, has_diverged=has_diverged)
         if reading is None or not is_counted:

@@ -28,6 +28,8 @@ from .settling import Sides, launched_sides, live_ids, sides_of, without_settlin
 
 IN_RESERVE = "in reserve"
 STALE = "stale"
+METHOD = "method"
+"""A report's options take this name for whatever tells a sweep's methods apart."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ class ReportSweep:
     labels: Labels = field(default_factory=Labels)
     other_metrics: Sequence[Metric] = ()
     """These are the labelled metrics of the whole report. The sweep's jobs may log any of them."""
+    rescaled: Sequence[str] = ()
+    """Some sweep of the report gives the metrics with these titles a `step_scale`."""
 
     @functools.cached_property
     def metrics(self) -> list[Metric]:
@@ -110,13 +114,29 @@ class ReportSweep:
         title = metric.name
         versions = [own for own in self.metrics if own.title == title]
         if not versions:
-            versions = [other for other in self.other_metrics if other.title == title]
+            others = (other for other in self.other_metrics if other.title == title)
+            versions = [replace(other, step_scale=1) for other in others]
             names = [name for name, label in self.labels.texts.items() if label == title]
             versions += map(Metric, [*names, title])
         by_name: dict[str, Metric] = {}
         for version in versions:
             by_name.setdefault(version.name, _found_as(metric, version))
         return list(by_name.values())
+
+    def step_doubt(self, metric: Metric) -> str | None:
+        """Return why the unit of this sweep's steps is unknown for a table's metric, if it is."""
+        is_declared = metric.step_scale != 1 or any(m.title == metric.name for m in self.metrics)
+        if is_declared or metric.name not in self.rescaled:
+            return None
+        return (
+            f"another sweep gives {metric.name} a step_scale, and {self.name} does not say whether "
+            "it needs one too. Declare its metric, with a step_scale if it does. In a Study, old "
+            'runs take one as {"path": ..., "metric": ...}.'
+        )
+
+    def method_of(self, params: Mapping[str, Any]) -> Any:
+        """Return the method of a job with these parameters, which is usually the sweep's name."""
+        return params.get(self.method_key or "", self.name)
 
     def with_code_key(self, job: ReportJob) -> dict[str, Any]:
         """Return a job's parameters and its code, which is all that `--where` can ask about."""

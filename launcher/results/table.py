@@ -21,7 +21,7 @@ from . import bootstrap, intervals, no_intervals
 from .across_tasks import AcrossTasks, Method
 from .cells import Cell
 from .columns import name_columns, places
-from .differences import difference, references, variant_of
+from .differences import difference, references, unpaired_variants, variant_of
 from .drawing import Drawing
 from .normalization import OWN_SCALE, normalized
 from .notes import (
@@ -36,11 +36,16 @@ from .notes import (
 from .searches import Search
 from .significance import is_as_good
 from .stats import Estimate, ProfilePoint
+from .sweeps import METHOD
 from .verdicts import verdict_notes, verdict_warnings
 
 BY_SCORE = "mean"
 METHODS: dict[str, Method] = {"student": intervals, "percentile": bootstrap}
 """The ways to compute intervals, by the name that `--interval` takes."""
+
+
+class NoBaseline(SweepError):
+    """A table has no column that `--baseline` names."""
 
 
 class Standing(NamedTuple):
@@ -293,6 +298,8 @@ class Table:
             warnings.append(f"P(beats baseline) is against {self.baseline}, and is no verdict.")
         elif self.baseline:
             warnings.append(f"The baseline is {self.baseline}.")
+        if self.layout.difference and not self.baseline:
+            warnings += unpaired_variants(self.by_task.values())
         warnings += self.layout.notes
         return list(dict.fromkeys(warnings))
 
@@ -354,10 +361,11 @@ class Table:
         for column, cells in self.by_column.items():
             group = cells[0].group
             known_names = {group.sweep.name, *map(value_text, group.settings.values())}
-            if matches(group.params | group.settings, conditions) and names <= known_names:
+            values = {METHOD: group.sweep.method_of(group.params)} | group.params | group.settings
+            if matches(values, conditions) and names <= known_names:
                 fitting.append(column)
         if not fitting:
-            raise SweepError(f"--baseline {given} is no column. {suggest('', self.columns[:20])}")
+            raise NoBaseline(f"--baseline {given} is no column. {suggest('', self.columns[:20])}")
         if len(fitting) > 1:
             raise SweepError(
                 f"--baseline {given} fits {len(fitting)} columns, and must fit one. "

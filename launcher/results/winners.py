@@ -61,6 +61,7 @@ def find_common_verdicts(table: Table, top: int = 1) -> list[Verdict]:
     if not ranked:
         raise SweepError("--across-tasks needs settings with a score on every task, and none has.")
 
+    best_iqm = min(estimates, key=across_tasks.rank)
     close_rivals = {
         column: [
             rival
@@ -83,6 +84,10 @@ def find_common_verdicts(table: Table, top: int = 1) -> list[Verdict]:
                 remark += "."
                 if close:
                     remark += f" Within the noise of {close[0]}."
+                if across_tasks.rank(best_iqm) < across_tasks.rank(column):
+                    remark += (
+                        f" {best_iqm} has a better IQM, but on one task all its seeds diverged."
+                    )
             within_noise = [row[rival].group.settings for rival in close]
             verdicts.append(_make_verdict(cell, within_noise, remark, rank))
     return verdicts
@@ -193,8 +198,10 @@ def _comparison(table: Table, best: Cell, rivals: Sequence[Cell], close: Sequenc
     def name(cell: Cell) -> str:
         return f"{_settings_text(cell)} ({_figures(table, cell, best)})"
 
+    if close and not best.sample.shows_noise:
+        return f"Too few seeds to test it against {name(close[0])}."
     untested = [each for each in close if not each.sample.shows_noise]
-    if untested and best.sample.shows_noise:
+    if untested:
         others = [each for each in rivals if all(each is not one for one in untested)]
         tested = [each for each in close if each.sample.shows_noise]
         opening = f"{_comparison(table, best, others, tested)} " if others else ""
@@ -203,6 +210,8 @@ def _comparison(table: Table, best: Cell, rivals: Sequence[Cell], close: Sequenc
         return f"Within the noise of {name(close[0])} and {len(close) - 1} more."
     if close:
         return f"Within the noise of {name(close[0])}."
+    if rivals and rivals[0].rank.diverged_share > best.rank.diverged_share:
+        return f"It diverges less often than {name(rivals[0])}."
     if rivals:
         return f"Clearly ahead of {name(rivals[0])}."
     return "It has no rival."

@@ -20,7 +20,7 @@ def _one_after_another(form: Callable[[Table], str], between: str) -> Callable[[
 
 TEXTS: dict[str, Callable[[Tables], str]] = {
     ".md": _one_after_another(as_markdown, "\n"),
-    ".tex": _one_after_another(as_latex, "\n"),
+    ".tex": as_latex,
     ".csv": as_csv,
     ".jsonl": _one_after_another(as_json_lines, ""),
     ".html": as_page,

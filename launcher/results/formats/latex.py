@@ -12,8 +12,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...planning.sweep import FULL
+from ...text import printable
 from ..sheets import NO_NUMBER, Entry, Line, Sheet, sheet_of
-from ..table import Table
+from ..table import Table, Tables
 from .latex_text import character_points, escape
 
 _NARROWEST_LINE = 225  # points, which is about the column of any two-column paper
@@ -41,11 +42,21 @@ class _Style(NamedTuple):
     """This has the footnote's letter for each remark that is taken out of the cells."""
 
 
-def as_latex(table: Table) -> str:
+def as_latex(tables: Tables) -> str:
+    """Return a tabular for each table. If there are several, each names its metric."""
+    return "\n".join(_one_table(table, names_metric=len(tables) > 1) for table in tables)
+
+
+def _one_table(table: Table, names_metric: bool) -> str:
     """Return a table as a tabular, with its caption and notes as comments above it."""
     sheet = sheet_of(table)
+    legend = _legend(table, sheet)
+    if table.minimize:
+        legend.insert(0, "Lower is better.")
+    if names_metric:
+        legend.insert(0, printable(f"The metric is {table.name}."))
     lines = [f"% {note}" for note in (table.caption, *table.notes())]
-    lines += [r"% Needs \usepackage{booktabs}.", *_fitted(sheet, _legend(table, sheet))]
+    lines += [r"% Needs \usepackage{booktabs}.", *_fitted(sheet, legend)]
     return "\n".join([*lines, ""])
 
 

@@ -177,7 +177,7 @@ def _as_reading(
     series: _Series, path: Path, name: str, is_mean: bool, step_scale: float
 ) -> Reading:
     has_steps = None not in series
-    by_step = {(1 if step is None else step * step_scale): value for step, value in series.items()}
+    by_step = {(1 if step is None else step): value for step, value in series.items()}
     steps = sorted(step for step in by_step if math.isfinite(by_step[step].value))
     curve = Curve(
         steps=array("d", steps),
@@ -185,6 +185,8 @@ def _as_reading(
         diverged=not math.isfinite(by_step[max(by_step)].value),
         skipped=len(by_step) - len(steps),
     )
+    if has_steps and step_scale != 1:
+        curve = curve.stretched(step_scale)
     reading = Reading(
         curve,
         files=[path.name],
@@ -194,4 +196,5 @@ def _as_reading(
     )
     if not is_mean:
         return reading
-    return replace(reading, spreads={step: (value.std, value.n) for step, value in by_step.items()})
+    spreads = ((by_step[step].std, by_step[step].n) for step in steps)
+    return replace(reading, spreads=dict(zip(curve.steps, spreads, strict=True)))

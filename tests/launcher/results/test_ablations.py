@@ -22,3 +22,13 @@ def test_a_report_names_variants_and_best_gives_their_values(here):
         assert report.table.columns == ["full", "much entropy"]
         assert "ent=0.1 from base is replaced by good_config with 0.55 for a." in report.notes
         assert [winner.params for winner in launcher.best(source)] == [{"ent": 5}]
+
+
+def test_a_variant_that_replaces_an_axis_has_a_difference_or_a_note(study):
+    def report(ks, name):
+        axes = {"k": ks, "seed": [1, 2]}
+        sweep = study(lambda job: job["k"], name, exclusive=axes, ablate={"big": {"k": 5}})
+        return launcher.report(sweep, difference=True)
+
+    assert "| +4.000" in report([1], "one").text()
+    assert any("replaces an axis" in note for note in report([1, 2], "two").notes)

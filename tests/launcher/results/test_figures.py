@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import math
 import os
 import random
@@ -321,6 +322,18 @@ def test_a_heat_map(draw):
     assert drawn.panel().collections[0].get_array().tolist() == [[33, 43, 53], [65, 75, 85]]
     assert [tick.get_text() for tick in drawn.panel().get_yticklabels()] == ["32", "64"]
     assert "75.00" in drawn.texts
+
+
+def test_a_figure_shows_which_settings_have_diverged(draw):
+    for a, b, seed in itertools.product((1, 2), (1, 2), (1, 2, 3)):
+        last = math.nan if (a, b, seed) == (2, 2, 3) else 10 * a + b
+        write_runs({f"s/{a}/{b}/{seed}": [seed, last]})
+    drawn = draw("s/{a}/{b}/{seed}", metric="r", plot="heatmap")
+    assert [text for text in drawn.texts if "†" in text] == ["22.00†"]
+    assert "Some seeds diverged, and are in no mean, for a=2 b=2." in drawn.caption
+    drawn = draw("s/{task}/{method}/{seed}", metric="r", plot="aggregate", where="seed=3")
+    assert [line.get_label() for line in drawn.panel().lines] == ["1"]
+    assert "There is no line for 2," in drawn.caption
 
 
 def test_a_tuned_search_has_its_own_panels_and_a_parameter_plot(here, draw):

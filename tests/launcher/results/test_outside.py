@@ -278,3 +278,33 @@ def test_an_unclear_pattern_is_refused(pattern, message):
     old_run("x/a_b_c_1_tuesday", 1)
     with pytest.raises(gs.SweepError, match=message):
         gs.report(pattern, metric="r")
+
+
+@pytest.mark.parametrize("scale", [0.1, 1e-5, 0.3, 4])
+def test_a_step_scale_keeps_each_logged_step_within_reach(scale):
+    steps = [3, 7, 300_000, 700_000]
+    log_rows("old/1", [{"step": step, "r": step} for step in steps])
+    rows = "".join(f"SAC,hop,{step},{step},1,3\n" for step in steps)
+    Path("p.csv").write_text(f"method,task,step,mean,std,n\n{rows}")
+    metric = {"name": "r", "step_scale": scale}
+    study = gs.Study([{"path": path, "metric": metric} for path in ("old/{seed}", "p.csv")])
+    for step in steps:
+        groups = gs.report(study, at=round(step * scale, 9)).groups
+        assert [(group.mean, group.std) for group in groups] == [(step, None), (step, 1)]
+
+
+def test_the_method_of_old_runs_goes_by_that_name_in_every_option():
+    for algo, top in (("ppo", 1), ("sac", 50)):
+        for seed in (1, 2):
+            old_run(f"old/{algo}/hop/seed{seed}", top + seed)
+    report = gs.report(OLD, metric="r", group_by="method", baseline="method=ppo")
+    assert (means(report), report.table.baseline) == (
+        {("hop", "ppo"): 2.5, ("hop", "sac"): 51.5},
+        "ppo",
+    )
+    assert [group.n for group in gs.report(OLD, metric="r", ignore="method").groups] == [4]
+
+
+def test_a_winner_with_no_spread_is_not_said_to_be_within_the_noise():
+    Path("p.csv").write_text("method,task,mean,std,n\nP,A,1000,,\nQ,A,1,0.1,10\n")
+    assert "Too few seeds to test it against method=Q" in gs.best("p.csv").text()

@@ -376,3 +376,32 @@ def test_best_does_not_call_a_lone_seed_within_the_noise():
     rows = "a,t,1,46\na,t,2,46.3\nb,t,1,43\nb,t,2,43.3\nc,t,1,23\n"
     Path("s.csv").write_text("method,task,seed,score\n" + rows)
     assert re.search("Clearly ahead of method=b.*Too few seeds.*method=c", gs.best("s.csv").text())
+
+
+@pytest.mark.parametrize("label", [None, "return"])
+def test_old_runs_do_not_take_a_sweeps_step_scale(label):
+    def rows(job):
+        return [{"step": step, "r": step + job["seed"]} for step in (10, 20, 30, 40)]
+
+    ours = logged("ours", rows, metric={"name": "r", "step_scale": 2, "label": label})
+    for seed in (1, 2):
+        log_rows(f"old/{seed}", rows({"seed": seed}))
+    silent = gs.Study([ours, "old/{seed}"])
+    assert [group.mean for group in gs.report(silent).groups] == [41.5, 41.5]
+    with pytest.raises(gs.SweepError, match="old does not say whether it needs one too"):
+        gs.report(silent, at=40)
+    for scale, expected in ((1, 41.5), (2, 21.5)):
+        old = {"path": "old/{seed}", "metric": {"name": "r", "step_scale": scale, "label": label}}
+        groups = gs.report(gs.Study([ours, old]), at=40).groups
+        assert [group.mean for group in groups] == [21.5, expected]
+
+
+def test_a_baseline_may_lack_a_further_metric():
+    ours = logged("ours", lambda job: [{"r": 5 + job["seed"], "cost": 1}], metric=["r", "cost:min"])
+    Path("p.csv").write_text("method,task,seed,score\nSAC,a,1,1\nSAC,a,2,2\n")
+    report = gs.report(gs.Study([ours, "p.csv"]), baseline="SAC", difference=True)
+    assert [table.baseline for table in report.tables] == ["SAC", None]
+    assert "The baseline, SAC, has no cost." in report.notes
+    assert "{The metric is cost. Lower is better.}" in report.text("latex")
+    with pytest.raises(gs.SweepError, match="--baseline SAD is no column"):
+        gs.report(gs.Study([ours, "p.csv"]), baseline="SAD")

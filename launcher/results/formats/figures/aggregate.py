@@ -53,8 +53,12 @@ def draw(canvas: Canvas, table: Table, drawing: Drawing) -> list[str]:
     method = no_intervals if drawing.band == "none" else scaled.method
     keys = []
     spreads = []
+    diverged = []
     for column, own in by_column.items():
         key = Key(captions.method_name(table, column), canvas.colours.of(column))
+        if not math.isfinite(no_intervals.estimate([cell.outcomes for cell in own]).iqm):
+            diverged.append(key.name)
+            continue
         if column in with_curves:
             spreads += _draw_curve(panel.axes, _iqm_curve(own, units, method, key.name), key)
         else:
@@ -79,6 +83,11 @@ def draw(canvas: Canvas, table: Table, drawing: Drawing) -> list[str]:
     sentences.append("A line spans only what all of its runs have logged.")
     if len(with_curves) < len(columns):
         sentences.append("Dashed lines show final scores, which have no steps.")
+    if diverged:
+        names = captions.listed(diverged)
+        sentences.append(
+            f"There is no line for {names}, since over a quarter of the runs diverged."
+        )
     sentences += captions.on_training(drawing, cells)
     sentences += captions.on_scale(scaled)
     if scaled.layout.scale == OWN_SCALE:

@@ -156,7 +156,11 @@ def _describe(table: Table, drawing: Drawing, painter: _Painter) -> list[str]:
         sentences.append("A line is dotted where not every seed has a value.")
     if not all(map(curves_of, cells)):
         sentences.append("Dashed lines show final scores, which have no steps.")
-    published = [c for c, own in table.by_column.items() if any(e.is_published for e in own)]
+    published = [
+        column
+        for column, own in table.by_column.items()
+        if any(cell.is_published and cell.scored for cell in own)
+    ]
     if published:
         sentences.append(
             f"The means of {captions.listed(published)} are drawn as published, with a band only "

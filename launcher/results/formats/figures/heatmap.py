@@ -83,6 +83,8 @@ def draw(canvas: Canvas, table: Table, drawing: Drawing) -> list[str]:
         sentences.append("Each task has its own scale of colours.")
     if is_grid and any(len(own) < len(x.axis) * len(y.axis) for own in by_panel.values()):
         sentences.append("A blank cell has no score.")
+    if is_grid and any(trial.has_diverged_seeds for trial in trials):
+        sentences.append("A dagger marks a mean that leaves out diverged seeds.")
     if len(trials) < len(every_trial):
         sentences.append("Settings that lack one of the two parameters are left out.")
     return sentences + on_trials(table, families)
@@ -126,6 +128,8 @@ def _draw_cells(
         red, green, blue, _ = colouring.cmap(colouring.norm(trial.mean))
         is_dark = 0.3 * red + 0.6 * green + 0.1 * blue < 0.5
         text = table.number(trial.mean, largest).replace("-", "\N{MINUS SIGN}")
+        if trial.has_diverged_seeds:
+            text += "\N{DAGGER}"
         texts.append(CellText(across, up, text, "white" if is_dark else "black"))
     x_edges, y_edges = ([at - 0.5 for at in range(len(side.axis) + 1)] for side in (x, y))
     panel.axes.grid(False)

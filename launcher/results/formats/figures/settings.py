@@ -44,6 +44,10 @@ class Trial(NamedTuple):
             return self.cell.mean
         return self.first_score
 
+    @property
+    def has_diverged_seeds(self) -> bool:
+        return self.first_score is None and self.cell.diverged > 0
+
     def value(self, key: str) -> Any:
         return {**self.cell.group.params, **self.settings}[key]
 
@@ -187,6 +191,10 @@ def on_trials(table: Table, families: Sequence[Family]) -> list[str]:
             )
             if len(table.by_task) > 1 and not search.task:
                 sentences.append("Those are means over tasks that are each scaled from 0 to 1.")
+    unstable = [trial.column for trial in trials if trial.has_diverged_seeds]
+    if unstable:
+        names = captions.listed(unstable)
+        sentences.append(f"Some seeds diverged, and are in no mean, for {names}.")
     loose = [table.layout.labels.of(key) for family in families for key in family.loose_keys]
     if loose:
         names = printable(captions.listed(loose))
