@@ -16,7 +16,7 @@ from ..results.code_axis import refuse_to_rank
 from ..results.groups import FLATTERING, Pooling, SeedGroup, make_groups, winning_groups
 from ..results.searches import why_no_winner
 from ..results.sweeps import IN_RESERVE, METHOD, ReportJob, ReportSweep
-from ..text import split_names, value_text
+from ..text import printable, split_names, value_text
 from .questions import Question
 
 
@@ -56,6 +56,8 @@ def chosen_groups(
             sweep_groups, sweep_notes = make_groups(sweep, jobs, pooling)
             for search in sweep.searches:
                 sweep_notes += [*search.notes, FLATTERING]
+        if not (sweep_groups or conditions):
+            sweep_notes.append(printable(f"{sweep.name} is left out, since it has no score yet."))
         groups += sweep_groups
         notes += sweep_notes
     if conditions and not groups:
@@ -156,6 +158,8 @@ def _no_winner(sweep: ReportSweep, conditions: Sequence[Condition]) -> str:
     if conditions and any(search.candidates for search in sweep.searches):
         return f"no winner meets {conditions_text(conditions)}. --all reports on every candidate."
     why = " ".join(why_no_winner(sweep.name, sweep.searches))
+    if not why and any(search.candidates for search in sweep.searches):
+        why = f"the leader of {sweep.name} has yet to run on the fresh seeds of confirm."
     why = why or f"no candidate of {sweep.name} has a score yet."
     return f"{why} `status` shows how the search stands."
 

@@ -134,7 +134,8 @@ def _refuse_to_mix_a_search(
         )
         if line:
             raise SweepError(
-                f"a search never mixes versions of the code, and of its other jobs {line}"
+                f"a search never mixes versions of the code, and of its other jobs {line} If the "
+                "edit changes only the chosen jobs, `accept` it, and then rerun those."
             )
 
 

@@ -14,6 +14,7 @@ from ..records.plans import Plan
 from ..source_code.named import likely_files, named_by_scripts, named_files
 from ..state.inputs import Assignment
 from ..store import files
+from ..store.attempts import Attempt
 from ..store.code import write_setup
 from ..store.folder import RunFolder
 from ..store.job_folders import is_ours, modified_files
@@ -121,6 +122,10 @@ class Recording:
         times = sorted(time for name, time in left.items() if not is_ours(name))
         for earlier in assignment.attempt.earlier():
             claim = earlier.read_claim()
+            if claim and claim.started_from:
+                place, upstream_id, number = claim.started_from
+                if Attempt(self._folder.beside(place), upstream_id, number).is_void():
+                    return  # the folder is a new copy, whose files only seem to be that attempt's
             if claim is None or not times or times[-1] < claim.first_file_time:
                 continue
             del times[bisect.bisect_left(times, claim.first_file_time) :]

@@ -74,7 +74,8 @@ def _as_needed(draft: Draft, needed: Collection[str], is_on_this_disk: bool) -> 
         statuses = [status for status in draft.statuses if status.job.id not in on_other_disks]
         draft = replace(draft, statuses=statuses, notes=[*draft.notes, note])
     assert draft.request
-    kept = {plan.unit(status.job) for status in draft.statuses if not status.last.is_deleted}
+    kept = {plan.unit(status.job) for status in draft.statuses}
+    kept -= {plan.unit(status.job) for status in draft.statuses if status.last.is_deleted}
     kept.update(needed, map(plan.unit, draft.request.wanted or ()))
     jobs = [job for job in draft.request.jobs if job.id in launched and plan.unit(job) in kept]
     return replace(draft, batches=[Batch(plan, jobs)])

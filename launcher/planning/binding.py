@@ -34,6 +34,16 @@ class Upstream(NamedTuple):
     axis_keys: Sequence[str] = ()
     """The keys of the stage's axes that have several values."""
     variant_key: str | None = None
+    variants: Mapping[str, dict[str, Value]] = {}
+    """The values that each of the stage's variants changes, by its name."""
+
+
+def continued_stage(sweep: Sweep, upstream: Mapping[str, Upstream]) -> Upstream | None:
+    """Return the stage whose training the sweep goes on with: its `start_from`, by one command."""
+    stage = upstream.get(str(sweep.start_from or ""))
+    if stage and stage.sweep.command == sweep.command:
+        return stage
+    return None
 
 
 class _Match(NamedTuple):
@@ -69,6 +79,7 @@ class Binder:
         ]
         self._bindings: dict[str, _Binding] = {}
         self._link_count = 0
+        self._dropped_keys: dict[str, None] = {}
         self._inherited_stages: list[str] = []
         self._start_from = str(sweep.start_from or "")
         if self._start_from and self._start_from not in upstream:
@@ -81,8 +92,13 @@ class Binder:
             self._inherited_stages = _stages_to_inherit_from(sweep, upstream)
 
     def warnings(self, constant_keys: Iterable[str]) -> list[str]:
-        """Warn of each key that is constant in this sweep, but is an axis of an upstream stage."""
+        """Warn of each key that is an upstream stage's axis but a constant here, or is dropped."""
         warnings = []
+        if self._dropped_keys:
+            warnings.append(
+                f"these jobs go on from {self._start_from} without its "
+                f"{', '.join(self._dropped_keys)}, so the script's defaults apply from there on."
+            )
         for key in constant_keys:
             for name, finder in self._finders.items():
                 if key in finder.keys and key in self._upstream[name].axis_keys:
@@ -155,6 +171,7 @@ class Binder:
         identity = b"".join(sorted(match.identity for match in matches.values()))
         if self._start_from:
             identity += self._start_identity(matches[self._start_from])
+            self._check_continuation(parameters, matches[self._start_from].jobs[0])
         link_count = sum(len(ids) for ids in needs.values())
         return _Binding(needs, identity, filled_parameters, link_count)
 
@@ -162,11 +179,38 @@ class Binder:
         """Return what `start_from` adds to a job's id, or refuse if it has several jobs to copy."""
         if len(match.ids) > 1:
             keys = varying_keys(job.coordinates for job in match.jobs)
+            advice = f"Give this stage the axis {' and '.join(keys)} too."
+            if self._upstream[self._start_from].variant_key in keys:
+                advice = "Name its variants in this stage's ablate too, each with {}."
             raise SweepError(
                 f"start_from needs one job of {self._start_from} for each job here, and has "
-                f"{len(match.ids):,}. Give this stage the axis {' and '.join(keys)} too."
+                f"{len(match.ids):,}. {advice}"
             )
         return b"\0start_from%s" % match.identity
+
+    def _check_continuation(self, parameters: Parameters, start: Job) -> None:
+        """Refuse a job that would lose a winner's setting midway, and note others that it lacks."""
+        stage = continued_stage(self._sweep, self._upstream)
+        if stage is None or stage.searches:
+            return
+        for key, value in start.params.items():
+            own = parameters.get(key)
+            # A value that both stages have in `base` is the one that the winner has replaced.
+            is_replaced = own and key in stage.sweep.base and own.value == stage.sweep.base[key]
+            if own is None or is_replaced:
+                self._refuse_unknown_winner(key, value, stage)
+            if own is None and value is not None:
+                self._dropped_keys[key] = None
+
+    def _refuse_unknown_winner(self, key: str, value: Value, stage: Upstream) -> None:
+        """Refuse a value that is to come from a search which only an upstream stage needs."""
+        for text in PLACEHOLDER.findall(repr(value)):
+            if not any(text == name or text.startswith(f"{name}.") for name in self._upstream):
+                tuned = text.removesuffix(f".{key}")
+                raise SweepError(
+                    f"{stage.sweep.name} gets its {key} from the winner of {tuned}, and this stage "
+                    f"would not. Add {tuned} to its needs."
+                )
 
     def _look_up(self, text: str, matches: Mapping[str, _Match]) -> Sequence[Value] | None:
         name, key = split_name(text, self._upstream)
@@ -180,7 +224,9 @@ class Binder:
         if stage.searches:
             return None  # The placeholder is filled in later, once the winner is known.
         if key:
-            return values_of(key, (job.params for job in jobs))
+            values = values_of(key, (job.params for job in jobs))
+            self._refuse_unknown_winner(key, values, stage)
+            return values
         return [f"{stage.folder}/{job.id}" for job in jobs]
 
 

@@ -15,7 +15,6 @@ from ..tuning.roles import Keys, seed_followers
 from ..tuning.sequential import FIRST_LOOK
 from ..tuning.settings import END, Rung, Tuning
 from ..tuning.settling import Pair, Settling, read_settle
-from .binding import Upstream
 from .needs import comparable, in_short
 from .sweep import FULL, Sweep
 
@@ -71,30 +70,14 @@ def settled(
     return with_roles, Tuning(rungs=[Rung(END, 1)], keys=column_keys, settle=settling)
 
 
-def settling_warnings(
-    settling: Settling, jobs: Sequence[Job], seeds: Sequence[str], upstream: Mapping[str, Upstream]
-) -> Iterator[str]:
-    """Yield a warning if the seeds are too few for a verdict, or have chosen a winner before."""
+def settling_warnings(settling: Settling) -> Iterator[str]:
+    """Yield a warning if the seeds are too few for a verdict."""
     fewest = min(pair.seeds for pairs in settling.pairs.values() for pair in pairs)
     if fewest < FIRST_LOOK:
         yield (
             f"settle gives no verdict on fewer than {FIRST_LOOK} seeds, and a comparison has only "
             f"{count(fewest, 'seed')}. Lengthen the seed axis."
         )
-    for name, stage in upstream.items():
-        choosing = [job for job in stage.jobs if job.role and job.role.seed >= 0]
-        used = {_seed_text(job, seeds) for job in choosing}
-        texts = (_seed_text(job, seeds) for job in jobs)
-        shared = next((text for text in texts if text and text in used), None)
-        if shared:
-            yield (
-                f"{name} chooses its winner on {shared}, so that seed flatters the winner here. "
-                f"Give settle only seeds that {name} does not search on."
-            )
-
-
-def _seed_text(job: Job, seeds: Sequence[str]) -> str:
-    return describe(job.params, seeds)
 
 
 def _label(job: Job, keys: Sequence[str], variant_key: str | None) -> str:

@@ -19,7 +19,7 @@ from ..tuning.roles import Keys, search_ids, tuned
 from ..tuning.settings import Tuning, read_tune
 from . import grid_warnings
 from .axes import Axes, Point, count_points, make_axes, points, random_points, varying_axes
-from .binding import Binder, Upstream
+from .binding import Binder, Upstream, continued_stage
 from .columns import settled, settling_warnings
 from .conditional import ConditionalSearch
 from .defaults import Defaults
@@ -69,7 +69,14 @@ class Grid:
         ids = {job.id for job in self.jobs}
         duplicates = [job for job in self.duplicates if job.id in ids]
         jobs = [*self.jobs, *duplicates]
-        return Upstream(sweep, folder, jobs, axis_keys=self.axis_keys, variant_key=self.variant_key)
+        return Upstream(
+            sweep,
+            folder,
+            jobs,
+            axis_keys=self.axis_keys,
+            variant_key=self.variant_key,
+            variants=self.variants,
+        )
 
 
 def expand(
@@ -125,6 +132,7 @@ def expand(
     warnings += builder.exclusion_warnings()
     warnings += conditional.warnings()
     warnings += grid_warnings.partly_tuned_baseline(sweep, axis_keys, upstream or {})
+    warnings += grid_warnings.tuning_seeds(sweep, jobs, seeds, upstream or {})
     warnings += grid_warnings.duplicate_jobs(builder.duplicates)
     if sweep.shuffle_seed is not None:
         random.Random(sweep.shuffle_seed).shuffle(jobs)
@@ -146,7 +154,7 @@ def expand(
         return grid
     keys = Keys(axis_keys, sweep.good_config_key, seeds, list(axes.searched), axes.fresh_seeds)
     if sweep.settle is not None:
-        return _with_comparisons(grid, sweep, keys, upstream or {})
+        return _with_comparisons(grid, sweep, keys)
     first: list[Job] = []
     if sources and axes.searched and not read_tune(sweep.tune).early_terminate:
         present = Present(sweep, renderer, sources)
@@ -161,13 +169,11 @@ def expand(
     return replace(grid, jobs=jobs, tuning=tuning, searches=searches)
 
 
-def _with_comparisons(
-    grid: Grid, sweep: Sweep, keys: Keys, upstream: Mapping[str, Upstream]
-) -> Grid:
+def _with_comparisons(grid: Grid, sweep: Sweep, keys: Keys) -> Grid:
     """Return the grid with the roles and the comparisons that `settle` gives it."""
     jobs, tuning = settled(sweep, grid.jobs, keys, grid.variant_key)
     assert tuning.settle
-    warnings = [*grid.warnings, *settling_warnings(tuning.settle, jobs, keys.seeds, upstream)]
+    warnings = [*grid.warnings, *settling_warnings(tuning.settle)]
     searches = search_ids(jobs, tuning, read_metrics(sweep.metric)[0])
     return replace(grid, jobs=jobs, warnings=warnings, tuning=tuning, searches=searches)
 
@@ -209,7 +215,7 @@ class _JobBuilder:
         self._exclusions = Exclusions(sweep.exclude)
         self._templates = Templates(sweep.templates, renderer)
         self._refiner = Refiner(sweep.refine, renderer) if sweep.refine else None
-        self.variants = Variants(sweep, overrides, renderer)
+        self.variants = Variants(sweep, overrides, renderer, continued_stage(sweep, upstream))
         self.replacements = Replacements(sweep, winner_settings, renderer)
         self._winners = None
         if upstream and (sweep.refine or sweep.templates):

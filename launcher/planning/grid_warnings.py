@@ -115,3 +115,21 @@ def partly_tuned_baseline(
                 f"every value of {compared[0]} runs with the {', '.join(inherited)} that won "
                 f"{name}. To compare the winner with untuned settings, give all of them in ablate."
             )
+
+
+def tuning_seeds(
+    sweep: Sweep, jobs: Sequence[Job], seeds: Sequence[str], upstream: Mapping[str, Upstream]
+) -> Iterator[str]:
+    """Warn of a stage that scores a winner again on a seed which has chosen it."""
+    for name, stage in upstream.items():
+        if not (stage.searches and (sweep.settle or sweep.command == stage.sweep.command)):
+            continue
+        choosing = [job for job in stage.jobs if job.role and job.role.seed >= 0]
+        used = {describe(job.params, seeds) for job in choosing}
+        texts = (describe(job.params, seeds) for job in jobs)
+        shared = next((text for text in texts if text and text in used), None)
+        if shared:
+            yield (
+                f"{name} chooses its winner on {shared}, so that seed flatters the winner here. "
+                f"Give this stage only seeds that {name} does not search on."
+            )

@@ -5,6 +5,7 @@ from ..parameters.jobs import Parameter, Parameters, Renderer
 from ..parameters.overrides import Overrides
 from ..parameters.values import Value
 from .axes import Point
+from .binding import Upstream
 from .sweep import FULL, Sweep
 
 
@@ -14,7 +15,10 @@ class Variants:
     The coordinate has no arguments. So the program never sees it, and it is no part of an id.
     """
 
-    def __init__(self, sweep: Sweep, overrides: Overrides, renderer: Renderer) -> None:
+    def __init__(
+        self, sweep: Sweep, overrides: Overrides, renderer: Renderer, continued: Upstream | None
+    ) -> None:
+        """A variant keeps the values that it had in a `continued` stage, unless it sets its own."""
         self.key: str | None = None
         """The key of the coordinate, or None if the sweep has no variants."""
         self._parameters: dict[str, Parameters] = {}
@@ -25,6 +29,9 @@ class Variants:
             raise SweepError(f"{key} names one of ablate's variants. Choose one with --where.")
         for name, values in {FULL: {}, **sweep.ablate}.items():
             parameters = renderer.parameters(values, f"ablate[{name!r}]")
+            if continued:
+                kept = continued.variants.get(name, {})
+                parameters = renderer.parameters(kept, f"ablate[{name!r}]") | parameters
             unpinned = {key: value for key, value in parameters.items() if key not in overrides}
             self._parameters[name] = unpinned | {key: Parameter(key, name, (), b"", "")}
 

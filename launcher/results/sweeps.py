@@ -22,6 +22,7 @@ from ..state.states import NOT_LAUNCHED, JobStatus
 from ..store.folder import RunFolder
 from ..store.paths import command_of, with_needed
 from ..text import count
+from ..tuning.sequential import FIRST_LOOK
 from .inputs import UpstreamSettings
 from .searches import Search, searches_of, searches_of_grid
 from .settling import Sides, launched_sides, live_ids, sides_of, without_settling
@@ -172,7 +173,7 @@ def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus])
         status = unmatched.pop(job.id, None)
         if status:
             jobs.append(_launched(folder, status, job, "today"))
-        elif not job.role:  # tuning leaves most of its jobs unlaunched
+        elif _is_always_run(job, grid):
             job_dir = folder.job_dir(job.id)
             words = with_needed(program, folder.path, experiment.places, job.needs)
             jobs.append(
@@ -202,6 +203,13 @@ def from_grid(experiment: Experiment, grid: Grid, statuses: Sequence[JobStatus])
         sides = sides_of(grid.tuning.settle, grid.jobs)
         return replace(covered, sides=sides, live=live_ids(statuses))
     return replace(covered, searches=searches_of_grid(grid, without_settling(statuses)))
+
+
+def _is_always_run(job: Job, grid: Grid) -> bool:
+    """Say whether a launch is sure to run a job. A search leaves most of its jobs unlaunched."""
+    if job.role is None or grid.tuning is None:
+        return True
+    return grid.tuning.settle is not None and job.role.seed < FIRST_LOOK
 
 
 def from_folder(folder: RunFolder, statuses: Sequence[JobStatus]) -> ReportSweep:

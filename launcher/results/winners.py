@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import SweepError
 from ..planning.conditional import CONDITIONAL_SEARCH
+from ..planning.needs import OPENING
 from ..store.encoding import finite
 from ..text import describe, printable, value_text
 from .cells import Cell
@@ -161,6 +162,9 @@ def _make_verdict(
     old_config = group.sweep.good_config.get(value_text(group.task), {})
     not_parameters = COMMAND, group.sweep.code_key
     settings = {key: value for key, value in group.settings.items() if key not in not_parameters}
+    for key, value in settings.items():
+        if OPENING in repr(value):  # another stage's winner has given it
+            settings[key] = group.params.get(key, value)
     variant = settings.pop(group.sweep.variant_key or "", "")
     settings |= group.sweep.variants.get(variant, {})
     for each in group.sweep.replaced:

@@ -215,6 +215,8 @@ class Standings:
         """The jobs that are running or have further to run, as an ordered set."""
         self.untried: dict[int, None] = dict.fromkeys(self.candidates)
         """The candidates that have not been asked for, in the order of trying."""
+        self.partly_tried: set[int] = set()
+        """The candidates that lack some of the first rung's jobs, as when a task has been added."""
         self.lost: set[int] = set()
         """The candidates that have failed or diverged."""
         self.sent: list[set[int]] = [set() for _ in self.rungs]
@@ -388,6 +390,9 @@ class Standings:
                 self._smoothed[rung][candidate] = _task_means(smoothed, seeds)
             else:
                 self._smoothed[rung].pop(candidate, None)
+        is_in_hand = candidate in self.sent[0] or candidate in self.scored[0]
+        is_partial = candidate not in self.untried and not (is_in_hand or is_lost or is_stopped)
+        _set_membership(self.partly_tried, candidate, is_partial)
 
 
 def _set_membership(members: set[_Member], member: _Member, is_member: bool) -> None:

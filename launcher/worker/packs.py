@@ -267,9 +267,11 @@ def set_aside_if_unusable(here: FolderLook, assignment: Assignment) -> None:
     take_back_from_host(folder, job_id, attempt.number - 1)
     if not assignment.job.needs:
         return
-    last = next((earlier for earlier in attempt.earlier() if earlier.read_child()), None)
-    if last is None:
-        return
-    claim = last.read_claim()
-    if claim and here.is_stale(claim.made_from):  # it was made from other inputs
-        folder.set_aside(job_id, last.number)
+    # An attempt with no process may still have filled the folder, with a copy of another job's.
+    for earlier in attempt.earlier():
+        claim = earlier.read_claim()
+        if claim and here.is_stale(claim.made_from):  # it was made from other inputs
+            folder.set_aside(job_id, earlier.number)
+            return
+        if earlier.read_child():
+            return

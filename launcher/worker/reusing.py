@@ -38,7 +38,7 @@ class DoneWork:
     def twin_of(self, assignment: Assignment) -> JobStatus | None:
         """Return a done job that ran just what this attempt would, if this is a job's first."""
         plan, job = assignment.plan, assignment.inputs.job
-        if not plan.follows_search or job.role or assignment.attempt.number > 1:
+        if not plan.follows_search or _tunes(plan) or assignment.attempt.number > 1:
             return None
         if plan.id not in self._by_plan:
             self._by_plan[plan.id] = self._index(plan)
@@ -90,10 +90,16 @@ class DoneWork:
         done = {}
         for status in self._study.look().at(self._folder).statuses:
             claim = status.last.claim
-            if status.is_done and not status.search and claim and claim.made_from and claim.argv:
+            is_usable = status.is_done and not _tunes(status.plan)
+            if is_usable and claim and claim.made_from and claim.argv:
                 arguments = claim.argv[len(status.plan.program.command) :]
                 done[_work(status.plan, status.job.id, arguments, claim.made_from)] = status
         return done
+
+
+def _tunes(plan: Plan) -> bool:
+    """Say whether a plan pauses and charges its jobs. With `settle`, they are ordinary runs."""
+    return plan.tuning is not None and not plan.settling
 
 
 def _work(plan: Plan, job_id: str, arguments: Sequence[str], made_from: MadeFrom) -> str:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from ..budget import Budget
 from ..records import Ask, stored_step
+from ..standings import WORST
 from .base import Rule
 
 REDUCTION_FACTOR = 3
@@ -64,6 +65,9 @@ class Halving(Rule):
         budget = Budget(self.search)
         if self._is_hopeless(budget):
             return None
+        completion = self._complete_a_candidate(budget)
+        if completion:
+            return completion
         levels = self._levels(budget)
         openings = self._plan(levels, budget, reserve=budget.repeat_cost())
         if budget.repeat_cost() and self._can_test_resuming(levels, openings):
@@ -85,6 +89,26 @@ class Halving(Rule):
                     return self._ask(candidate, rung)
             incoming = openings[rung] + level.running
         return None
+
+    def _complete_a_candidate(self, budget: Budget) -> Ask | None:
+        """Ask for the jobs that a tried candidate lacks at the first rung, if the budget allows.
+
+        A candidate has no score without them, so a new task would otherwise oust all the leaders.
+        """
+        search = self.search
+
+        def merit(candidate: int) -> tuple[float, float]:
+            standings = (search.of_job[job] for job in search.candidates[candidate])
+            reached = (max(each.scores.items()) for each in standings if each.scores)
+            return max(reached, default=(0, WORST))
+
+        if not search.partly_tried:
+            return None
+        ask = self._ask(max(sorted(search.partly_tried), key=merit), 0)
+        cost = len(ask.jobs) * search.tuning.share(search.rungs[0].step) / search.tasks
+        if not ask.jobs or cost > budget.left + _EPSILON:
+            return None
+        return ask
 
     def _can_test_resuming(self, levels: Sequence[_Level], openings: Sequence[int]) -> bool:
         """Return whether to promote a candidate ahead of time, to see if the script resumes.

@@ -1,5 +1,6 @@
 """`defaults`, `start_from` and a larger budget: changes of a study that repeat no finished work."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -163,3 +164,91 @@ def test_a_larger_budget_keeps_downstream_jobs_unless_the_winner_changes(here):
     write_tuned([1, 2, 0, 5], budget=9, confirm=2)
     run()
     assert downstream_starts() == 10 and means(stage="final") == [(116.5, 2)]
+
+
+def test_a_kept_copy_starts_from_nothing_once_it_is_stale(here):
+    write_project()
+    for budget in (2, 3):
+        write_tuned([1, 2], budget=budget)
+        run()
+    edit("model.py", "100", "200")
+    gs.accept("exp.py")
+    gs.rerun("exp.py", stage="tuned", tmux=False)
+    run()
+    assert means(stage="final") == [(213.5, 2)]
+
+
+def write_settled(budget):
+    tuned = {"name": "tuned", "exclusive": {"x": [10, 20], "seed": [0]}, "tune": {"budget": budget}}
+    axes = {"x": ["{needs.tuned.x}", 0], "seed": range(11, 16)}
+    write_stages(tuned, {"needs": "tuned", "exclusive": axes, "settle": {"baseline": {"x": 0}}})
+
+
+def test_a_larger_budget_keeps_a_settled_stage_too(here):
+    write_project()
+    write_settled(2)
+    run()
+    write_settled(3)
+    waiting = gs.report("exp.py")
+    assert [group.not_counted for group in waiting.groups] == [{"not launched": 5}] * 2
+    run()
+    assert downstream_starts() == 10
+    assert [(g.mean, g.verdict) for g in gs.report("exp.py").groups] == [
+        (133, "better"),
+        (113, None),
+    ]
+    assert [winner.params for winner in gs.best("exp.py")] == [{"x": 20}]
+
+
+def test_deleting_a_searchs_output_repeats_no_finished_stage(here):
+    write_project()
+    edit("model.py", "return", "import time; time.sleep(0.1); return")
+    write_tuned([1, 2, 3], budget=2, rungs=[[0.25, 1], [1, 1]])
+    run()
+    assert gs.status("runs/tuned", state="pruned")
+    for job in gs.status("runs/tuned"):
+        shutil.rmtree(job.dir)
+    before = starts()
+    gs.run("exp.py", tmux=False)
+    assert starts() == before and means() == [(111.5, 2)]
+
+
+@pytest.mark.parametrize("base", [{}, {"x": 0}, {"x": "{needs.final.x}"}])
+def test_training_a_winner_longer_must_keep_its_settings(here, base):
+    def write(*needs):
+        tuned = {"name": "tuned", "exclusive": {"x": [1, 2], "seed": [0]}, "tune": {"budget": 2}}
+        final = {"name": "final", "needs": "tuned", "base": {"x": 0}, "exclusive": SEEDS}
+        longer = {"needs": needs, "start_from": "final", "base": base | {"steps": 6}}
+        write_stages(tuned, final, longer | {"exclusive": SEEDS})
+
+    write_project()
+    write("final")
+    with pytest.raises(gs.SweepError, match="Add tuned to its needs"):
+        gs.jobs("exp.py")
+    write("final", "tuned")
+    run()
+    assert means() == [(103.5, 2)]
+
+
+def test_a_variant_that_trains_longer_keeps_its_values_and_a_dropped_one_is_named(here, caplog):
+    write_project()
+    short = {"name": "short", "base": {"steps": 2, "x": 1, "width": 8}, "ablate": {"v": {"x": 5}}}
+    longer = {"needs": "short", "start_from": "short", "base": {"steps": 4, "x": 1}}
+    write_stages(short, longer)
+    with pytest.raises(gs.SweepError, match="in this stage's ablate too"):
+        gs.jobs("exp.py")
+    write_stages(short, longer | {"ablate": {"v": {}}})
+    run()
+    assert means() == [(102, 1), (106, 1)]
+    assert "go on from short without its width," in caplog.text
+
+
+def test_an_unfinished_job_that_starts_from_a_new_copy_has_run_only_the_new_code(here):
+    write_project()
+    edit("model.py", "return 100", "assert step < 4\n    return 100")
+    write_longer()
+    assert not gs.run("exp.py", tmux=False).ok
+    edit("model.py", "assert step < 4\n    return 100", "return 200")
+    gs.rerun("exp.py", outdated=True, stage="short", tmux=False)
+    run()
+    assert means() == [(201.5, 2)] and not any(job.outdated for job in gs.status("exp.py"))

@@ -284,3 +284,27 @@ def test_the_sampler_gathers_near_the_best():
     run = Simulation(score, tune, search=search).run()
     tried = [run.search.jobs[job].params for job, trial in run.trials.items() if trial.asked]
     assert len(tried) == 40 and sum(score(params, 0) > -0.15 for params in tried) > 12  # not 4
+
+
+@pytest.mark.parametrize("budget", [2, 3, 8, 20])
+@pytest.mark.parametrize("workers", [1, 4])
+def test_a_task_that_is_added_later_ousts_no_candidate(budget, workers):
+    def search(tasks, trials=None):
+        tune = {"budget": budget, "across_tasks": True}
+        axes = {"x": list(range(40)), "task": tasks, "seed": [1]}
+        simulation = Simulation(
+            lambda job, step: job["x"] * step, tune, trials=trials, exclusive=axes
+        )
+        simulation.run(workers)
+        return simulation
+
+    def xs(simulation, job_ids):
+        return {simulation.search.jobs[job_id].params["x"] for job_id in job_ids}
+
+    before = search(["a", "b"])
+    [old_winner] = xs(before, before.search.winning_jobs())
+    after = search(["a", "b", "c"], before.trials)
+    tried = xs(after, [job_id for job_id, trial in after.trials.items() if trial.asked])
+    assert xs(after, after.search.winning_jobs()) == {max(tried)} and max(tried) >= old_winner
+    assert len(after.search.scored[0]) == len(tried)
+    assert after.search.spent <= budget + 1e-9
