@@ -207,9 +207,10 @@ def _read_outside(source: Outside) -> ReportSweep:
 def _read_launched(selection: Selection, question: Question) -> ReportSweep:
     """Fetch a source's results, and return the jobs of it that the report covers."""
     folder = selection.folder
-    backends = backends_of([folder], question.ssh)
+    # A result rests on its upstream jobs' code too, which only their hosts may know.
+    backends = backends_of(selection.all_folders, question.ssh)
     statuses = current_stages([folder], backends)[folder]
-    fetch(backends, statuses)
+    fetch([backend for backend in backends if backend.folder == folder], statuses)
     sweep = replace(_covered(selection, statuses, question.all), typed=selection.typed)
     codes = code_of(selection, {folder: statuses}).jobs(folder)
     return with_code(sweep, codes, question.unfinished)

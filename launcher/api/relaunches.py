@@ -11,12 +11,12 @@ from ..code.sentences import codes_that_matter, outdated_line, outdated_lines
 from ..code.study import StudyCode
 from ..errors import SweepError
 from ..launch.drafts import Draft
-from ..launch.needs import brought_along
+from ..launch.needs import brought_along, with_needed_copies
 from ..launch.relaunching import as_in_file, as_launched, unsteered
 from ..parameters.paths import Mover
 from ..records.plans import Plan
 from ..runtime import log
-from ..state.copies import Stages, read_stages
+from ..state.copies import Stages, read_stages, spare_copies
 from ..state.grids import Flags
 from ..state.reasons import why_stale
 from ..state.selection import Selection
@@ -64,8 +64,10 @@ def launch_again(selection: Selection, options: Options, wait: bool, again: Agai
         if not chosen:
             log.info("Nothing was started: no job is outdated, unless it is running.")
             return Launch(True, selection.folder.path, [], [])
+    kept: Stages = {}
     if redo:
         _refuse_to_mix_a_search(selection, study, chosen, code)
+        chosen, kept = _on_every_disk(folders, chosen, code, only_outdated)
     along = brought_along(study, chosen, redo)
     if selection.grids:
         along = _given_today(selection, along, flags)
@@ -76,7 +78,7 @@ def launch_again(selection: Selection, options: Options, wait: bool, again: Agai
         else:
             draft = _from_folder(folder, statuses, study[folder], again)
         if is_chosen:
-            return replace(draft, redo=redo, set_aside=set_aside)
+            return replace(draft, redo=redo, set_aside=set_aside, kept_copies=kept.get(folder, ()))
         if draft.experiment:
             return draft.without_finished_searches()
         return draft
@@ -109,7 +111,34 @@ def _from_folder(
         return replace(unsteered(plan, statuses), program=replace(plan.program, env=env))
 
     draft = as_launched(folder, chosen, with_newest_env)
-    return replace(draft, takes_snapshot=any(plan.program.snapshot for plan, *_ in draft.batches))
+    takes_snapshot = any(plan.program.snapshot for plan, *_ in draft.batches)
+    return replace(draft, takes_snapshot=takes_snapshot, takes_todays_code=True)
+
+
+def _on_every_disk(
+    folders: Sequence[RunFolder], chosen: Stages, code: StudyCode, only_outdated: bool
+) -> tuple[Stages, Stages]:
+    """Return the copies of jobs that a rerun runs, and those that it must not void.
+
+    A job that was needed on two disks has a copy on each. A copy that the rerun replaces is made
+    again if a chosen job on its disk needs it, and is otherwise voided.
+    """
+    look = open_study().look()
+    replaced: Stages = {}
+    sound: Stages = {}
+    for folder in folders:
+        ids = {status.job.id for status in chosen.get(folder, ())}
+        replaced[folder], sound[folder] = [], []
+        for copy in spare_copies(look, folder):
+            is_replaced = copy.job.id in ids
+            if only_outdated:
+                its_code = code.of_copy(folder, copy)
+                is_replaced = its_code is not None and its_code.is_outdated
+            (replaced if is_replaced else sound)[folder].append(copy)
+        if only_outdated:
+            sound[folder] += (s for s in code.statuses(folder) if s.job.id not in ids)
+    chosen = with_needed_copies(chosen, replaced)
+    return chosen, {folder: [*chosen.get(folder, ()), *sound[folder]] for folder in folders}
 
 
 def _refuse_to_mix_a_search(

@@ -12,6 +12,7 @@ from ..launch.invocation import job_invocation
 from ..launch.scripts import Invocation
 from ..parameters.checks import gpu_names
 from ..records.plans import Plan, PlannedJob
+from ..state.copies import best_copies
 from ..state.inputs import Inputs, inputs_of
 from ..store.events import PACK_VARIABLE
 from ..store.folder import RunFolder
@@ -52,10 +53,18 @@ def prepare_scratch_job(
 
 
 def _inputs(folder: RunFolder, plan: Plan, job: PlannedJob) -> Inputs:
-    here = open_study().look().at(folder)
+    look = open_study().look()
+    here = look.at(folder)
     for wait in here.waits(plan, job.needs):
-        raise SweepError(
-            f"that job needs {short_id(wait.id)} of {wait.stage}, which is not done "
-            "on this disk. Run that first, with --stage."
+        need = f"that job needs {short_id(wait.id)} of {wait.stage}"
+        upstream = next(
+            stage for stage in map(folder.beside, plan.needs.values()) if stage.name == wait.stage
         )
+        for status in best_copies(look, upstream):
+            if status.disk and status.is_done and status.plan.unit(status.job) == wait.id:
+                raise SweepError(
+                    f"{need}, which ran on the own disk of {status.disk}. A job can be tried "
+                    "only on the disk where its inputs were made."
+                )
+        raise SweepError(f"{need}, which is not done on this disk. Run that first, with --stage.")
     return inputs_of(here, plan, job)

@@ -23,7 +23,7 @@ from ..backends.registry import (
 from ..errors import SweepError
 from ..launch.drafts import Draft, plan_of
 from ..launch.present import record_present_settings
-from ..launch.reconciling import brought_up_to_date, only_as_needed
+from ..launch.reconciling import brought_up_to_date, only_as_needed, refuse_to_repeat_a_search
 from ..launch.relaunching import on_this_machine
 from ..launch.settling import is_spare
 from ..launch.stops import void_other_copies, withdraw_on_hosts
@@ -267,8 +267,9 @@ def _reconciled(parts: Sequence[Part]) -> Sequence[Part]:
     """Take account of what other backends hold, and tell them what this launch replaces."""
     study = open_study()
     for part in parts:
-        if part.draft.redo:
-            void_other_copies(study, part.draft.folder, part.draft.statuses)
+        draft = part.draft
+        if draft.redo:
+            void_other_copies(study, draft.folder, draft.statuses, draft.kept_copies)
     if not parts[-1].draft.request:
         return parts
     name = parts[-1].backend
@@ -281,6 +282,9 @@ def _reconciled(parts: Sequence[Part]) -> Sequence[Part]:
         drafts = [part.draft for part in parts]
         whole = [brought_up_to_date(draft, stages[draft.folder], drafts) for draft in drafts]
         needed = only_as_needed(whole, is_on_this_disk=name != SSH)
+    if name != SSH:
+        for draft in needed:
+            refuse_to_repeat_a_search(draft, stages[draft.folder])
     for warning in advice(drafts, stages):
         log.warning(warning)
     reconciled = []

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..parameters.jobs import SEARCH
+from ..records.attempts import MadeFrom
 from ..records.code import ENV
 from ..records.plans import Plan
-from ..state.copies import Stages, best_copies
+from ..state.copies import Stages, best_copies, spare_copies
 from ..state.states import JobStatus
 from ..state.study import Look
 from ..store.attempts import Attempt
@@ -46,6 +46,18 @@ class _Basis(NamedTuple):
     upstream: frozenset[JobCode]
 
 
+class _Copy(NamedTuple):
+    """One run of a job. A job that was needed on two disks has run on each of them."""
+
+    job_id: str
+    marker: str
+
+
+def _copy_of(status: JobStatus) -> _Copy:
+    claim = status.last.claim
+    return _Copy(status.job.id, claim.marker if claim else "")
+
+
 class StudyCode:
     """The code of a study's jobs. A stage is worked out when it is first asked for.
 
@@ -58,6 +70,7 @@ class StudyCode:
         self._stages = dict(stages)
         self._envs = envs
         self._jobs: dict[RunFolder, dict[str, JobCode]] = {}
+        self._copies: dict[RunFolder, dict[_Copy, JobCode]] = {}
         self._stage_code: dict[RunFolder, StageCode] = {}
 
     def statuses(self, folder: RunFolder) -> Sequence[JobStatus]:
@@ -68,20 +81,28 @@ class StudyCode:
     def jobs(self, folder: RunFolder) -> Mapping[str, JobCode]:
         """Return the code of each job that has a record of it, by the job's id."""
         if folder not in self._jobs:
-            self._jobs[folder] = {}  # this is met only if two stages have come to need each other
-            self._jobs[folder] = self._work_out(folder)
+            # The empty ones are met only if two stages have come to need each other.
+            self._jobs[folder], self._copies[folder] = {}, {}
+            copies = self._copies[folder] = self._work_out(folder)
+            best = filter(copies.__contains__, map(_copy_of, self.statuses(folder)))
+            self._jobs[folder] = {copy.job_id: copies[copy] for copy in best}
         return self._jobs[folder]
+
+    def of_copy(self, folder: RunFolder, status: JobStatus) -> JobCode | None:
+        """Return the code of one disk's copy of a job, even if another copy is what counts."""
+        self.jobs(folder)
+        return self._copies[folder].get(_copy_of(status))
 
     def stage(self, folder: RunFolder) -> StageCode:
         if folder not in self._stage_code:
             self._stage_code[folder] = StageCode(folder, Versions(folder), self._today(folder))
         return self._stage_code[folder]
 
-    def _work_out(self, folder: RunFolder) -> dict[str, JobCode]:
+    def _work_out(self, folder: RunFolder) -> dict[_Copy, JobCode]:
         stage = self.stage(folder)
         basis_of = {}
         first_used: dict[_Basis, float] = {}
-        for status in self.statuses(folder):
+        for status in [*self.statuses(folder), *spare_copies(self._look, folder)]:
             claim = status.last.claim
             if claim is None or status.last.is_stale:
                 continue
@@ -90,19 +111,19 @@ class StudyCode:
             if claim.made_from and not status.last.is_void:
                 upstream = self._upstream(folder, claim.made_from)
             if versions or upstream:
-                basis = basis_of[status.job.id] = _Basis(versions, upstream)
+                basis = basis_of[_copy_of(status)] = _Basis(versions, upstream)
                 first_used[basis] = min(claim.started, first_used.get(basis, claim.started))
         codes = _job_codes(stage, first_used)
-        return {job_id: codes[basis] for job_id, basis in basis_of.items()}
+        return {copy: codes[basis] for copy, basis in basis_of.items()}
 
-    def _upstream(
-        self, folder: RunFolder, made_from: Mapping[str, Iterable[str]]
-    ) -> frozenset[JobCode]:
+    def _upstream(self, folder: RunFolder, made_from: MadeFrom) -> frozenset[JobCode]:
         codes = set()
-        for place, ids in made_from.items():
-            jobs = self.jobs(self._look.study.upstream(folder, place))
-            codes |= {jobs[need] for need in ids if not need.startswith(SEARCH) and need in jobs}
-        return frozenset(codes)
+        for place, sources in made_from.items():
+            upstream = self._look.study.upstream(folder, place)
+            jobs = self.jobs(upstream)
+            for need, (_, marker) in sources.items():
+                codes.add(self._copies[upstream].get(_Copy(need, marker)) or jobs.get(need))
+        return frozenset(filter(None, codes))
 
     def _today(self, folder: RunFolder) -> Today:
         plans = {id(status.plan): status.plan for status in self.statuses(folder)}.values()

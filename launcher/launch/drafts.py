@@ -53,6 +53,10 @@ class Draft:
     takes_snapshot: bool = False
     redo: bool = False
     """Jobs that are done, or lost on another host, get an attempt too."""
+    kept_copies: Sequence[JobStatus] = ()
+    """With `redo`, a job's copies on other disks are voided, except for these."""
+    takes_todays_code: bool = False
+    """Stored jobs are to run the project's code as it is now, wherever they run."""
     set_aside: bool = False
     """The output of earlier attempts is moved away."""
     notes: Sequence[str] = ()

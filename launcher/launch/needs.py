@@ -1,6 +1,7 @@
 """What else a launch of stored jobs must start, for the chosen jobs to be of use."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from ..state.copies import Stages
@@ -28,8 +29,24 @@ def brought_along(study: Stages, chosen: Stages, redo: bool) -> Stages:
         wanted |= _needs(folder, to_run)
     for folder, statuses in chosen.items():
         for status in statuses:
-            del launched[folder][status.job.id]
+            launched[folder].pop(status.job.id, None)
     return {folder: list(statuses.values()) for folder, statuses in launched.items()}
+
+
+def with_needed_copies(chosen: Stages, copies: Stages) -> Stages:
+    """Return the chosen jobs, and those of `copies` that one of them needs on the same disk.
+
+    `copies` has an entry for every stage, and each comes after those that it needs.
+    """
+    stages = {folder: list(statuses) for folder, statuses in chosen.items()}
+    wanted: dict[str | None, set[tuple[str, str]]] = defaultdict(set)
+    for folder in reversed(copies):
+        for status in copies[folder]:
+            if (folder.path, status.plan.unit(status.job)) in wanted[status.disk]:
+                stages.setdefault(folder, []).append(status)
+        for status in stages.get(folder, ()):
+            wanted[status.disk] |= _needs(folder, [status])
+    return stages
 
 
 def _add_held_back(study: Stages, launched: Mapping[RunFolder, dict[str, JobStatus]]) -> None:

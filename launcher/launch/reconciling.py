@@ -11,7 +11,7 @@ from ..state.grids import Flags, TodaysGrids
 from ..state.states import JobStatus
 from ..store.folder import RunFolder
 from ..store.plans import read_jobs, read_plans
-from ..text import count
+from ..text import count, near_path
 from .drafts import Batch, Draft
 
 
@@ -55,6 +55,24 @@ def only_as_needed(drafts: Sequence[Draft], is_on_this_disk: bool) -> list[Draft
         units = {unit for stage, unit in needed if stage == draft.request.name}
         fitted.append(_as_needed(draft, units, is_on_this_disk))
     return fitted[::-1]
+
+
+def refuse_to_repeat_a_search(draft: Draft, statuses: Iterable[JobStatus]) -> None:
+    """Raise SweepError if a launch on this disk would start a search anew that a host has begun.
+
+    Its workers could not see the host's scores, so they would run it all again, and might find
+    another winner.
+    """
+    in_searches = {job.id for batch in draft.batches for job in batch.jobs if job.role}
+    begun = (status for status in statuses if status.is_finished or status.is_running)
+    hosts = sorted({s.disk for s in begun if s.disk and s.job.id in in_searches})
+    if hosts:
+        places = " and ".join(near_path(f"{draft.folder.hosts}/{name}") for name in hosts)
+        raise draft.error(
+            f"{draft.folder.name} has begun on the own disk of {', '.join(hosts)}, and here it "
+            f"would start from the beginning. To go on with it, give --hosts {','.join(hosts)}. "
+            f"To start it anew here, delete {places}."
+        )
 
 
 def _as_needed(draft: Draft, needed: Collection[str], is_on_this_disk: bool) -> Draft:

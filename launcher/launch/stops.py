@@ -96,28 +96,29 @@ def withdraw_on_hosts(folder: RunFolder, plan: Plan, statuses: Iterable[JobStatu
         HostFiles(folder, name).add_order("stop-after", job_ids)
 
 
-def void_other_copies(study: Study, folder: RunFolder, chosen: Sequence[JobStatus]) -> None:
-    """Before a rerun, void these jobs on every other disk, where they would still count as done."""
-    if not known_hosts(folder):
+def void_other_copies(
+    study: Study, folder: RunFolder, chosen: Sequence[JobStatus], kept: Sequence[JobStatus]
+) -> None:
+    """Before a rerun, void these jobs on every other disk, where they would still count as done.
+
+    The copies in `kept` are left as they are.
+    """
+    hosts = known_hosts(folder)
+    if not hosts:
         return
-    disks = {status.job.id: _disk_of(status) for status in chosen}
+    copies = {(s.disk, s.job.id) for s in every_copy(study.look(), folder) if s.is_done}
+    for name in hosts:  # one that has yet to hear of a hand-over may finish those jobs
+        copies |= {(name, job_id) for job_id in HostFiles(folder, name).jobs_ordered("hand-over")}
+    ids = {status.job.id for status in chosen}
     others = defaultdict(list)
-    for status in every_copy(study.look(), folder):
-        job_id = status.job.id
-        if status.is_done and job_id in disks and _disk_of(status) != disks[job_id]:
-            others[_disk_of(status)].append(job_id)
+    for disk, job_id in copies - {(status.disk, status.job.id) for status in (*chosen, *kept)}:
+        if job_id in ids:
+            others[disk].append(job_id)
     for host, job_ids in others.items():
         if host:
             HostFiles(folder, host).add_order("void", job_ids)
         else:
             void_jobs(study, folder, job_ids)
-
-
-def _disk_of(status: JobStatus) -> str | None:
-    """Return the host on whose own disk the job lies, or None for this disk."""
-    if status.is_remote:
-        return status.host
-    return None
 
 
 def _attempts(study: Study, folder: RunFolder, job_ids: Sequence[str]) -> dict[str, LastAttempt]:

@@ -18,6 +18,9 @@ from .sweeps import ReportJob, ReportSweep
 
 Values = dict[str, Any]
 
+WINNER = "(winner)"
+"""A search that is repeated on another disk may find another winner. This axis tells them apart."""
+
 FLATTERING = (
     "These scores also chose the best settings, and so overstate them. "
     "Only a winner's fresh seeds, which tune's confirm runs, give a fair score."
@@ -112,6 +115,8 @@ def make_groups(
     averaged = {*seed_axes.seeds, *seed_axes.followers} - {task_key, *(pooling.group_by or ())}
     points = _gather_points(chosen, task_key, seed_axes.seeds, averaged, pooling)
 
+    points = [part for point in points for part in _split_by_winner(point)]
+
     is_code_apart = sweep.code_key not in pooling.ignore and bool(what_differs(chosen))
     if is_code_apart:
         points = [part for point in points for part in _split_by_code(point, sweep.code_key)]
@@ -156,6 +161,11 @@ def make_groups(
         )
     if pooling != Pooling():
         notes += _pooling_notes(groups, averaged)
+    if WINNER in axes:
+        notes.append(
+            f"Kept apart by {WINNER}: jobs that got different settings from a search, because it "
+            "was repeated on another disk. `gen-sweep status --json` has each job's settings."
+        )
     notes += replacement_lines(sweep.replaced)
     notes += code_notes(sweep, chosen, is_code_apart)
     return groups, [printable(note) for note in notes]
@@ -194,6 +204,18 @@ def _gather_points(
         for alike in _split_by(same_point, edited):
             points.append(_Point(grid_values(alike[0]) | _values_of(alike[0], edited), alike))
     return points
+
+
+def _split_by_winner(point: _Point) -> list[_Point]:
+    """Split a point whose jobs ran with several winners. Those yet to run go with the newest."""
+    started = sorted(point.jobs, key=lambda job: job.output.began or math.inf)
+    winners = list(dict.fromkeys(job.winner for job in started if job.winner))
+    if len(winners) <= 1:
+        return [point]
+    by_winner = group_by(point.jobs, lambda job: job.winner or winners[-1])
+    return [
+        _Point(point.values | {WINNER: jobs[0].winner or winners[-1]}, jobs) for jobs in by_winner
+    ]
 
 
 def _split_by_code(point: _Point, code_key: str) -> list[_Point]:

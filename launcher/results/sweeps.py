@@ -10,7 +10,7 @@ from ..launch.settling import is_spare
 from ..loading.experiment import Experiment
 from ..metrics.progress import output_of
 from ..metrics.reading import Output, Reading
-from ..parameters.jobs import Job, with_job_dir
+from ..parameters.jobs import SEARCH, Job, with_job_dir
 from ..parameters.labels import Labels
 from ..parameters.metric import Metric, read_metrics
 from ..planning.grid import Grid
@@ -21,7 +21,8 @@ from ..records.plans import PlannedJob, command_text, plan_order
 from ..state.states import NOT_LAUNCHED, JobStatus
 from ..store.folder import RunFolder
 from ..store.paths import command_of, with_needed
-from ..text import count
+from ..store.pulled import was_pulled_when_done
+from ..text import count, short_id
 from ..tuning.sequential import FIRST_LOOK
 from .inputs import UpstreamSettings
 from .searches import Search, searches_of, searches_of_grid
@@ -29,6 +30,8 @@ from .settling import Sides, launched_sides, live_ids, sides_of, without_settlin
 
 IN_RESERVE = "in reserve"
 STALE = "stale"
+NOT_PULLED = "not pulled"
+"""The job is done on a host's own disk, and at most a part of its output has been copied here."""
 METHOD = "method"
 """A report's options take this name for whatever tells a sweep's methods apart."""
 
@@ -49,6 +52,8 @@ class ReportJob:
     error: str | None = None
     inputs: dict[str, Any] = field(default_factory=dict)
     """This has the upstream settings, but only if jobs of several grids may differ by them."""
+    winner: str | None = None
+    """If the job ran with the winner of an upstream search, this names one of the winner's jobs."""
     code: JobCode | None = None
     code_label: str | None = None
     """This is the job's value on the report's axis of code."""
@@ -272,20 +277,32 @@ def _launched(folder: RunFolder, status: JobStatus, job: Job | PlannedJob, grid:
         id=job.id,
         params=params,
         coordinates=job.coordinates,
-        state=_state_in_report(status),
+        state=_state_in_report(folder, status),
         output=output_of(folder, status),
         argv=(claim and claim.argv) or command_of(folder, status.plan, status.job),
         grid=grid,
         command=command_text(status.plan),
         error=outcome.error if outcome else None,
+        winner=_winner_of(status),
     )
 
 
-def _state_in_report(status: JobStatus) -> str:
+def _winner_of(status: JobStatus) -> str | None:
+    claim = status.last.claim
+    if claim is None or not claim.given or status.last.is_stale or status.last.is_void:
+        return None
+    sources = (source for stage in (claim.made_from or {}).values() for source in stage.items())
+    return "+".join(short_id(job) for need, (_, job) in sources if need.startswith(SEARCH)) or None
+
+
+def _state_in_report(folder: RunFolder, status: JobStatus) -> str:
     if status.is_reserve or is_spare(status):
         return IN_RESERVE
     if status.last.is_stale:
         return STALE
+    host, number = status.disk, status.last.number
+    if host and status.is_done and not was_pulled_when_done(folder, status.job.id, host, number):
+        return NOT_PULLED
     return status.state.name
 
 

@@ -1,5 +1,6 @@
 """A sweep's jobs on every disk. One job may have a copy here and on several hosts."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from ..records.hosts import KnownHost
@@ -32,6 +33,18 @@ def best_copies(look: Look, folder: RunFolder) -> list[JobStatus]:
         if rival is None or _progress(status) > _progress(rival):
             best[status.job.id] = status
     return list(best.values())
+
+
+def spare_copies(look: Look, folder: RunFolder) -> list[JobStatus]:
+    """Return the copies that are done, of jobs for which another disk's copy counts."""
+    if all(known.shared for known in known_hosts(folder).values()):
+        return []
+    by_job = defaultdict(list)
+    for status in every_copy(look, folder):
+        if status.is_done:
+            by_job[status.job.id].append(status)
+    ranked = (sorted(copies, key=_progress, reverse=True) for copies in by_job.values())
+    return [status for copies in ranked for status in copies[1:]]
 
 
 def every_copy(look: Look, folder: RunFolder) -> Iterator[JobStatus]:
@@ -89,8 +102,10 @@ def _was_pulled_whole(folder: RunFolder, status: JobStatus) -> bool:
     return (pulled.host, pulled.done_attempt) == (status.host, status.last.number)
 
 
-def _progress(status: JobStatus) -> tuple[int, float]:
+def _progress(status: JobStatus) -> tuple[int, bool, float]:
     outcome = status.last.outcome
-    if status.is_done and outcome:  # the first to finish counts, so that a result never changes
-        return _RANK["done"], -outcome.ended
-    return _RANK.get(status.state.name, 0), status.last.number
+    if status.is_done and outcome:
+        # A pull would move this disk's own output aside, though later jobs here may need it.
+        # Among hosts the first to finish counts, so that a repeat does not change the result.
+        return _RANK["done"], not status.is_remote, -outcome.ended
+    return _RANK.get(status.state.name, 0), False, status.last.number

@@ -222,6 +222,13 @@ class JobStatus(NamedTuple):
         return self.report is not None
 
     @property
+    def disk(self) -> str | None:
+        """This is the host on whose own disk the job lies, or None for this disk."""
+        if self.is_remote:
+            return self.host
+        return None
+
+    @property
     def place(self) -> str | None:
         """This is the job's host, by the name that the user knows."""
         if self.host or self.last.claim is None:

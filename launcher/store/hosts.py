@@ -65,6 +65,15 @@ class HostFiles:
             return known.hub_project
         return None
 
+    def follow_move(self) -> None:
+        """Record that the host's jobs are this project's, if the one that launched them is gone."""
+        known = read_record(self._file("host"), KnownHost)
+        project = self._folder.project
+        if known is None or known.shared or known.hub != this_host():
+            return
+        if known.hub_project != project and not self.original_project():
+            write_record(self._file("host"), replace(known, hub_project=project), durable=True)
+
     def read_listing(self) -> StoredListing:
         """Return the host's last word on its jobs. Only a host with its own disk has one."""
         listing = read_record(self._file("report"), StoredListing, migrations.listing)

@@ -22,6 +22,15 @@ def write_pulled(folder: RunFolder, job_id: str, pulled: Pulled) -> None:
     write_record(_path(folder, job_id), pulled)
 
 
+def was_pulled_when_done(folder: RunFolder, job_id: str, host: str, attempt: int) -> bool:
+    """Say whether the job's folder has what this attempt had written by the time that it ended."""
+    pulled = read_pulled(folder, job_id)
+    if pulled is None or pulled.host != host:
+        return False
+    is_of_format_1 = pulled.last_void is None  # which did not record when it was pulled
+    return is_of_format_1 or pulled.done_attempt == attempt
+
+
 def take_back_from_host(folder: RunFolder, job_id: str, last_attempt: int) -> None:
     """Before a job runs here, make sure that it does not build on part of a host's output.
 

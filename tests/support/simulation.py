@@ -32,6 +32,12 @@ STEPS = 4
 TURNS_TO_SETTLE = 4
 
 
+def write_experiment(file="exp.py", **settings):
+    common = {"name": "study", "command": "true", "monitors": [], "gpus": [], "parallel": 1}
+    source = f"from gen_sweep.launcher import Sweep\nsweep = Sweep(**{common | settings!r})"
+    Path(file).write_text(source)
+
+
 class Killed(BaseException):
     pass
 

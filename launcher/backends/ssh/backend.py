@@ -234,16 +234,19 @@ def _finding(host: Checked) -> Finding:
 
 
 def _sync_again(drafts: Sequence[Draft]) -> None:
-    """Before a rerun of an experiment, send its code to the hosts that got their code from here."""
+    """Before a rerun with today's code, send that to the hosts that got their code from here."""
     by_directory: dict[str, dict[str, KnownHost]] = defaultdict(dict)
     for draft in drafts:
+        if not (draft.experiment or draft.takes_todays_code):
+            continue
         known = known_hosts(draft.folder)
+        ours = draft.plan.program.directory if draft.experiment else draft.folder.project
         for batch in draft.batches:
-            if draft.experiment and batch.host and known[batch.host].is_synced:
+            if batch.host and known[batch.host].is_synced:
                 host = known[batch.host]
                 # A study's sweeps may have been sent to different folders of one host.
                 place = f"{host.name}:{host.host.directory}"
-                by_directory[draft.plan.program.directory][place] = host
+                by_directory[ours][place] = host
     failures: dict[str, list[str]] = {}
     for directory, hosts in by_directory.items():
         failures |= sync_code(directory, list(hosts.values()))

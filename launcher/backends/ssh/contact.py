@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import msgspec
+
 from ...planning.hosts import Host
 from ...records.hosts import Contact, KnownHost
 from ...state.listings import from_listing, listed_statuses, to_listing
@@ -87,11 +89,16 @@ def keep(folder: RunFolder, name: str, answer: Answer) -> None:
         # A done job stays done, even after the host's scratch disk has been wiped.
         void = host_files.jobs_ordered("void")
         before = listed_statuses(folder, name)
-        done = [status for status in before if status.is_done and status.job.id not in void]
+        done = [_as_deleted(s) for s in before if s.is_done and s.job.id not in void]
         host_files.write_listing(merged_listing(done, from_listing(reply.listing, name)))
+        host_files.follow_move()
     for order in answer.obeyed:
         host_files.remove_order(order)
     host_files.write_contact(Contact(time.time(), None, reply.attended, reply.reasons))
+
+
+def _as_deleted(status: JobStatus) -> JobStatus:
+    return status._replace(last=msgspec.structs.replace(status.last, is_deleted=True))
 
 
 def merged_listing(old: Iterable[JobStatus], new: Iterable[JobStatus]) -> StoredListing:

@@ -4,6 +4,7 @@ import contextlib
 import fnmatch
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -26,6 +27,8 @@ CHECKPOINTS = (
     *("*.h5", "*.hdf5", "*.zip", "*.msgpack", "*.bin", "checkpoint*", "ckpt*"),
 )
 _IS_CHECKPOINT = re.compile("|".join(map(fnmatch.translate, CHECKPOINTS)))
+_NAMED_BY_CONTENT = ("diffs", "code/files", "code/setups")
+"""Two hosts may send the same file for these folders, and replacing it loses nothing."""
 
 _Stamps = dict[str, tuple[int, int]]
 """This has each file's size and time, by its path in the job's folder."""
@@ -81,6 +84,8 @@ def _pull(
             if updated != marker:
                 write_pulled(folder, job_id, updated)
             link_job(folder, status.plan, status.job)
+        for shared in _NAMED_BY_CONTENT:
+            shutil.rmtree(f"{backups}/{shared}", ignore_errors=True)
         _tell_of_edits(folder, backups)
     return sum(files.names(folder.job_dir(job_id)) != [PULLED_MARKER] for job_id in pulls)
 
@@ -120,7 +125,7 @@ def _copy(
     excludes = [f"--exclude={pattern}" for pattern in left_out]
     there = f"{known.host.directory}/runs/{folder.name}"
     ends = "--", f"{known.name}:.", f"{folder.path}/"
-    names = [*(status.job.id for status in statuses), "diffs", "code/files", "code/setups"]
+    names = [*(status.job.id for status in statuses), *_NAMED_BY_CONTENT]
     rsync(known, there, names, "--recursive", *options, *excludes, *ends)
     arrays = [
         f"{status.job.id}/{path}"

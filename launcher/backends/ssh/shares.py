@@ -26,6 +26,7 @@ from ...state.states import JobStatus
 from ...store.code import read_acceptances
 from ...store.folder import RunFolder
 from ...store.hosts import HostFiles, host_troubles, known_hosts, longest_grace
+from ...store.pulled import read_pulled
 from ...text import count
 from ...tuning.records import Trial
 from ..protocol import Options
@@ -124,8 +125,9 @@ def send_again(draft: Draft, options: Options) -> Launches:
         )
         reply = contact(folder, known, action, STARTING_SECONDS + longest_grace(folder, name))
         for status in chosen:
-            if draft.set_aside and status.is_remote and not status.is_running:
-                folder.set_aside(status.job.id, status.last.number)  # the copy that was pulled
+            pulled = read_pulled(folder, status.job.id)
+            if draft.set_aside and pulled and pulled.host == name and not status.is_running:
+                folder.set_aside(status.job.id, status.last.number)
         return reply.launch
 
     return dict(zip(names, on_each(send, names), strict=True))

@@ -225,7 +225,14 @@ class History:
                 assert job.state == "pruned" or not (job.in_grid or job.state == "done")
 
     def copy(self):
+        original = self.project
         self.relocate(lambda old, new: shutil.copytree(old, new, symlinks=True))
+        if self.host:  # whose jobs are the original's for as long as that exists
+            with pytest.raises(gs.SweepError, match=f"a copy of {original}"):
+                gs.run("exp.py", **self.place)
+            self.check()
+            shutil.rmtree(original)
+            gs.status("exp.py")  # by which the copy learns that it has taken the original's place
 
     def move(self):
         self.relocate(os.rename)
