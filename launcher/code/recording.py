@@ -98,7 +98,8 @@ class Recording:
             scripts = [path for path in (*named, *further) if path.endswith(".py")]
             lines += [self._line("named", path) for path in further if path not in scripts]
             if scripts and not self._is_watched:
-                lines += [self._line("likely", path) for path in likely_files(scripts, root)]
+                likely = likely_files([*named, *further], argv[:command_length], root)
+                lines += [self._line("likely", path) for path in likely]
         return lines
 
     def _line(self, kind: str, path: str) -> bytes:

@@ -66,7 +66,7 @@ class StageCode:
         version = self.versions.get(version_id)
         if version is None:
             return []
-        parts = {file.part: file.fingerprint for file in version.files}
+        parts = {file.part: file.fingerprint for file in map(self.today.followed, version.files)}
         parts[ENV] = variables_fingerprint(version.variables)
         return [
             acceptance
@@ -97,13 +97,14 @@ class StageCode:
 
     def _files(self, version: Version) -> list[CodeFile]:
         """Return a version's files, with those into which accepted edits have moved its code."""
-        files = list(version.files)
+        files = list(map(self.today.followed, version.files))
         newest = {file.part: file.fingerprint for file in files}
         for acceptance in self._acceptances:
             for name, edit in acceptance.edits.items():
                 if newest.get(name) in edit.earlier:
                     newest[name] = edit.newest
-                    added = [file for file in edit.brought_in if file.part not in newest]
+                    brought_in = map(self.today.followed, edit.brought_in)
+                    added = [file for file in brought_in if file.part not in newest]
                     newest |= {file.part: file.fingerprint for file in added}
                     files += added
         return files

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..recorder.gen_sweep_recorder import (
     BUNDLED,
@@ -48,6 +48,21 @@ class Today:
         if file.name.startswith(f"{BUNDLED}/"):
             return BUNDLED_FOLDER + file.name.removeprefix(BUNDLED)
         return None  # it may be on another host, or have been made for one run
+
+    def followed(self, file: CodeFile) -> CodeFile:
+        """Return a module under its present name, if it has become a package or ceased to be one.
+
+        No import has to change for that, so no other file would show the difference.
+        """
+        if file.place or not self.directory or not file.name.endswith(".py"):
+            return file
+        if self.content(file) is not None:
+            return file
+        other = f"{file.name.removesuffix('.py')}/__init__.py"
+        if file.name.endswith("/__init__.py"):
+            other = f"{os.path.dirname(file.name)}.py"
+        moved = replace(file, name=other)
+        return file if self.content(moved) is None else moved
 
     def content(self, file: CodeFile) -> bytes | None:
         """Return what a file holds now, or None if it is gone or cannot be read."""

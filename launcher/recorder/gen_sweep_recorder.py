@@ -276,7 +276,7 @@ class _Listener:
             # Outside the project, most JSON and XML files describe a dataset.
             may_be_data = path.endswith((".json", ".xml")) and not is_among_configs(path)
             if name and not (name[1] and may_be_data):
-                self._use(path)
+                self._use(path, os.stat(path).st_mtime_ns)  # a job may read it again after an edit
 
     def _on_rename(self, _source: Any, target: Any, *_: Any) -> None:
         path = os.fsdecode(target)
@@ -296,12 +296,12 @@ class _Listener:
                 if word.endswith(SCRIPT_ENDINGS):
                     self._use(os.path.join(os.fsdecode(folder or ""), word))
 
-    def _use(self, file: Any) -> bool:
+    def _use(self, file: Any, modified: int = 0) -> bool:
         """Record a file the first time that this process uses it. Return whether that was now."""
         path = os.path.abspath(os.fsdecode(file))
-        if path in self._seen:
+        if f"{modified} {path}" in self._seen:
             return False
-        self._seen.add(path)
+        self._seen.add(f"{modified} {path}")
         line = self._recorder.line("used", path)
         append(self._list_path, line)
         return bool(line)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-_IMPORT = re.compile(r"^[ \t]*import +([\w., ]+)", re.M)
-_FROM_IMPORT = re.compile(r"^[ \t]*from +(\.*)([\w.]*) +import +(\([^)]*|.*)", re.M)
+_IMPORT = re.compile(r"(?:^|;)[ \t]*import +([\w., ]+)", re.M)
+_FROM_IMPORT = re.compile(r"(?:^|;)[ \t]*from +(\.*)([\w.]*) +import +(\([^)]*|[^;\n]*)", re.M)
 _MOST_FILES_READ = 200
 
 Import = tuple[int, str]
@@ -22,10 +22,10 @@ class Reached(NamedTuple):
     modules: set[str]
 
 
-def reachable(scripts: Sequence[Path], directory: Path) -> Reached:
-    """Follow the imports of these scripts through the project in `directory`."""
+def reachable(scripts: Sequence[Path], directory: Path, on_path: Sequence[Path] = ()) -> Reached:
+    """Follow these scripts' imports through the project in `directory`, and any other folders."""
     waiting = list(scripts)
-    roots = [directory, *(script.parent for script in scripts)]
+    roots = [directory, *on_path, *(script.parent for script in scripts)]
     modules: set[str] = set()
     seen: dict[Path, None] = {}
     while waiting and len(seen) < _MOST_FILES_READ:

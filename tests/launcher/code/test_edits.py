@@ -324,3 +324,17 @@ def test_a_label_never_comes_to_mean_other_code(here):
     run()
     jobs = {(job.params["x"], job.params["seed"]): job for job in gs.status("exp.py")}
     assert before != jobs[1, 2].code != jobs[1, 1].code
+
+
+def test_a_module_is_followed_when_it_becomes_a_package_and_back(here):
+    write_project(exclusive={"seed": [1, 3, 5]})
+    run(where={"seed": 1})
+    Path("model").mkdir()
+    Path("model.py").rename("model/__init__.py")
+    assert outdated() == [False]
+    edit("model/__init__.py", "100", "200")
+    run(where={"seed": 3})
+    Path("model/__init__.py").rename("model.py")
+    edit("model.py", "200", "300")
+    run()
+    assert means() == [(101, 1), (203, 1), (305, 1)]

@@ -213,3 +213,53 @@ def test_the_python_its_packages_and_the_gpu_are_recorded(here):
     setup = json.loads(Path(gs.status("exp.py")[0].setup).read_text())
     assert (setup["python"], setup["gpus"]) == (platform.python_version(), ["A100"])
     assert setup["packages"]["pytest"] == pytest.__version__
+
+
+def test_a_config_that_is_read_again_after_an_edit_counts_twice(here):
+    write("conf.yaml", "a: 1")
+    write_script(
+        "open('conf.yaml').read()\n"
+        "subprocess.run('echo a: 2 > conf.y*; touch -d tomorrow conf.y*', shell=True, "
+        "executable='bash')\n"
+        "open('conf.yaml').read()"
+    )
+    run()
+    write("conf.yaml", "a: 1")
+    assert outdated() == [True]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "export PYTHONPATH=lib; PYTHON -m pkg.train",
+        "PYTHONPATH=$PWD/lib:other PYTHON train.py",
+        'PYTHONPATH="$(dirname "$0")/../lib" PYTHON train.py',
+    ],
+)
+def test_a_wrapper_that_replaces_the_path_is_followed_into_its_folders(here, line):
+    write("lib/pkg/agent.py", "x = 1")
+    for script in ("train.py", "lib/pkg/train.py"):
+        write(script, "import os; from pkg import agent")
+    write("scripts/run.sh", line.replace("PYTHON ", f"{sys.executable} -B "))
+    write_sweep(command="bash scripts/run.sh")
+    run()
+    edit("lib/pkg/agent.py", "1", "2")
+    assert outdated() == [True]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'source "$(dirname "$0")/env.sh"',
+        'source "$(cd "$(dirname "$0")" && pwd)"/env.sh',
+        'ROOT=$PWD; . "${ROOT}/scripts/env.sh"',
+        "cd `dirname $0`; . ./env.sh",
+    ],
+)
+def test_a_script_that_another_sources_counts_however_its_folder_is_found(here, line):
+    write("scripts/env.sh", "export BONUS=1")
+    write("out.json", "")
+    write("scripts/run.sh", f'{line} || exit 1\ndate > "$(pwd)/out.json"')
+    write_sweep(command="bash scripts/run.sh")
+    run()
+    assert files_used() == ["scripts/env.sh", "scripts/run.sh"]
