@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..loading.request import Request
 from ..parameters.jobs import Job
 from ..parameters.seeds import without
-from ..planning.needs import is_needed_path
+from ..planning.needs import OPENING, is_needed_path
 from ..state.states import JobStatus
 from ..text import count, printable
 
@@ -47,7 +47,8 @@ def near_miss_note(
     if not keys:
         return _same_parameters_note(request, jobs, alike[0])
     note = f"{jobs} to run, differing from finished ones only in {' and '.join(keys)}."
-    if keys == new_keys:
+    is_from_winner = any(OPENING in repr(alike[0].get(key)) for key in keys)  # so it is no default
+    if keys == new_keys and not is_from_winner:
         line = _defaults_line(request, {key: alike[0][key] for key in keys}, alike)
         note += f" If the finished ones ran with {line}"
     return printable(note)

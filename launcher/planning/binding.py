@@ -15,6 +15,7 @@ from ..parameters.jobs import Job, Needs, Parameter, Parameters, Renderer
 from ..parameters.values import Value
 from ..text import describe, value_text
 from .needs import OPENING, PLACEHOLDER, comparable, filled, split_name, values_of
+from .rules import keys_made_from_seed
 from .sweep import FULL, Sweep
 
 MAX_LINKS = 5_000_000
@@ -113,7 +114,10 @@ class Binder:
         stage_by_key: dict[str, str] = {}
         for name in self._inherited_stages:
             stage = self._upstream[name]
-            for key in (*stage.tuned_keys, *_keys_left_to_winner(self._sweep, stage)):
+            for key in (
+                *stage.tuned_keys,
+                *_keys_left_to_winner(self._sweep, stage, self._renderer),
+            ):
                 first_name = stage_by_key.setdefault(key, name)
                 if first_name != name:
                     raise SweepError(
@@ -230,7 +234,7 @@ class Binder:
         return [f"{stage.folder}/{job.id}" for job in jobs]
 
 
-def _keys_left_to_winner(sweep: Sweep, stage: Upstream) -> list[str]:
+def _keys_left_to_winner(sweep: Sweep, stage: Upstream, renderer: Renderer) -> list[str]:
     """Return what a tuned stage's rules derive from its candidates, and this sweep's rules do not.
 
     Those values are part of what won. A value that differs between seeds, such as the name of a
@@ -248,6 +252,8 @@ def _keys_left_to_winner(sweep: Sweep, stage: Upstream) -> list[str]:
         by_candidate[task, job.role.candidate].append(params)
         by_task[task].append(params)
     not_derived = {key for seeds in by_candidate.values() for key in varying_keys(seeds)}
+    if stage.jobs and len(by_candidate) == len(stage.jobs):  # one seed shows no such difference
+        not_derived = keys_made_from_seed(tuned, stage.jobs[0], renderer)
     not_derived.update(stage.tuned_keys, sweep.templates)
     varying = dict.fromkeys(key for rows in by_task.values() for key in varying_keys(rows))
     keys = [key for key in varying if key not in not_derived]

@@ -3,6 +3,7 @@
 They apply in this order: `good_config`, `templates`, `exclude` and `refine`.
 """
 
+import contextlib
 import copy
 import fnmatch
 import string
@@ -10,7 +11,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import SweepError, near_match, suggest
-from ..parameters.jobs import JOB_DIR, JOB_ID, Parameters, Renderer
+from ..parameters.jobs import JOB_DIR, JOB_ID, Job, Parameters, Renderer
+from ..parameters.seeds import seed_keys
 from ..parameters.values import Value, as_list, as_number, plain_value
 from ..text import describe, value_text
 from .axes import Point
@@ -278,3 +280,20 @@ class Refiner:
         if isinstance(result, Mapping):
             return result
         return values
+
+
+def keys_made_from_seed(sweep: Sweep, job: Job, renderer: Renderer) -> set[str]:
+    """Return the keys that a sweep's rules would give other values if a job had another seed."""
+    seeds = set(seed_keys(sweep.seed_key, job.coordinates))
+    own = {parameter.key: parameter for parameter in job.parameters}
+    other = dict(own)
+    for key in seeds.intersection(own):
+        seed = own[key].value
+        other[key] = renderer.parameter(key, seed + 1 if isinstance(seed, int) else f"{seed}1", key)
+    with contextlib.suppress(SweepError):  # a rule may not work on its own result, or on any seed
+        for parameters in (own, other):
+            Templates(sweep.templates, renderer).apply(parameters, skipped_keys=())
+        if sweep.refine:
+            refiner = Refiner(sweep.refine, renderer)
+            own, other = (refiner.apply(each, job.point) or each for each in (own, other))
+    return {key for key in own if key in other and own[key].identity != other[key].identity}

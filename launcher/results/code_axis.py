@@ -8,6 +8,7 @@ from ..code.study import JobCode, disagreement
 from ..errors import SweepError
 from ..records.code import ENV
 from ..state.states import FINISHED
+from ..text import count
 from .sweeps import ReportJob, ReportSweep
 
 
@@ -60,6 +61,13 @@ def code_notes(sweep: ReportSweep, jobs: Sequence[ReportJob], is_apart: bool) ->
         )
     elif what_differs(jobs) and not sweep.searches:
         notes.append(f"Averaged as asked, though they differ in {what_differs(jobs)}.")
+    unrecorded = sum(job.state == "done" and job.code is None for job in jobs)
+    if unrecorded and any(job.code for job in jobs):
+        notes.append(
+            f"Taken to agree with any code: {count(unrecorded, 'job')} from before code was "
+            "recorded. `rerun --outdated` passes over such jobs, so if an edit has changed their "
+            "results, choose them for `rerun` with --where."
+        )
     return [*notes, *filter(None, [outdated_line((job.code for job in jobs), sweep.typed)])]
 
 

@@ -61,6 +61,11 @@ class Result:
     """This describes the whole curve of an attempt that is done."""
 
     @property
+    def is_of_format_1(self) -> bool:
+        """Whether it has scores, and none of the fields that have been stored beside them since."""
+        return bool(self.scores) and not (self.code or self.smoothed)
+
+    @property
     def launch(self) -> int:
         """The number of the launch that made the attempt."""
         return int(self.plan.partition("-")[0])

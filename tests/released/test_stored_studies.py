@@ -65,3 +65,25 @@ def test_a_launch_runs_only_what_is_unfinished_and_raises_the_format(here, monke
         ("policy", "c"),
     ]
     assert formats(here) == {"model": 2, "policy": 2}
+
+
+def test_a_search_that_goes_on_scores_its_old_jobs_as_it_scores_new_ones(here, monkeypatch):
+    unpack(here, monkeypatch, "tuned")
+    log = Path("runs/tuned/485e8eb3158430eb/log.jsonl")
+    rows = log.read_text().splitlines()
+    # Of two values at one step, the stored score is the last. It is now their mean.
+    log.write_text("\n".join([*rows[:-1], '{"step": 60, "score": 0}', rows[-1], ""]))
+    Path("exp.py").write_text(Path("exp.py").read_text().replace('"budget": 3', '"budget": 3.5'))
+    assert gs.run("exp.py", stage="tuned", tmux=False).ok
+    decisions = sorted(Path("runs/tuned/decisions").glob("*.json"), key=lambda path: int(path.stem))
+    records = [json.loads(path.read_text()) for path in decisions]
+    scores = [dict(r["scores"]).get(60) for r in records if r.get("job") == log.parent.name]
+    assert scores[-2:] == [42, 21]
+
+
+def test_a_report_says_when_it_takes_old_jobs_to_agree_with_new_ones(here, monkeypatch):
+    unpack(here, monkeypatch, "tuned")
+    assert "Taken to agree" not in gs.report("exp.py").text()
+    Path("exp.py").write_text(Path("exp.py").read_text().replace("11, 12", "11, 12, 13"))
+    assert gs.run("exp.py", tmux=False).ok
+    assert "Taken to agree with any code: 2 jobs" in gs.report("exp.py").text()

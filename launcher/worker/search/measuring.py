@@ -81,6 +81,30 @@ class Measurer:
                 state = "discarded"
         self.record(job_id, last.number, state, reading, span)
 
+    def rescore(self, job_id: str, last: LastAttempt) -> None:
+        """Replace the scores that version 0.1.0 has stored for a job, which read logs otherwise.
+
+        It took the last of several values at one step, so its scores cannot be ranked with ours.
+        """
+        results = self._searches.trial(job_id).results
+        known = results.get(last.number)
+        if known is None or not known.is_of_format_1 or known.measure != self._measure:
+            return
+        is_done = known.state == "done"
+        reading = None
+        with contextlib.suppress(SweepError, ActionFailed):
+            began = last.claim.first_file_time if last.claim else 0
+            reading = self.read(job_id, last.number, began, is_done)
+        if reading is None or known.state not in ("paused", "dropped", "done"):
+            return
+        ours = dict(rung_scores(reading, self._metric, self._tuning, is_done))
+        stored = scores_by_step(r for _, r in sorted(results.items()) if r.measure == self._measure)
+        scores = [(stored_step(step), ours.get(step, score)) for step, score in stored.items()]
+        result = replace(known, scores=scores, smoothed=self._smoothed(reading, list(stored)))
+        while result != known and not self._searches.try_add(result):
+            if self._searches.trial(job_id).results.get(last.number) != known:
+                return  # another worker has done it
+
     def record(
         self,
         job_id: str,

@@ -38,6 +38,7 @@ class SearchJobs(JobSource):
         self._waiting_for_needs: set[str] = set()
         self._idle: Idle | None = None
         self._has_outdated_search = False
+        self._rescore()
 
     def next(self) -> Assignment | None:
         searches = self._searches
@@ -106,6 +107,15 @@ class SearchJobs(JobSource):
         if not any(self._searches.rule_of(job_id).search.scored):
             halt_tuning(self._view.folder, self._plan.id, NO_METRIC)
         return replace(outcome, state="failed", error=error)
+
+    def _rescore(self) -> None:
+        """Bring the scores of an earlier release up to date, before any rule ranks them."""
+        self._searches.refresh()
+        for rule in list(self._searches.open.values()):
+            for job_id in list(rule.search.jobs):
+                results = self._searches.trial(job_id).results.values()
+                if any(result.is_of_format_1 for result in results):
+                    self._measurer.rescore(job_id, self._view.here.last_attempt(job_id))
 
     def _reconsider(self) -> None:
         """Take account of the launches and requests to stop that have come since the last look."""

@@ -103,6 +103,18 @@ def test_a_stage_with_no_rules_inherits_what_they_derived_but_not_a_runs_name(he
     assert job.params.keys() == {"lr", "opt", "critic_lr", "clip", "warm_up"}
 
 
+def test_a_runs_name_is_not_inherited_from_a_search_with_one_seed(here):
+    def refine(job):
+        job["critic_lr"] = job["lr"] * 3
+        job["save"] = f"models/{job['lr']}/{job['seed']}"
+
+    grid = {"exclusive": {"lr": [0.5, 0.25], "seed": [1]}, "tune": {"budget": 2}, "metric": "score"}
+    templates = {"run": "{lr}-{seed}", "tag": "lr{lr}"}
+    upstream = Sweep("tune", "train", refine=refine, templates=templates, **grid)
+    job = launcher.jobs(Sweep("final", "train", needs=upstream))[-1]
+    assert job.params.keys() == {"lr", "critic_lr", "tag"}
+
+
 def test_a_shared_rule_that_rewrites_a_tuned_value_applies_once(here):
     def refine(job):
         job["lr"] = 10 ** -job["lr"]
