@@ -24,7 +24,7 @@ PURE = (
 # Anything that is not listed counts as impure, so a new way to reach a file cannot slip by.
 PURE_LIBRARIES = {
     *("abc", "ast", "bisect", "collections", "contextlib", "copy", "dataclasses", "decimal"),
-    *("difflib", "fnmatch", "functools", "hashlib", "heapq", "itertools", "json", "math"),
+    *("difflib", "enum", "fnmatch", "functools", "hashlib", "heapq", "itertools", "json", "math"),
     *("msgspec", "numbers", "operator", "optuna", "re", "shlex", "statistics", "string"),
     *("types", "typing", "unicodedata", "warnings", "yaml"),
 }

@@ -11,7 +11,7 @@ from ..errors import SweepError
 from ..loading.experiment import Experiment
 from ..loading.request import Request
 from ..parameters.jobs import Job
-from ..parameters.values import AsTyped
+from ..parameters.values import numbers_kept_as_text
 from ..planning.settings import Measure, Policy, Resources, Session
 from ..planning.shares import EVERY_SHARE
 from ..planning.sweep import Sweep, program_words
@@ -176,12 +176,12 @@ def program_of(request: Request) -> Program:
         start_from=str(sweep.start_from or "") or None,
         variant_key=request.grid.variant_key,
     )
-    program = with_aids(program, sweep, request.jobs)
     tuned = [job for stage in request.earlier if stage.grid.tuning for job in stage.jobs]
+    program = with_aids(program, sweep, [*request.jobs, *tuned])
     if not tuned:
         return program
     values = (parameter.value for job in tuned for parameter in job.parameters)
-    as_typed = sorted({str(value) for value in values if type(value) is AsTyped})
+    as_typed = sorted({text for value in values for text in numbers_kept_as_text(value)})
     style = sweep.style
     if isinstance(style, Mapping):
         style = dict(style)

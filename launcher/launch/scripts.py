@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from ..parameters.jobs import CONFIG_FILES, Job, with_job_dir
 from ..parameters.shell import is_script
 from ..parameters.styles import read_style
-from ..parameters.values import AsTyped, as_list, as_number, json_text
-from ..planning.sweep import Sweep
+from ..parameters.values import AsTyped, as_number, json_text, numbers_kept_as_text
+from ..planning.sweep import Sweep, has_config_file
 from ..records.plans import Program
 
 _WANDB_FILE = ".wandb-config.yaml"
@@ -38,8 +38,11 @@ class Invocation(NamedTuple):
     directory: str
 
 
-def with_aids(program: Program, sweep: Sweep, jobs: Iterable[Job]) -> Program:
-    """Return the program with the aids that the sweep asks for, or that its script needs."""
+def with_aids(program: Program, sweep: Sweep, jobs: Sequence[Job]) -> Program:
+    """Return the program with the aids that the sweep asks for, or that its script needs.
+
+    `jobs` are the sweep's own, and those whose settings they may take as a winner's.
+    """
     source = _script_source(sweep.command, program.directory)
     uses_wandb_config = sweep.wandb_config
     if uses_wandb_config is None:
@@ -49,7 +52,7 @@ def with_aids(program: Program, sweep: Sweep, jobs: Iterable[Job]) -> Program:
     if uses_wandb_config:
         literals = _values_as_typed(jobs)
     config_literals = None
-    if any(placeholder in sweep.command for placeholder in CONFIG_FILES):
+    if has_config_file(sweep):
         config_literals = _values_as_typed(jobs)
     form = read_style(sweep.style).form
     return replace(
@@ -170,16 +173,15 @@ def _wandb_files(program: Program, params: Mapping[str, Any], job_dir: str) -> d
 
 
 def _values_as_typed(jobs: Iterable[Job]) -> dict[str, list[str]]:
-    """Return each parameter's values that are kept as the text that the user typed."""
+    """Return each parameter's numbers that a plan stores as text."""
     typed = set()
     for job in jobs:
         for parameter in job.parameters:
-            for item in as_list(parameter.value):
-                if type(item) is AsTyped:
-                    typed.add((parameter.key, item))
+            for text in numbers_kept_as_text(parameter.value):
+                typed.add((parameter.key, text))
     texts: dict[str, list[str]] = {}
     for key, text in sorted(typed):
-        texts.setdefault(key, []).append(str(text))
+        texts.setdefault(key, []).append(text)
     return texts
 
 

@@ -50,10 +50,13 @@ class Renderer:
     Jobs share their parameters, so each value is rendered only once.
     """
 
-    def __init__(self, directory: str, style: Style, positional: Sequence[str]) -> None:
+    def __init__(
+        self, directory: str, style: Style, positional: Sequence[str], has_config_file: bool = False
+    ) -> None:
         roots = {os.path.abspath(directory), os.path.realpath(directory)}
         self._roots = sorted(roots, key=len, reverse=True)
         self.style = style
+        self._has_config_file = has_config_file
         self._positions = {key: position for position, key in enumerate(positional)}
         self._cache: dict[tuple[str, object], Parameter] = {}
 
@@ -87,11 +90,17 @@ class Renderer:
         parameters: Parameters = {}
         for key, value in values.items():
             if isinstance(value, Mapping) and value and self.style.of(str(key)).is_typed:
+                if self._has_config_file:
+                    _check_sections(value, f"{source}[{key!r}]")
                 dotted = {f"{key}.{inner_key}": item for inner_key, item in value.items()}
                 parameters |= self.parameters(dotted, source)
             else:
                 parameters[key] = self.parameter(key, value, source)
         return parameters
+
+    def merges_dicts(self, key: str) -> bool:
+        """Return whether a dict leaves alone the dotted keys that it lacks and that precede it."""
+        return not self._has_config_file and self.style.of(key).form != "sacred"
 
     def arrange(self, parameters: Parameters, needs_with: bool) -> tuple[Parameter, ...]:
         """Order a job's parameters: positional ones, the program's own options, then the rest.
@@ -164,6 +173,21 @@ class Renderer:
                 if value == root or value.startswith(root + "/"):
                     return value[len(root) + 1 :] or "."
         return value
+
+
+def _check_sections(values: Mapping[Any, Any], where: str) -> None:
+    """Refuse a dict's key that would not be the same key in a config file."""
+    for key in values:
+        if not isinstance(key, str):
+            raise SweepError(
+                f"{where} has the key {key!r}, which the config file would have as text. Write "
+                f"{str(key)!r} and convert it in the script, or use a list of pairs."
+            )
+        if "." in key:
+            raise SweepError(
+                f"{where} has the key {key!r}, which the config file would split at its dots. "
+                "Write nested dicts if that is meant, and otherwise use a list of pairs."
+            )
 
 
 class Role(NamedTuple):

@@ -6,12 +6,14 @@ import math
 import numbers
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ..errors import SweepError
 
 Value = bool | int | float | str | list[Any] | dict[str, Any] | None
+
+TEXTS_FOR_FALSE = ("false", "no", "off", "0")
 
 
 class AsTyped(str):
@@ -73,6 +75,30 @@ def as_list(value: Any) -> list[Any]:
     if isinstance(value, list):
         return value
     return [value]
+
+
+def numbers_kept_as_text(value: Any) -> Iterator[str]:
+    """Yield each number within a value that a plan stores as text, such as 1.10 or inf."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from numbers_kept_as_text(item)
+    elif isinstance(value, AsTyped) or (isinstance(value, float) and not math.isfinite(value)):
+        yield str(value)
+
+
+def with_numbers(value: Any, texts: Collection[str]) -> Any:
+    """Return a value from a plan as it was before it was stored, given which texts are numbers."""
+    if isinstance(value, dict):
+        return {key: with_numbers(item, texts) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_numbers(item, texts) for item in value]
+    if not (isinstance(value, str) and value in texts):
+        return value
+    if value in ("inf", "-inf", "nan"):
+        return float(value)
+    return AsTyped(value)
 
 
 def python_text(value: Any, is_inner: bool = False) -> str:

@@ -135,7 +135,7 @@ class Binder:
         deciding = [parameter for parameter in point if parameter.key in self._upstream_keys]
         deciding += unfilled
         deciding += [parameters[key] for key in self._task_keys if key in parameters]
-        cache_key = repr([(parameter.key, parameter.value) for parameter in deciding])
+        cache_key = repr([(each.key, each.value, each.identity) for each in deciding])
         binding = self._bindings.get(cache_key)
         if binding is None:
             binding = self._make_binding(parameters, point, unfilled)

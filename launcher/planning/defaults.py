@@ -1,6 +1,6 @@
 """`defaults`: the value that a job ran with if it lacks a parameter."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from ..errors import SweepError
@@ -20,16 +20,32 @@ class Defaults:
     def values(self) -> dict[str, Value]:
         return {key: default.value for key, default in self._defaults.items()}
 
-    def identifying(self, parameters: Iterable[Parameter]) -> list[Parameter]:
-        """Return those of a job's parameters that make up its id."""
-        return [parameter for parameter in parameters if not self._is_default(parameter)]
+    def identifying(
+        self, parameters: Iterable[Parameter], contested_keys: Collection[str]
+    ) -> list[Parameter]:
+        """Return those of a job's parameters that make up its id.
+
+        Without one of the `contested_keys`, a job would run with another parameter's value and not
+        with the default, so those always count.
+        """
+        return [
+            parameter
+            for parameter in parameters
+            if parameter.key in contested_keys or not self._is_default(parameter)
+        ]
 
     def _is_default(self, parameter: Parameter) -> bool:
         default = self._defaults.get(parameter.key)
-        if default is None or (parameter.value is None and not parameter.arguments):
+        if default is None:
             return False
         if comparable(parameter.value) == comparable(default.value):
             return True
+        if parameter.value is None and not parameter.arguments:
+            raise SweepError(
+                f"{parameter.key}=None passes nothing to the program, and defaults says that such "
+                f"a job runs with {value_text(default.value)}. Write the value that is meant in "
+                "place of None."
+            )
         if not parameter.arguments:
             raise SweepError(
                 f"{parameter.key}={value_text(parameter.value)} passes nothing to the program, "

@@ -24,11 +24,13 @@ from .columns import settled, settling_warnings
 from .conditional import ConditionalSearch
 from .defaults import Defaults
 from .needs import OPENING
+from .nesting import Nesting, Overruled
+from .precedence import Layers, Precedence
 from .present import Present, Settings, Sources
 from .replacements import Replacement, Replacements
 from .rules import Exclusions, GoodConfig, Refiner, Templates
 from .sampling import loses_seeds, point_identity, sample_jobs
-from .sweep import FULL, Sweep
+from .sweep import FULL, Sweep, has_config_file
 from .variants import Variants
 from .winners import WinnerRules
 
@@ -93,7 +95,9 @@ def expand(
     """
     overrides = overrides or {}
     _refuse_settled_needs(upstream or {})
-    renderer = Renderer(directory, read_style(sweep.style), sweep.positional)
+    renderer = Renderer(
+        directory, read_style(sweep.style), sweep.positional, has_config_file(sweep)
+    )
     conditional = ConditionalSearch(sweep, overrides, renderer)
     axes = conditional.with_draws(make_axes(sweep, overrides, renderer))
     builder = _JobBuilder(sweep, overrides, upstream or {}, renderer, axes.searched, conditional)
@@ -198,7 +202,8 @@ class _JobBuilder:
         self._binder = Binder(sweep, upstream, renderer)
 
         winner_settings = self._binder.winner_settings()
-        self._base = renderer.parameters({**sweep.base, **winner_settings}, "base")
+        self._nesting = Nesting(renderer, upstream)
+        self._base = self._nesting.over_base(sweep.base, winner_settings)
         # A key keeps its first position in a dict, so this fixes the order of the arguments.
         for key in (*sweep.exclusive, *sweep.aligned, *sweep.search, *overrides):
             self._base.setdefault(key, renderer.parameter(key, None, "the grid"))
@@ -217,6 +222,7 @@ class _JobBuilder:
         self._refiner = Refiner(sweep.refine, renderer) if sweep.refine else None
         self.variants = Variants(sweep, overrides, renderer, continued_stage(sweep, upstream))
         self.replacements = Replacements(sweep, winner_settings, renderer)
+        self._precedence = Precedence(sweep, overrides, winner_settings, self.replacements)
         self._winners = None
         if upstream and (sweep.refine or sweep.templates):
             self._winners = WinnerRules(upstream, self._binder, renderer)
@@ -225,6 +231,7 @@ class _JobBuilder:
 
         self.jobs: dict[str, Job] = {}
         self.duplicates: list[Job] = []
+        self._points: set[str] = set()
 
     def add_variants(self, full_jobs: Sequence[Job]) -> list[Job]:
         """Add each variant of these unchanged jobs, and return the new jobs."""
@@ -244,13 +251,22 @@ class _JobBuilder:
         job = self._build(point, variant)
         if job is None:
             return False
-        if job.id in self.jobs:
+        if job.id in self.jobs or self._repeats_point(job):
             # The values of an inactive axis are meant to merge.
             if all(parameter.key in job.coordinates for parameter in point):
                 self.duplicates.append(job)
             return False
         self.jobs[job.id] = job
         return True
+
+    def _repeats_point(self, job: Job) -> bool:
+        """Return whether `--set` has made a dict on an axis the same as an earlier one."""
+        if not (self._overrides and any(isinstance(each.value, dict) for each in job.point)):
+            return False
+        text = repr(job.coordinates)
+        is_repeat = text in self._points
+        self._points.add(text)
+        return is_repeat
 
     def _build(self, point: Point, variant: str = FULL) -> Job | None:
         """Return the job at a point, or None if a rule drops it."""
@@ -275,27 +291,61 @@ class _JobBuilder:
         if self._conditional.whens:
             point = self._conditional.remove_inactive(parameters, pinned, point, variant)
 
+        layers = Layers(coordinates, task_settings, pinned)
         if sweep.templates or sweep.exclude or sweep.refine:
-            fixed_keys = {*coordinates, *task_settings, *pinned}
-            rules = functools.partial(self._apply_rules, point, fixed_keys, pinned)
-            if self._winners:
-                ruled = self._winners.apply(rules, parameters, point)
-            else:
-                ruled = rules(parameters)
+            ruled = self._with_rules(parameters, point, layers)
             if ruled is None:
                 return None
-            parameters = ruled
+            parameters, layers = ruled
+        overruled: Sequence[Overruled] = ()
+        if self._nesting.applies_to(parameters):
+            resolved = self._nesting.resolve(parameters, self._precedence.of_job(layers))
+            parameters, overruled = resolved.parameters, resolved.overruled
+            for each in overruled:
+                self.replacements.note_overruled(each, parameters, coordinates)
 
         needs = None
         needs_identity = b""
         if self._upstream:
             needs, needs_identity = self._binder.bind(parameters, point)
+        for _, _, loser, winner in overruled:
+            if (
+                winner.key in self._overrides
+            ):  # As for any axis, `--set` changes the column's label.
+                point = tuple(parameters[p.key] if p.key == loser.key else p for p in point)
         arranged = self._renderer.arrange(parameters, self._needs_with)
         identifying: Sequence[Parameter] = arranged
         if sweep.defaults:
-            identifying = self.defaults.identifying(arranged)
+            contested_keys = {p.key for each in overruled for p in (each.loser, each.winner)}
+            identifying = self.defaults.identifying(arranged, contested_keys)
         job_id = self._job_id(identifying, needs_identity)
         return Job(job_id, arranged, point, len(self.jobs), None, needs)
+
+    def _with_rules(
+        self, written: Parameters, point: Point, layers: Layers
+    ) -> tuple[Parameters, Layers] | None:
+        """Return a job's parameters and layers after the rules, or None if they drop it."""
+        given = written
+        if self._nesting.applies_to(written):  # The rules see the values that the job would get.
+            resolved = self._nesting.resolve(written, self._precedence.of_job(layers))
+            given = written | resolved.parameters
+        fixed_keys = {*layers.coordinates, *layers.task_settings, *layers.pinned}
+        rules = functools.partial(self._apply_rules, point, fixed_keys, layers.pinned)
+        if self._winners:
+            ruled = self._winners.apply(rules, dict(given), point)
+        else:
+            ruled = rules(dict(given))
+        if ruled is None:
+            return None
+        if not self._nesting.applies_to(ruled):
+            return ruled, layers
+        # What the rules have left alone is resolved again, from the values as they were written.
+        unchanged = {
+            key: written[key]
+            for key, parameter in ruled.items()
+            if key in given and repr(parameter.value) == repr(given[key].value)
+        }
+        return ruled | unchanged, layers._replace(ruled_keys=ruled.keys() - unchanged)
 
     def _apply_rules(
         self, point: Point, fixed_keys: Collection[str], pinned: Parameters, parameters: Parameters

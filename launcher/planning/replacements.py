@@ -8,6 +8,7 @@ from typing import Any
 from ..parameters.jobs import Parameter, Parameters, Renderer
 from ..text import value_text
 from .needs import comparable, in_short
+from .nesting import Overruled
 from .rules import GoodConfig
 from .sweep import Sweep
 
@@ -77,6 +78,27 @@ class Replacements:
             elif key in self._base and self._base[key].value != placeholder:
                 self._add(Replacement(key, self._base[key].value, "base", by))
 
+    def note_overruled(
+        self, overruled: Overruled, parameters: Parameters, coordinates: Parameters
+    ) -> None:
+        """Note a value that `good_config` or a winner has replaced under another key."""
+        key, value, loser, winner = overruled
+        task = _name(parameters.get(self._task_key))
+        task_settings = self._whole_good_config.for_job(parameters)
+        place = self._place_of(loser, coordinates)
+        if winner.value == self._winners.get(winner.key, ()):
+            by = f"the winner of {in_short(winner.key, winner.value)}"
+            if task_settings.get(loser.key) is loser:
+                self._add(Replacement(key, value, GOOD_CONFIG, by, task=task))
+            else:
+                self._add(Replacement(key, value, place, by))
+        elif task_settings.get(winner.key) is winner and loser.key not in task_settings:
+            self._add(Replacement(key, value, place, GOOD_CONFIG, winner.value, task))
+
+    def is_from_grids(self, parameter: Parameter) -> bool:
+        """Return whether an entry of `grids` gives this value to this key."""
+        return (parameter.key, parameter.identity) in self._in_grids
+
     def found(self) -> list[Replacement]:
         """Return each replacement that has been noted, once."""
         return list(self._found.values())
@@ -84,7 +106,7 @@ class Replacements:
     def _place_of(self, parameter: Parameter, coordinates: Parameters) -> str:
         if parameter.key not in coordinates:
             return "base"
-        if (parameter.key, parameter.identity) in self._in_grids:
+        if self.is_from_grids(parameter):
             return "grids"
         return "an axis"
 

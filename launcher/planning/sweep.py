@@ -75,7 +75,7 @@ class Sweep(
     def __post_init__(self) -> None:
         check_settings(self)
         checks.command(self.command, self.shell)
-        if self.style is None and any(name in self.command for name in CONFIG_FILES):
+        if self.style is None and has_config_file(self):
             object.__setattr__(self, "style", "config")
         self._read_grids()
         self._check_variants()
@@ -187,6 +187,11 @@ def _read_axes(part: str, given: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
         else:
             axes[key] = checks.as_axis(where, values)
     return axes
+
+
+def has_config_file(sweep: Sweep) -> bool:
+    """Return whether the sweep's command names a file that holds a job's parameters."""
+    return any(placeholder in sweep.command for placeholder in CONFIG_FILES)
 
 
 def program_words(sweep: Sweep, python: str = sys.executable) -> list[str]:

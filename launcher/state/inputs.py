@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..parameters.jobs import SEARCH, Renderer
 from ..parameters.styles import read_style
-from ..parameters.values import AsTyped, Value
+from ..parameters.values import Value, with_numbers
 from ..planning.needs import OPENING, PLACEHOLDER, comparable, filled, split_name, values_of
 from ..records.attempts import MadeFrom, StartedFrom
 from ..records.plans import Plan, PlannedJob, plan_order
@@ -145,17 +145,13 @@ def _with_winners(
     program = plan.program
     renderer = Renderer(program.directory, read_style(program.style), program.positional)
 
-    def as_planned(value: Value) -> Value:
-        if value in program.as_typed:
-            return AsTyped(str(value))
-        return value
-
     def look_up(text: str) -> list[Value]:
         name, key = split_name(text, plan.needs)
         if not key:
             stage = folder.beside(plan.needs[name])
             return [stage.job_dir(winner.id) for winner in winners[name]]
-        return list(map(as_planned, values_of(key, (winner.params for winner in winners[name]))))
+        values = values_of(key, (winner.params for winner in winners[name]))
+        return [with_numbers(value, program.as_typed) for value in values]
 
     def is_missing(placeholder: Value) -> bool:
         name, key = split_name(PLACEHOLDER.findall(str(placeholder))[0], plan.needs)
