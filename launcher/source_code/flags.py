@@ -35,6 +35,8 @@ class Flag:
     turns_off: bool = False
     """Whether giving the flag makes the setting of the same name False."""
     is_number: bool = False
+    reads_literals: bool = False
+    """Whether it reads its text as a Python literal, whatever its type, as Fire does."""
     none_text: str | None = None
     """The text that passes None to it, if it is declared to take None."""
     list_forms: tuple[ListForm, ...] | None = None

@@ -11,6 +11,7 @@ from .sources import Script, Source, definitions
 
 _AS_WORDS = Flag("", "", false_style="negate", list_forms=("words",), list_style="default")
 _AS_JSON = Flag("", "", false_style="explicit", list_forms=("json", "literal"), list_style="json")
+_FOR_FIRE = replace(_AS_JSON, false_style="fire", list_style="fire", reads_literals=True)
 _DEEPEST = 6
 
 
@@ -25,7 +26,7 @@ class _Library(NamedTuple):
 
 _LIBRARIES = {
     "tyro": _Library(("cli",), _AS_WORDS, "None"),
-    "fire": _Library(("Fire",), replace(_AS_JSON, false_style="fire", list_style="fire")),
+    "fire": _Library(("Fire",), _FOR_FIRE),
     "typer": _Library(("run",), replace(_AS_WORDS, list_forms=("repeat",), list_style="repeat")),
     "jsonargparse": _Library(("CLI", "auto_cli"), _AS_JSON, "null"),
     "draccus": _Library(("parse",), _AS_JSON, "null"),

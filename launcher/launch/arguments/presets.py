@@ -4,18 +4,20 @@ The script's own default is then not what the job runs with.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ...errors import SweepError
 from ...loading.documents import read_document, read_text
 from ...loading.request import Request
+from ...parameters.values import AsTyped, as_number
 from ...planning.sweep import program_words
 from ...source_code.flags import UNKNOWN, plain_name
 from ...source_code.named import named_files
 from ...source_code.parsers import Parser
 from ...text import near_path
-from .problems import Passed, use_style
+from .problems import Passed, is_left_out_list, use_style
 
 _CONFIG_FLAG = re.compile(r"conf|cfg")
 
@@ -23,22 +25,57 @@ _CONFIG_FLAG = re.compile(r"conf|cfg")
 def preset_problems(
     request: Request, passed: Sequence[Passed], parser: Parser
 ) -> Iterator[tuple[str, str]]:
-    """Yield the key of each False or None that is left out and set elsewhere, and the problem."""
+    """Yield the key of each value that is left out and set elsewhere, and the problem."""
     for each in passed:
         if each.value is False and each.style.drops_false:
             problem = _false_problem(each, request, parser)
         elif each.value is None and not each.style.arguments(each.key, None):
             problem = _none_problem(each, request, parser)
+        elif is_left_out_list(each):
+            problem = _empty_list_problem(each, request, parser)
         else:
             continue
         if problem:
             yield each.key, f"{each.key}={each.value} would be left out of the command, {problem}"
 
 
+def default_problems(
+    request: Request, assumed: Mapping[str, Any], parser: Parser
+) -> Iterator[tuple[str, str]]:
+    """Yield the key of each `assumed` default that is not the script's, and the problem."""
+    command = " ".join(program_words(request.experiment.sweep))
+    for key, value in assumed.items():
+        flags = parser.flags(key)
+        # A default of None may stand for one that the script works out later.
+        is_open = any(flag.default in (None, UNKNOWN) for flag in flags)
+        if not flags or is_open or re.search(rf"[\s-]{_name_pattern(key)}[\s=]", f"{command} "):
+            continue
+        if not any(_is_same(flag.default, value) for flag in flags):
+            problem = (
+                f"defaults says that a job without {key} runs with {value!r}, but it defaults to "
+                f"{flags[0].default!r} ({flags[0].place}). Add {key}={value!r} to base, which "
+                "changes no id, or correct defaults."
+            )
+            yield key, problem
+
+
+def _is_same(default: object, value: object) -> bool:
+    if isinstance(default, tuple):
+        default = list(default)
+    if isinstance(default, str) and not isinstance(value, str):  # The parser converts this text.
+        return as_number(AsTyped(default)) == value or isinstance(value, bool | list)
+    return default == as_number(value) or str(default) == value
+
+
+def _empty_list_problem(passed: Passed, request: Request, parser: Parser) -> str | None:
+    place = _place_that_sets(passed, request, parser)
+    if place is None:
+        return None
+    return f"but {place} sets it. Remove it there, and pass its items to the jobs that need them."
+
+
 def _false_problem(passed: Passed, request: Request, parser: Parser) -> str | None:
-    place: str | None = "the command itself"
-    if not _has_flag(" ".join(program_words(request.experiment.sweep)), passed.key):
-        place = _file_that_sets(passed, request, parser)
+    place = _place_that_sets(passed, request, parser)
     if place is None:
         return None
     advice = "Turn it off there, and pass True for the jobs that need it."
@@ -54,6 +91,12 @@ def _none_problem(passed: Passed, request: Request, parser: Parser) -> str | Non
         if path:
             return f"but {path} sets it. To pass None, write the text {flag.none_text!r}."
     return None
+
+
+def _place_that_sets(passed: Passed, request: Request, parser: Parser) -> str | None:
+    if _has_flag(" ".join(program_words(request.experiment.sweep)), passed.key):
+        return "the command itself"
+    return _file_that_sets(passed, request, parser)
 
 
 def _file_that_sets(passed: Passed, request: Request, parser: Parser) -> str | None:
@@ -79,19 +122,21 @@ def _file_that_sets(passed: Passed, request: Request, parser: Parser) -> str | N
     if any(files.values()):
         for job in request.jobs:
             paths = [path for each in job.parameters for path in files.get(each.arguments, ())]
-            if paths and job.params.get(passed.key, UNKNOWN) is passed.value:
+            if paths and repr(job.params.get(passed.key, UNKNOWN)) == repr(passed.value):
                 return paths[0]
     return None
 
 
 def _overrides(path: Path, passed: Passed) -> bool:
-    """Return whether a config file, or a file of flags, turns a False on or replaces a None."""
+    """Return whether a config file, or a file of flags, replaces a value that is left out."""
     if path.suffix in (".py", ".sh"):  # A script may mention a flag without passing it.
         return False
     try:
         values = _values_in_file(path, passed.key)
     except SweepError:
         return False
+    if passed.value == []:
+        return any(str(value).lower() not in ("[]", "none", "null") for value in values)
     if passed.value is None:
         return any(str(value).lower() not in ("none", "null") for value in values)
     return any(str(value).lower() in ("true", "yes", "on", "1") for value in values)

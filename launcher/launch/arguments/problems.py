@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from ...parameters.styles import Style
+from ...parameters.values import TEXTS_FOR_FALSE
+from ...source_code.fire import is_changed_by_fire
 from ...source_code.flags import UNKNOWN, Flag
 from ...source_code.parsers import Parser
 from ...text import value_text
@@ -23,6 +25,8 @@ def problem_with(passed: Passed, parser: Parser) -> str | None:
     flags = parser.flags(passed.key)
     if passed.value is False and passed.style.drops_false and not flags:
         return _unseen_switch(passed, parser)
+    if is_left_out_list(passed) and not flags:
+        return _unseen_list(passed)
     for flag in flags:
         if passed.value is False:
             problem = _false_problem(passed, flag, parser)
@@ -32,6 +36,7 @@ def problem_with(passed: Passed, parser: Parser) -> str | None:
             problem = _none_problem(passed, flag)
         else:
             problem = _inversion(passed, flag)
+        problem = problem or _literal_problem(passed, flag)
         if problem:
             return problem
     if not isinstance(passed.value, list):
@@ -49,17 +54,30 @@ def problem_with(passed: Passed, parser: Parser) -> str | None:
 
 def default_in_place_of_none(passed: Passed, parser: Parser) -> str | None:
     """Say which default the script takes for a None that is left out, if that is not None too."""
-    for flag in parser.flags(passed.key):
+    if not _is_left_out_none(passed):
+        return None
+    opening = f"{passed.key}=None is left out of the command, so those jobs run with the script's"
+    flags = parser.flags(passed.key)
+    for flag in flags:
         if _replaces_none(passed, flag):
-            return (
-                f"{passed.key}=None is left out of the command, so those jobs run with the "
-                f"script's default, {flag.default!r} ({flag.place})."
-            )
+            return f"{opening} default, {flag.default!r} ({flag.place})."
+    is_unseen = not flags or any(flag.default is UNKNOWN for flag in flags)
+    if is_unseen and parser.is_readable:
+        return f"{opening} default, which is not seen to be None."
     return None
 
 
+def is_left_out_list(passed: Passed) -> bool:
+    """Return whether the value is an empty list for which nothing is passed."""
+    return passed.value == [] and not passed.style.arguments(passed.key, [])
+
+
+def _is_left_out_none(passed: Passed) -> bool:
+    return passed.value is None and not passed.style.arguments(passed.key, None)
+
+
 def _replaces_none(passed: Passed, flag: Flag) -> bool:
-    if passed.value is not None or passed.style.arguments(passed.key, None):
+    if not _is_left_out_none(passed):
         return False
     return flag.default is not False and flag.default not in (None, UNKNOWN, "")
 
@@ -80,13 +98,40 @@ def _inversion(passed: Passed, flag: Flag) -> str | None:
         is_inverted = flag.turns_off
         result = False
     else:  # Nothing shows that a flag which was declared in a loop is a bool.
-        is_inverted = flag.takes_any_text_for_true and flag.name != "*"
+        is_off = str(passed.value).lower() in TEXTS_FOR_FALSE
+        is_inverted = is_off and flag.takes_any_text_for_true and flag.name != "*"
         result = True
     if not is_inverted:
         return None
     return (
         f"{passed.key}={value_text(passed.value)} would be read as {result} ({flag.place}). "
         f"The flag {flag.obstacle}."
+    )
+
+
+def _literal_problem(passed: Passed, flag: Flag) -> str | None:
+    """Refuse a value that Fire would take for another, as it takes the text 1.10 for 1.1."""
+    key, value, style = passed
+    if not flag.reads_literals or style.form == "fire" or isinstance(value, bool | None):
+        return None
+    words = style.arguments(key, value)
+    if not words:
+        return None
+    text = words[-1]
+    if len(words) == 1:
+        text = text.partition("=")[2]
+    if not is_changed_by_fire(value, text):
+        return None
+    return (
+        f"{key}={value!r} would be passed as {' '.join(words)}, which Fire reads as another value "
+        f"({flag.place}). {use_style('fire', passed)}"
+    )
+
+
+def _unseen_list(passed: Passed) -> str:
+    return (
+        f"{passed.key}=[] would be left out of the command, but it is not seen to be empty by "
+        'default. If the flag has nargs="*", write True, which passes it with no items.'
     )
 
 
@@ -149,12 +194,17 @@ def _list_problem(passed: Passed, flag: Flag) -> str | None:
     key, items, style = passed
     words = style.arguments(key, items)
     if not words:
-        if isinstance(flag.default, list | tuple) and flag.default:
-            return (
-                f"{key}=[] would be left out of the command, but it defaults to {flag.default!r} "
-                f"({flag.place}). {_empty_list_advice(passed, flag)}"
-            )
-        return None
+        if not flag.default or flag.default == "[]":
+            return None
+        if flag.default is UNKNOWN and not flag.list_style:
+            return _unseen_list(passed)
+        default = f"it defaults to {flag.default!r}"
+        if flag.default is UNKNOWN:
+            default = "it is not seen to be empty by default"
+        return (
+            f"{key}=[] would be left out of the command, but {default} ({flag.place}). "
+            f"{_empty_list_advice(passed, flag)}"
+        )
     form = style.list_form(key)
     if flag.list_forms is None or form in flag.list_forms:
         return None

@@ -126,6 +126,9 @@ def test_a_refusal_names_a_style_that_delivers_the_value(
         (tyro_script("float | None = None"), None),
         (option("type=int, nargs='+'"), DIMS),
         (option("action='append'"), [64]),
+        (option("nargs='*', default=[]"), []),
+        (option("type=str"), "1.10"),
+        (fire_script(0), "hopper-v2"),
         (tyro_script("bool = False"), False),
         (tyro_script("tuple[int, ...] = ()"), DIMS),
         (absl_script("bool", False), False),
@@ -156,6 +159,9 @@ def test_a_word_that_a_script_only_looks_for_is_a_switch_that_is_off(here):
         (option("action='store_true'"), False, "explicit", "off by default"),
         (option("action='store_true'"), False, "negate", "off by default"),
         (option("action='store_true', default=True"), False, None, "no way to be turned off"),
+        (option("nargs='*', default=DIMS"), [], None, "not seen to be empty"),
+        (option("default='8,8'"), [], None, "defaults to '8,8'"),
+        ("for key in KEYS: parser.add_argument(key, nargs='*')", [], None, "not seen to be empty"),
         ("import sys", False, None, "not seen"),
         ("def (", False, None, "could be read"),
         ("import hydra", False, "assign", 'style="hydra"'),
@@ -220,6 +226,60 @@ def test_a_launch_says_which_default_stands_in_for_none(here, caplog):
     Path("train.py").write_text(option("type=float, default=0.01"))
     assert planned(None) == []
     assert "run with the script's default, 0.01 (train.py:3)" in caplog.text
+
+
+def test_a_launch_says_so_if_the_default_in_place_of_none_cannot_be_seen(here, caplog):
+    Path("train.py").write_text("config_flags.DEFINE_config_file('c', 'config.py')")
+    assert planned(None, "absl", key="c.kl") == []
+    assert "c.kl=None is left out of the command" in caplog.text
+
+
+@pytest.mark.parametrize("value", ["1.10", "a#b", "a,b", "None", "'a'", float("inf")])
+@pytest.mark.parametrize("style", [None, "equals"])
+def test_a_value_that_fire_would_change_needs_its_style(here, monkeypatch, value, style):
+    Path("train.py").write_text(fire_script(0))
+    with pytest.raises(SweepError, match=r'Fire reads as another value.*style="fire"'):
+        planned(value, style)
+    assert received(planned(value, "fire"), monkeypatch) == value
+
+
+def test_fire_is_given_placeholders_and_typed_numbers_with_no_style(here):
+    Path("train.py").write_text(fire_script(0))
+    assert launcher.jobs(Sweep("s", "{python} train.py", base={"x": "{job_dir}"}), set="y=0.10")
+
+
+def test_two_keys_for_one_flag_are_refused_if_a_job_has_both(here):
+    settings = {"base": {"task": "a", "batch_size": 1}, "good_config": {"a": {"batch-size": 4}}}
+    with pytest.raises(SweepError, match="batch_size and batch-size are the same flag"):
+        launcher.jobs(Sweep("s", "train", style="dashes", **settings))
+    assert launcher.jobs(Sweep("s", "train", style="dashes,default", **settings))
+    grids = [{"base": {"batch_size": 1}}, {"base": {"batch-size": 4}}]
+    assert len(launcher.jobs(Sweep("s", "train", grids=grids))) == 2
+
+
+def test_none_does_not_take_the_id_of_another_default(here):
+    with pytest.raises(SweepError, match=r"x=None passes nothing.*runs with 5"):
+        launcher.jobs(Sweep("s", "train", exclusive={"x": [None, 5]}, defaults={"x": 5}))
+    assert launcher.jobs(Sweep("s", "train", exclusive={"x": [None, 5]}, defaults={"x": None}))
+
+
+def test_a_job_may_lack_a_parameter_only_if_defaults_agrees_with_the_script(here):
+    def ids(default, flags="", **settings):
+        sweep = Sweep("s", f"{{python}} train.py {flags}", defaults={"x": default}, **settings)
+        return [job.id for job in launcher.jobs(sweep)]
+
+    Path("train.py").write_text(option("type=float, default=1"))
+    with pytest.raises(SweepError, match=r"runs with 5, but it defaults to 1 \(train.py:3\)"):
+        ids(5)
+    assert ids(5, base={"x": 5}) == ids(1.0)
+    assert ids(5, "--x 5")
+
+
+def test_an_empty_list_is_not_left_out_if_a_config_file_has_items(here):
+    Path("train.py").write_text(option("nargs='*'"))
+    Path("c.yaml").write_text("x: [8]")
+    with pytest.raises(SweepError, match=r"c\.yaml sets it"):
+        planned([], command="{python} train.py --config c.yaml")
 
 
 @pytest.mark.parametrize(
@@ -324,6 +384,19 @@ def test_text_in_a_config_file_is_text_for_omegaconf_too(here):
     base = {"commit": "41237e12", "version": "1.5e3", "lr": 1e-5, "steps": 10, "note": "a"}
     assert launcher.run(Sweep("s", "cp {config.yaml} got", base=base), tmux=False).ok
     assert OmegaConf.load("got") == base
+
+
+def test_infinity_is_a_number_in_a_config_file(here):
+    base = {"clip": float("inf"), "bounds": [{"low": -float("inf")}], "name": "inf"}
+    assert launcher.run(Sweep("s", "cp {config.yaml} got", base=base), tmux=False).ok
+    assert yaml.safe_load(Path("got").read_text()) == base
+
+
+@pytest.mark.parametrize(("key", "reason"), [(0, "as text"), ("a.b", "split at its dots")])
+@pytest.mark.parametrize("style", [None, "hydra"])
+def test_a_key_that_a_config_file_would_change_is_refused(here, key, reason, style):
+    with pytest.raises(SweepError, match=reason):
+        launcher.jobs(Sweep("s", "train {config.yaml}", style=style, base={"w": {"x": {key: 1}}}))
 
 
 def test_a_port_that_the_user_set_is_kept(here):
