@@ -22,6 +22,10 @@ class DictRows(NamedTuple):
             return [look_up(row, key) for row in self.rows]
         return cells
 
+    def has_key(self, index: int, key: str) -> bool:
+        """Say whether a row has a place for `key`, even an empty one."""
+        return key in self.rows[index] or ("/" in key and key in self.row(index))
+
     def row(self, index: int) -> dict[str, Any]:
         return dict(flattened(self.rows[index]))
 
@@ -43,6 +47,10 @@ class TableRows(NamedTuple):
         if "" in cells:
             return [cell or None for cell in cells]
         return cells
+
+    def has_key(self, index: int, key: str) -> bool:
+        """Say whether a row has a place for `key`, even an empty one."""
+        return key in self.positions
 
     def row(self, index: int) -> dict[str, Any]:
         cells = self.rows[index]

@@ -7,15 +7,14 @@ It may also write the same metric twice, in different formats.
 import bisect
 import math
 import os
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..store.job_folders import without_kept
 from .curves import Curve
 from .restarts import Stretch, kept_stretches, make_curve
-from .series import Series
+from .rollbacks import Rollbacks
+from .series import Series, logger_of
 
 _MOST_LAG = 100  # a logger's latest figure may be this many values behind its curve
 
@@ -35,6 +34,8 @@ class Chain(NamedTuple):
     curve: Curve
     kept: list[Stretch]
     """The parts of the series that are in the curve."""
+    may_be_rolled_back: bool
+    """Whether another log, which may count other steps, went back to before some of its values."""
 
     @property
     def superseded(self) -> int:
@@ -103,7 +104,10 @@ class Chain(NamedTuple):
 
 
 def make_chains(
-    all_series: Sequence[Series], ages: Mapping[str, FileAge], was_restarted: bool
+    all_series: Sequence[Series],
+    ages: Mapping[str, FileAge],
+    was_restarted: bool,
+    rollbacks: Rollbacks | None,
 ) -> list[Chain]:
     """Join series into chains, and return those that have a value or have diverged.
 
@@ -111,26 +115,18 @@ def make_chains(
     """
     by_logger = defaultdict(list)
     for series in all_series:
-        by_logger[_logger_of(series)].append(series)
+        by_logger[logger_of(series.path, is_events=bool(series.times)), series.part].append(series)
     chains = []
     for same_logger in by_logger.values():
         for linked in _link(same_logger, ages):
             kept = kept_stretches(linked, was_restarted)
-            chain = Chain(linked, make_curve(kept), kept)
+            is_in_doubt = False
+            if rollbacks:
+                kept, is_in_doubt = rollbacks.applied(linked, kept)
+            chain = Chain(linked, make_curve(kept), kept, is_in_doubt)
             if chain.curve.steps or chain.curve.diverged:
                 chains.append(chain)
     return chains
-
-
-def _logger_of(series: Series) -> tuple[str, str]:
-    """Return a key that is the same for all the series that one logger wrote.
-
-    A logger that starts again changes the numbers in its path, as in version_1.
-    """
-    folder, name = os.path.split(without_kept(series.path))
-    if series.times:  # an event file, whose name holds its time and host
-        name = "events"
-    return re.sub(r"[0-9a-f]*[0-9][0-9a-f]*", "0", f"{folder}/{name}"), series.part
 
 
 def _link(same_logger: Sequence[Series], ages: Mapping[str, FileAge]) -> list[list[Series]]:
@@ -161,11 +157,12 @@ def _continues(before: Series, after: Series) -> bool:
 
     Files that cover the same steps do not: they may be two seeds, or two workers.
     """
+    assert before.first_step is not None and after.first_step is not None
     if before.times and after.times:
         is_same_folder = os.path.dirname(before.path) == os.path.dirname(after.path)
         is_later = after.times[0] >= before.times[1]
-        return is_later and (is_same_folder or after.steps[0] > before.steps[0])
-    if after.step_key is None or after.first_step is None:
+        return is_later and (is_same_folder or after.first_step > before.first_step)
+    if after.step_key is None:
         return False
     return not before.steps or after.first_step > before.steps[-1]
 

@@ -5,6 +5,7 @@ records how long each was. A copy is removed again once its file is seen to have
 """
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
@@ -36,8 +37,19 @@ class History(NamedTuple):
     """These are the copies of content that is no longer in the job's own files."""
     attempt_offsets: dict[str, tuple[int, ...]]
     """This has the offsets in each file at which a later attempt went on writing."""
-    is_recorded: bool
-    """This is False if no worker has made a record, so that the offsets are unknown."""
+    attempts: dict[str, tuple[int, ...]]
+    """This has the attempt that began each file, and then the one at each of its offsets."""
+    last_attempt: int
+    """This is the last attempt that has a record, or 1 if none has."""
+
+    @property
+    def is_recorded(self) -> bool:
+        """This is False if no worker has made a record, so that the offsets are unknown."""
+        return self.last_attempt > 1
+
+    def attempts_in(self, path: str) -> tuple[int, ...]:
+        """Return the attempts that wrote a file. One that is in no record is the last attempt's."""
+        return self.attempts.get(path, (self.last_attempt,))
 
 
 def keep_metric_files(job_dir: str, attempt: int, metrics: Sequence[Metric]) -> None:
@@ -75,22 +87,28 @@ def read_history(job_dir: str, metric: Metric) -> History:
     stems = (name.removesuffix(".json") for name in files.names(root) if name.endswith(".json"))
     attempts = sorted(map(int, filter(str.isdecimal, stems)), reverse=True)
     lost = []
-    offsets = defaultdict(set)
+    attempt_at: dict[str, dict[int, int]] = defaultdict(dict)
+    begun_by = {}
     successors: dict[str, str] = {}
-    for attempt in attempts:
+    for attempt, previous in itertools.pairwise([*attempts, 1]):
         lost_paths = set()
         for name, extent in _extents(f"{root}/{attempt}.json"):
             successor = successors.get(name, f"{job_dir}/{name}")
             if _extent(successor, extent.size) == extent:
-                offsets[successor].add(extent.size)
+                attempt_at[successor].setdefault(extent.size, attempt)
             else:
                 successors[name] = f"{root}/{attempt}/{name}"
                 lost_paths.add(successors[name])
+            begun_by[successors.get(name, successor)] = previous
         if lost_paths:
             copies = find_files(f"{root}/{attempt}", metric.file, metric.name).files
             lost += [copy for copy in copies if copy.path in lost_paths]
-    in_order = {path: tuple(sorted(sizes)) for path, sizes in offsets.items()}
-    return History(lost, in_order, is_recorded=bool(attempts))
+    offsets = {path: tuple(sorted(by_offset)) for path, by_offset in attempt_at.items()}
+    writers = {
+        path: (first, *(attempt_at[path][offset] for offset in offsets.get(path, ())))
+        for path, first in begun_by.items()
+    }
+    return History(lost, offsets, writers, last_attempt=max(attempts, default=1))
 
 
 def _extents(path: str) -> Iterable[tuple[str, _Extent]]:

@@ -25,28 +25,28 @@ def read(job_dir: str, expression: str, query: Query) -> list[Series]:
     A folder that gen-sweep did not launch has no such logs, so there every file of output is read.
     """
     pattern, group = compile_pattern(expression, query.key)
-    attempt_of = {}
-    for file_name in files.names(job_dir):
-        match = _LOG_NAME.fullmatch(file_name)
-        if match:
-            attempt_of[file_name] = int(match[1])
-    log_names = sorted(attempt_of, key=lambda log_name: attempt_of[log_name])
+    log_names = sorted(
+        filter(attempt_of, files.names(job_dir)), key=lambda name: attempt_of(name) or 0
+    )
     if not log_names:
         log_names = sorted(name for name in files.names(job_dir) if name.endswith(_OTHER_LOGS))
     all_series = []
     for log_name in log_names:
         path = f"{job_dir}/{log_name}"
         # An attempt that was killed may have stopped in the middle of a number.
-        is_whole = query.is_whole and (log_name == log_names[-1] or not attempt_of)
+        is_whole = query.is_whole and (log_name == log_names[-1] or not attempt_of(log_name))
         own_query = Query(query.key, is_whole=is_whole, only_newest=query.only_newest)
         log = follow(path, own_query, functools.partial(_Log, pattern, group), expression)
         all_series.append(Series(path, log.steps, log.values, log.step_key))
     return all_series
 
 
-def is_of_an_attempt(path: str) -> bool:
-    """Return whether a file is the log that a worker kept of one attempt."""
-    return _LOG_NAME.fullmatch(os.path.basename(path)) is not None
+def attempt_of(path: str) -> int | None:
+    """Return the attempt whose log a worker kept in this file, or None for any other file."""
+    match = _LOG_NAME.fullmatch(os.path.basename(path))
+    if match is None:
+        return None
+    return int(match[1])
 
 
 class _Log(Parser):

@@ -1,12 +1,14 @@
 """Telling whether a column, such as a split, a seed or a rank, parts a file into several series."""
 
 import itertools
+import operator
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .columns import Column
-from .series import as_number
+from .columns import BLOCK_LENGTH, Column
+from .series import as_number, without_numbers
 
 _SPLIT_KEYS = ("split", "mode", "phase", "stage")
 """Text in one of these columns always names a part."""
@@ -25,6 +27,8 @@ _SPLITS = (
 _SPLIT_FLAG = re.compile(r"(is_?)?((train|test)(ing)?|eval(uation)?|val(idation)?)(_?mode)?", re.I)
 _FLAG_VALUES = {"0", "1", "0.0", "1.0", "true", "false"}
 _RUN_KEYS = ("seed", "rank", "global_rank", "local_rank", "node_rank", "fold", "trial", "task")
+_EPISODE_KEY = re.compile(r"(.*[_/. -])?(episode|ep|seed|id|idx|index)", re.I)
+"""Numbers in such a column tell one episode from another, whatever they are."""
 _MOST_PARTS = 1024
 _MOST_PARTS_OF_OTHER_KEYS = 32
 
@@ -73,6 +77,10 @@ class Labels:
         self._length += len(cells)
 
     @property
+    def varies(self) -> bool:
+        return 1 < len(self.names) <= self._most
+
+    @property
     def is_text(self) -> bool:
         return any(name != "None" and as_number(name) is None for name in self.names)
 
@@ -102,6 +110,16 @@ class Labels:
             parts[int(code)].append(number)
         return parts
 
+    def split_other(self, other: "Labels") -> list["Labels"]:
+        """Return another column's labels of the same rows, parted by this one's."""
+        names = list(other.names)
+        parts = []
+        for codes in self.split(other._codes):
+            parts.append(Labels(other.key, rows_without=0))
+            for chunk in codes.chunks():
+                parts[-1].add([names[int(code)] for code in chunk])
+        return parts
+
     def rows_before(self, index: int, code: int) -> int:
         """Return how many of the rows before `index` have the label with this code."""
         if len(self.names) == 1:
@@ -111,7 +129,7 @@ class Labels:
     def parts_series(self, steps: Column | None, restarts: int) -> bool:
         """Say whether this column is why the steps repeat or go back, or why there are none."""
         count = len(self.names)
-        if not 1 < count <= self._most:
+        if not self.varies:
             return False
         if self._is_run_key:
             # A seed that is new in nearly every row belongs to an episode, and not to a run.
@@ -133,6 +151,63 @@ class Labels:
             return is_in_blocks or all(part.trend().only_rises for part in parts)
         # Episodes that share a step may differ in some word. Series each have a value at each step.
         return all(part.trend().only_rises and len(part) >= trend.rises for part in parts)
+
+    def takes_turns(self, steps: Column | None, restarts: int) -> bool:
+        """Say whether a loop over this column's values wrote the rows, as its first ones show.
+
+        Such a loop logs each value equally often, and in the same order at every step. What
+        episodes happen to differ in, such as their outcome, follows no such order.
+        """
+        if not self.varies or self._numbers_episodes:
+            return False
+        codes = self._codes[:BLOCK_LENGTH]
+        if steps is None:
+            return self._is_in_words and self._is_cycle(codes)
+        rows = zip(steps[:BLOCK_LENGTH], codes, strict=True)
+        at_steps = itertools.groupby(rows, key=lambda row: row[0])
+        turns = Counter(tuple(code for _, code in group) for _, group in at_steps)
+        whole = next((turn for turn, _ in turns.most_common() if self._is_loop(turn)), None)
+        if whole is None:
+            return False
+        if turns.total() == 1:
+            # With one row each, a number may be another result, and a text may be a time or an id.
+            is_repeated = len(whole) > len(self.names)
+            changes = sum(map(operator.ne, whole, whole[1:]))
+            return (self._is_in_words or is_repeated) and changes > restarts
+        # One series may be logged more often than the others, or the last turn may be under way.
+        repeats = turns.pop(whole)
+        usual = max((n for turn, n in turns.items() if len(turn) < len(whole)), default=0)
+        return repeats > 1 and turns.total() - usual <= restarts
+
+    @property
+    def _is_in_words(self) -> bool:
+        """Whether the values are text that differs in more than its numbers."""
+        names = self.names.keys() - {"None"}
+        return self.is_text and len(set(map(without_numbers, names))) > 1
+
+    @property
+    def _numbers_episodes(self) -> bool:
+        """Whether the values only count the episodes of a step, or the environments they ran in."""
+        if self.is_text:
+            return False
+        numbers = sorted(n for n in map(as_number, self.names) if n is not None)
+        is_count = all(after - before == 1 for before, after in itertools.pairwise(numbers))
+        is_count = is_count and len(numbers) > 1 and numbers[0].is_integer()
+        return is_count or bool(_EPISODE_KEY.fullmatch(self.key))
+
+    def _is_cycle(self, codes: Sequence[float]) -> bool:
+        count = len(self.names)
+        return len(set(codes[:count])) == count and codes[count:] == codes[:-count]
+
+    def _is_loop(self, codes: Sequence[float]) -> bool:
+        """Say whether each value comes equally often, in a cycle or in a block of its own."""
+        count = len(self.names)
+        if len(codes) % count:
+            return False
+        blocks = [len(list(block)) for _, block in itertools.groupby(codes)]
+        if len(blocks) == len(set(codes)) == count and len(set(blocks)) == 1:
+            return True
+        return self._is_cycle(codes)
 
     def _explains(self, steps: Column) -> bool:
         """Say whether the parts cover the same steps, or the steps go back only between parts."""

@@ -24,6 +24,7 @@ from .columns import Column
 from .curves import Curve
 from .discovery import MOST_BYTES, MetricFile, find_files
 from .kept import read_history
+from .rollbacks import Rollbacks
 from .series import Query, Series, name_in_store
 from .wall_time import has_pause, running_times, times_at
 
@@ -159,19 +160,24 @@ def _read_own(output: Output, metric: Metric, only_newest: bool) -> Reading | No
         only_newest=only_newest,
         is_timed=metric.is_timed,
     )
+    rollbacks = None
+    if output.attempts > 1 and not only_newest:
+        rollbacks = Rollbacks(output.dir, metric)
     with _ONE_READER:
         if metric.regex is None:
-            return _read_from_files(output, metric, query)
-        return _read_from_logs(output, metric.regex, query)
+            return _read_from_files(output, metric, query, rollbacks)
+        return _read_from_logs(output, metric.regex, query, rollbacks)
 
 
-def _read_from_logs(output: Output, regex: str, query: Query) -> Reading | None:
+def _read_from_logs(
+    output: Output, regex: str, query: Query, rollbacks: Rollbacks | None
+) -> Reading | None:
     by_attempt = logs.read(output.dir, regex, query)
     ages = {}
     for number, series in enumerate(by_attempt):
-        is_earlier = series is not by_attempt[-1] and logs.is_of_an_attempt(series.path)
+        is_earlier = series is not by_attempt[-1] and logs.attempt_of(series.path)
         ages[series.path] = FileAge(is_from_last_attempt=not is_earlier, order=number)
-    return _choose(by_attempt, [], ages, query.key, output)
+    return _choose(by_attempt, [], ages, query.key, output, rollbacks)
 
 
 def metric_names(job_dir: str, pattern: str | None = None) -> set[str]:
@@ -206,7 +212,9 @@ def no_such_metric(metric: Metric, names: Sequence[str]) -> str:
     return f"{text} {list_metrics(names)}"
 
 
-def _read_from_files(output: Output, metric: Metric, query: Query) -> Reading | None:
+def _read_from_files(
+    output: Output, metric: Metric, query: Query, rollbacks: Rollbacks | None
+) -> Reading | None:
     discovered = find_files(output.dir, metric.file, metric.name)
     files = discovered.files
     began = -math.inf
@@ -231,7 +239,7 @@ def _read_from_files(output: Output, metric: Metric, query: Query) -> Reading | 
         found = _with_named_step(found, metric)
     key, matching = _first_curve(found)
     others = [series for other in found.values() if other is not matching for series in other]
-    reading = _choose(matching, others, ages, key, output)
+    reading = _choose(matching, others, ages, key, output, rollbacks)
     if reading:
         for path in discovered.too_large:
             reading.dropped.append(f"{_relative(path, output)}, as too large")
@@ -261,8 +269,8 @@ def _series_by_key(
             if not qualifier or qualifier in _qualifiers(series, output)
         ]
         # In a train.csv that has the parts `train` and `eval`, `train/score` means the part.
-        with_part = {series.path for series in matching if qualifier and series.part == qualifier}
-        matching = [s for s in matching if s.part == qualifier or s.path not in with_part]
+        with_part = {series.path for series in matching if qualifier in _part_names(series)}
+        matching = [s for s in matching if qualifier in _part_names(s) or s.path not in with_part]
         if any(series.has_values for series in matching):
             found[key] = _without_longer_names(_without_old_figures(matching), query.key)
     return found
@@ -340,10 +348,14 @@ def _qualifiers(series: Series, output: Output) -> list[str]:
 
     They are its part, and each stretch of its path, with and without the file's ending.
     """
-    qualifiers = _path_names(series.path, output)
-    if series.part:
-        qualifiers.insert(0, series.part)
-    return qualifiers
+    return _part_names(series) + _path_names(series.path, output)
+
+
+def _part_names(series: Series) -> list[str]:
+    """Return the names that select a series' part, such as `eval` and `eval/level=hard`."""
+    if not series.part:
+        return []
+    return list(itertools.accumulate(series.part.split("/"), "{}/{}".format))
 
 
 def _path_names(path: str, output: Output) -> list[str]:
@@ -381,6 +393,7 @@ def _choose(
     ages: Mapping[str, FileAge],
     key: str,
     output: Output,
+    rollbacks: Rollbacks | None,
 ) -> Reading | None:
     """Return the fullest curve that the series make, after checking that all the rest agree.
 
@@ -389,7 +402,8 @@ def _choose(
     usable: Sequence[Series] = [series for series in all_series if not series.is_summary]
     if not any(series.has_values for series in usable):
         usable = all_series
-    chains = make_chains(usable, ages, was_restarted=output.attempts > 1)
+    was_restarted = output.attempts > 1
+    chains = make_chains(usable, ages, was_restarted, rollbacks)
     # What only a dead attempt wrote gives way to anything of the last one's.
     current = [chain for chain in chains if ages[chain.last_series.path].is_from_last_attempt]
     chains = current or chains
@@ -403,7 +417,7 @@ def _choose(
         if not chain.agrees_with(best):
             raise _disagreement(last, chain.last_series, chains, key, output)
     curve = best.curve
-    for chain in rest + make_chains(others, ages, was_restarted=output.attempts > 1):
+    for chain in rest + make_chains(others, ages, was_restarted, rollbacks):
         if chain.has_other_steps_than(best):
             curve = curve._replace(step_conflict=_step_conflict(best, chain, key, output))
 
@@ -417,7 +431,7 @@ def _choose(
         key=key,
         step_key=last.step_key,
         is_from_last_attempt=ages[last.path].is_from_last_attempt,
-        ends_unreadable=last.ends_unreadable,
+        ends_unreadable=last.ends_unreadable or last.ends_blank,
         dropped=_dropped_values(best, unreadable) + _dropped_files(all_series, chains, output),
         doubts=_doubts(best, unreadable, output),
         times=times,
@@ -447,6 +461,8 @@ def _dropped_values(chain: Chain, unreadable: int) -> list[str]:
         dropped.append(f"{count(chain.curve.skipped, 'value')} of NaN or infinity")
     if unreadable:
         dropped.append(count(unreadable, "unreadable row"))
+    if chain.last_series.ends_blank:
+        dropped.append("the empty cells after its last value, which may stand for NaN")
     return dropped
 
 
@@ -470,6 +486,8 @@ def _doubts(chain: Chain, unreadable: int, output: Output) -> list[str]:
     doubts = []
     if chain.superseded and output.attempts == 1:
         doubts.append("steps that go back within one attempt, taken for a restart")
+    if chain.may_be_rolled_back:
+        doubts.append("values that a resume may have discarded, as another log's steps went back")
     if unreadable:
         doubts.append("unreadable rows")
     if output.attempts > 1 and chain.last_series.step_key is None and len(chain.curve.steps) > 1:

@@ -1,15 +1,17 @@
 """Finding a metric and its step in rows, the shape of JSON Lines, CSV and a trainer's history."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from .batches import Batch, DictRows, Row, flattened
+from .blanks import Blanks
 from .clocks import as_times, choose_clock, clock_candidates
 from .columns import Column
 from .parts import Labels, may_name_a_split, split_labels
 from .series import Query, Series, Start, as_number, as_numbers, is_no_value
+from .spans import SpanCollector
 from .steps import STEP_KEYS, StepColumn, choose_step, step_candidates
 
 _NAME_KEYS = ("key", "tag", "name", "metric")
@@ -27,6 +29,7 @@ class RowCollector:
         self.values = Column()
         self.unreadable = 0
         self.ends_unreadable = False
+        self._blanks = Blanks(query.key)
         self._has_rows = False
         self._steps: dict[str, StepColumn] = {}
         self._times: dict[str, Column] = {}
@@ -65,12 +68,14 @@ class RowCollector:
         if None in values:
             indices = [index for index, value in enumerate(values) if value is not None]
             self._note_unreadable(cells, values, indices)
+            self._blanks.add(batch, indices)
             if not indices:
                 return
             batch = batch.select(indices)
             values = [values[index] for index in indices]
         else:
             self.ends_unreadable = False
+            self._blanks.add(batch, range(len(values)))
         keys = batch.row(0) | batch.row(-1)
         self._add_steps(batch, keys)
         if self._query.is_timed:
@@ -157,29 +162,26 @@ class RowCollector:
         if not self.values:
             return self._without_values(path)
         columns = self._step_columns()
-        whole = self._make_series(path, self.values, columns, self._times)
-        whole.starts = self._starts_of(whole.step_key)
-        labels = self._parting_labels(whole, columns)
-        if labels is None:
-            return [with_attempts(whole, self._attempt_indices, self._query)]
+        steps = columns.get(choose_step(columns, self._query.restarts) or "")
+        if not (steps and steps.trend().only_rises):
+            self._label_first_batch()
+        labels = list(filter(None, self._labels.values()))
+        starts = {key: self._starts_of(key) for key in self._starts}
+        whole = _Part("", self.values, columns, self._times, labels, self._attempt_indices, starts)
+        return list(self._series_of(whole, path))
 
-        split_columns = {key: labels.split(column) for key, column in columns.items()}
-        split_times = {key: labels.split(column) for key, column in self._times.items()}
-        parts = []
-        for (name, code), values in zip(
-            labels.names.items(), labels.split(self.values), strict=True
-        ):
-            own_columns = {key: split[code] for key, split in split_columns.items()}
-            own_times = {key: split[code] for key, split in split_times.items()}
-            series = self._make_series(path, values, own_columns, own_times)
-            series.part = f"{labels.key}={name}"
-            if labels.names_splits:
-                series.part = name
-                for index, step in self._starts_of(series.step_key):
-                    series.starts.append(Start(labels.rows_before(index, code), step))
-            indices = [labels.rows_before(index, code) for index in self._attempt_indices]
-            parts.append(with_attempts(series, indices, self._query))
-        return parts
+    def _series_of(self, part: "_Part", path: str) -> Iterator[Series]:
+        """Yield the series of some rows. One column may part them, and another each part again."""
+        series = self._make_series(path, part.values, part.steps, part.times)
+        step_key = series.step_key or next(iter(part.steps), "")
+        labels = self._parting_labels(part, part.steps.get(step_key))
+        if labels:
+            for smaller in part.split(labels, step_key):
+                yield from self._series_of(smaller, path)
+        else:
+            series.part = part.name
+            series.starts = part.starts.get(series.step_key or "", [])
+            yield with_attempts(series, part.attempt_indices, self._query)
 
     def _make_series(
         self, path: str, values: Column, columns: Mapping[str, Column], times: Mapping[str, Column]
@@ -196,6 +198,7 @@ class RowCollector:
             series.clock = choose_clock(times, self._query.key, self._query.restarts)
         series.unreadable = self.unreadable
         series.ends_unreadable = self.ends_unreadable
+        series.ends_blank = self._blanks.cut_short(series)
         if self._query.step_key:
             series.has_named_step = has_named_step
         return series
@@ -217,18 +220,58 @@ class RowCollector:
             return []
         return [Series(path, [], [], starts=[Start(0, 1)])]
 
-    def _parting_labels(self, whole: Series, columns: Mapping[str, Column]) -> Labels | None:
-        splits = split_labels(filter(None, self._labels.values()))
+    def _parting_labels(self, part: "_Part", steps: Column | None) -> Labels | None:
+        splits = [] if part.name else split_labels(part.labels)
         for labels in splits:
             if len(labels.names) > 1:
                 return labels
-        steps = columns.get(whole.step_key or next(iter(columns), ""))
         if not (steps and steps.trend().only_rises):
-            self._label_first_batch()
-            for labels in filter(None, self._labels.values()):
-                if labels.parts_series(steps, self._query.restarts):
+            restarts = self._query.restarts
+            for labels in part.labels:
+                if labels.parts_series(steps, restarts):
+                    return labels
+            if self._query.has_offsets:  # then it is known how many attempts added values here
+                restarts = len(set(part.attempt_indices) - {0, len(part.values)})
+            for labels in part.labels:
+                if labels.takes_turns(steps, restarts):
                     return labels
         return next(iter(splits), None)  # a lone split still gives its name to the series
+
+
+class _Part(NamedTuple):
+    """These are the columns of all of a file's rows, or of those that share some labels."""
+
+    name: str
+    values: Column
+    steps: Mapping[str, Column]
+    times: Mapping[str, Column]
+    labels: Sequence[Labels]
+    attempt_indices: Sequence[int]
+    starts: Mapping[str, list[Start]]
+
+    def split(self, by: Labels, step_key: str) -> Iterator["_Part"]:
+        steps = {key: by.split(column) for key, column in self.steps.items()}
+        times = {key: by.split(column) for key, column in self.times.items()}
+        others = []
+        # A part whose steps only rise is one series, and needs no more labels.
+        if step_key not in steps or not all(own.trend().only_rises for own in steps[step_key]):
+            others = [by.split_other(it) for it in self.labels if it is not by and it.varies]
+        for (name, code), values in zip(by.names.items(), by.split(self.values), strict=True):
+            starts = {}
+            if by.names_splits:
+                for key, known in self.starts.items():
+                    starts[key] = [Start(by.rows_before(at, code), step) for at, step in known]
+            else:
+                name = f"{by.key}={name}"
+            yield _Part(
+                name=f"{self.name}/{name}" if self.name else name,
+                values=values,
+                steps={key: parts[code] for key, parts in steps.items()},
+                times={key: parts[code] for key, parts in times.items()},
+                labels=[parts[code] for parts in others],
+                attempt_indices=[by.rows_before(index, code) for index in self.attempt_indices],
+                starts=starts,
+            )
 
 
 class NameCollector:
@@ -253,7 +296,7 @@ class NameCollector:
         """Do nothing, since every attempt's names count."""
 
 
-Collector = RowCollector | NameCollector
+Collector = RowCollector | NameCollector | SpanCollector
 
 
 def series_in(rows: Sequence[Row], query: Query, path: str) -> list[Series]:
@@ -277,7 +320,8 @@ def with_attempts(series: Series, indices: Sequence[int], query: Query) -> Serie
     if not query.has_offsets and 0 < trend.repeats <= query.restarts - len(trend.falls):
         firsts += [at for at, step in enumerate(steps) if at and step == steps[at - 1]]
     starts = [Start(index, steps[index]) for index in firsts]
-    return replace(series, starts=sorted([*series.starts, *starts], key=lambda start: start[0]))
+    starts = sorted([*series.starts, *starts], key=lambda start: start[0])
+    return replace(series, starts=starts, attempt_indices=tuple(indices))
 
 
 def names_in(rows: Iterable[Row]) -> set[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from ..store.job_folders import without_kept
 from .clocks import Clock
 
 _PRINTED = re.compile(r"(?:tensor|array|Array|np\.\w+|tf\.Tensor)\(([^,()\[\]]+)(?:,.*)?\)")
@@ -71,9 +72,13 @@ class Series:
     """How many rows were cut off or damaged, or had text for a value."""
     ends_unreadable: bool = False
     """Whether the last value is such text, so that the one before is not the job's last."""
+    ends_blank: bool = False
+    """Whether the rows go on with empty cells where values were due, which may stand for NaN."""
     others: list[str] = field(default_factory=list)
     """The paths of any more files that went into this series."""
     starts: list[Start] = field(default_factory=list)
+    attempt_indices: Sequence[int] = ()
+    """How many values there were at each of the file's `attempt_offsets`."""
     is_figure: bool = False
     """Whether this is a lone figure, such as a logger's latest, which gives way to a curve."""
     has_named_step: bool | None = None
@@ -91,6 +96,22 @@ class Series:
         if self.starts and self.starts[0].values_before == 0:
             return self.starts[0].step
         return next(iter(self.steps[:1]), None)
+
+
+def logger_of(path: str, is_events: bool) -> str:
+    """Return a key that is the same for all the files that one logger wrote.
+
+    A logger that starts again changes the numbers in its path, as in version_1.
+    """
+    folder, name = os.path.split(without_kept(path))
+    if is_events:  # an event file's name holds its time and host
+        name = "events"
+    return without_numbers(f"{folder}/{name}")
+
+
+def without_numbers(text: str) -> str:
+    """Return a text with each number, date field or hexadecimal id in it replaced by 0."""
+    return re.sub(r"[0-9a-f]*[0-9][0-9a-f]*", "0", text)
 
 
 def name_of_file(path: str) -> str:

@@ -7,5 +7,9 @@ recognises(head)      Return whether a file's first bytes are of this format.
 read(paths, query)    Yield the `Series` of one metric in such files.
 names(path)           Return the names of the metrics in one such file.
 
+A format whose files grow may also show where a resumed job went back to, by defining:
+
+spans(path, query)    Return a `SpanCollector` that has taken the steps of one such file.
+
 A format whose files grow reads them with a `Parser`, through `following.follow`.
 """

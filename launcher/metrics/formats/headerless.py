@@ -7,12 +7,13 @@ writes a time in milliseconds, a value and a step, and may add a dataset's name 
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import BinaryIO
+from typing import BinaryIO, Generic, TypeVar
 
 from ..batches import TableRows
 from ..following import Parser, follow, next_line, whole_lines
 from ..rows import RowCollector
 from ..series import Query, Series, name_in_store, name_of_file
+from ..spans import SpanCollector
 
 RANK = 4
 
@@ -28,17 +29,21 @@ _LAYOUTS = {
 }
 _SETTINGS_FOLDER = re.compile(r"/[0-9a-f]{32}/(params|tags)/")  # these are MLflow's
 
+C = TypeVar("C", RowCollector, SpanCollector)
+
 
 def recognises(head: bytes) -> bool:
     return _layout(head) is not None
 
 
 def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
+    unnamed = query.with_key("value")
     for path in paths:
         is_named = query.key == name_of_file(path) and not _SETTINGS_FOLDER.search(path)
         if query.is_any_name or is_named:
-            parser = follow(path, query, lambda: _Lines(query), __name__)
+            parser = follow(path, query, lambda: _Lines(RowCollector(unnamed)), __name__)
             for series in parser.collector.series(path):
+                series.unreadable += parser.unreadable
                 series.has_named_step = series.has_named_step or None  # its columns have no names
                 series.is_figure = len(series.values) == 1 and series.step_key is None
                 yield series
@@ -48,6 +53,10 @@ def names(path: str) -> Iterable[str]:
     if _SETTINGS_FOLDER.search(path):
         return []
     return [name_in_store(path) or name_of_file(path)]
+
+
+def spans(path: str, query: Query) -> SpanCollector:
+    return follow(path, query, lambda: _Lines(SpanCollector(None)), (__name__, "spans")).collector
 
 
 def _layout(head: bytes) -> tuple[str, ...] | None:
@@ -79,9 +88,10 @@ def _counts_epochs(lines: Sequence[str]) -> bool:
     )
 
 
-class _Lines(Parser):
-    def __init__(self, query: Query) -> None:
-        self.collector = RowCollector(query.with_key("value"))
+class _Lines(Parser, Generic[C]):
+    def __init__(self, collector: C) -> None:
+        self.collector: C = collector
+        self.unreadable = 0
         self._columns: tuple[str, ...] | None = None
 
     def consume(self, data: bytes, is_last: bool) -> int:
@@ -95,7 +105,7 @@ class _Lines(Parser):
                 fitting = [cells for cells in rows if len(cells) >= width]
             else:
                 fitting = [cells for cells in rows if len(cells) == width]
-            self.collector.unreadable += len(rows) - len(fitting)
+            self.unreadable += len(rows) - len(fitting)
             positions = {name: index for index, name in enumerate(self._columns)}
             self.collector.add(TableRows(fitting, positions))
         return len(data)

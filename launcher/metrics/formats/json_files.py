@@ -14,6 +14,7 @@ from ..batches import DictRows, Row, flattened, look_up
 from ..following import Parser, follow, next_line, unless_unchanged, whole_lines
 from ..rows import Collector, NameCollector, RowCollector, names_in, series_in
 from ..series import NAMES, Query, Series, as_number
+from ..spans import SpanCollector
 
 RANK = 1
 
@@ -53,6 +54,11 @@ def names(path: str) -> Iterable[str]:
     if parser.is_one_object:
         return unless_unchanged(path, NAMES, lambda: _names_in_object(_load_object(path, "")))
     return parser.collector.names
+
+
+def spans(path: str, query: Query) -> SpanCollector:
+    collector = SpanCollector(query.step_key)
+    return follow(path, query, lambda: _Rows(collector, word=""), (__name__, "spans")).collector
 
 
 def _names_in_object(tree: Row) -> set[str]:

@@ -18,6 +18,7 @@ from ..columns import Column
 from ..following import CHUNK_BYTES, Parser, follow, next_line, whole_lines
 from ..rows import Collector, NameCollector, RowCollector
 from ..series import NAMES, Query, Series, as_number, has_decimal_comma, with_decimal_point
+from ..spans import SpanCollector
 from ..steps import step_candidates
 
 RANK = 2
@@ -100,6 +101,11 @@ def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
 def names(path: str) -> Iterable[str]:
     table = follow(path, NAMES, lambda: _Table(NameCollector(), NAMES, True), __name__)
     return table.collector.names
+
+
+def spans(path: str, query: Query) -> SpanCollector:
+    collector = SpanCollector(query.step_key)
+    return follow(path, query, lambda: _Table(collector, query), (__name__, "spans")).collector
 
 
 class _Table(Parser, Generic[C]):

@@ -11,7 +11,8 @@ from ...errors import needing_extra
 from ..clocks import Clock
 from ..columns import Column
 from ..following import CHUNK_BYTES, Parser, follow
-from ..series import NAMES, Query, Series
+from ..series import NAMES, Query, Series, Start
+from ..spans import SpanCollector
 
 RANK = 3  # last, since it keeps only seven digits
 
@@ -22,6 +23,7 @@ _FOOTER_BYTES = 4  # the checksum of its content
 _LONGEST_RECORD_OF_SCALARS = 1 << 20
 _PAST_ANY_END = 1 << 60
 _SHORT_RECORD = re.compile(rb"[^\0]\0{7}.{4}\x09", re.DOTALL)
+_PURGE = b"\x3a\x02\x08\x01"  # the field that says START, which a writer adds for `purge_step`
 _HPARAMS = b"_hparams_/session_end_info"
 
 
@@ -33,14 +35,18 @@ def recognises(head: bytes) -> bool:
 def read(paths: Sequence[str], query: Query) -> Iterator[Series]:
     for path in paths:
         events = follow(path, query, functools.partial(_Events, path, query), __name__)
-        if not events.values:
+        if not (events.values or events.purges):
             continue
         series = Series(path, events.steps, events.values, step_key="step", times=events.times)
+        series.times = series.times or (_opening_time(path),) * 2
+        series.starts = list(events.purges)
+        series.attempt_indices = tuple(events.attempt_indices)
         length = len(events.values)
         # If the script gave no steps, values are counted.
         if length > 1 and events.steps[0] == 0 and events.steps.trend().repeats == length - 1:
             series.steps = range(1, length + 1)
             series.step_key = None
+            series.starts = []
         series.is_summary = length == 1 and events.has_hparams
         if query.is_timed:
             series.clock = Clock("wall_time", events.wall_times, _opening_time(path))
@@ -56,6 +62,12 @@ def _opening_time(path: str) -> float:
 
 def names(path: str) -> Iterable[str]:
     return follow(path, NAMES, functools.partial(_Events, path, NAMES), __name__).tags
+
+
+def spans(path: str, query: Query) -> SpanCollector:
+    return follow(
+        path, query, functools.partial(_Steps, path, query), (__name__, "spans")
+    ).collector
 
 
 class _Events(Parser):
@@ -74,6 +86,8 @@ class _Events(Parser):
         self.steps = Column()
         self.values = Column()
         self.times: tuple[float, float] | None = None
+        self.purges: list[Start] = []
+        self.attempt_indices: list[int] = []
         self.tags: set[str] = set()
         self.has_hparams = False
         self._scalars = 0
@@ -83,6 +97,7 @@ class _Events(Parser):
         word = self._word
         size = len(data)
         self.has_hparams = self.has_hparams or _HPARAMS in data
+        may_purge = _PURGE in data
         offset = 0
         while offset + _HEADER_BYTES <= size:
             length: int = read_length(data, offset)[0]
@@ -94,10 +109,18 @@ class _Events(Parser):
                 if end + _FOOTER_BYTES > size:
                     break
                 record = data[start:end]
-                if word in record:
-                    self._add(record)
+                if word in record or (may_purge and _PURGE in record):
+                    try:
+                        event = self._decode(record)
+                    except self._decode_error:
+                        pass
+                    else:
+                        self._add(event)
             offset = end + _FOOTER_BYTES
         return offset
+
+    def begin_attempt(self) -> None:
+        self.attempt_indices.append(len(self.values))
 
     def found(self) -> int:
         return self._scalars
@@ -117,11 +140,9 @@ class _Events(Parser):
                 return end + match.start()
         return None
 
-    def _add(self, record: bytes) -> None:
-        try:
-            event = self._decode(record)
-        except self._decode_error:
-            return
+    def _add(self, event: Any) -> None:
+        if event.HasField("session_log") and event.session_log.status == event.session_log.START:
+            self.purges.append(Start(len(self.values), event.step))
         for entry in event.summary.value:
             value = _scalar(entry)
             if value is None:
@@ -135,6 +156,21 @@ class _Events(Parser):
                     self.wall_times.append(event.wall_time)
                 first_time, _ = self.times or (event.wall_time, 0)
                 self.times = first_time, event.wall_time
+
+
+class _Steps(_Events):
+    """This keeps only the steps that each tag has covered. Tags may count different things."""
+
+    def __init__(self, path: str, query: Query) -> None:
+        super().__init__(path, query)
+        self.collector = SpanCollector(None)
+
+    def begin_attempt(self) -> None:
+        self.collector.begin_attempt()
+
+    def _add(self, event: Any) -> None:
+        for entry in event.summary.value:
+            self.collector.add_steps("step", entry.tag, [event.step])
 
 
 def _scalar(entry: Any) -> float | None:

@@ -13,6 +13,7 @@ from ..batches import DictRows, Row
 from ..following import Parser, follow
 from ..rows import Collector, NameCollector, RowCollector, names_in, series_in
 from ..series import NAMES, Query, Series
+from ..spans import SpanCollector
 
 RANK = 0
 
@@ -59,6 +60,11 @@ def names(path: str) -> Iterable[str]:
     run = follow(path, NAMES, lambda: _Run(NameCollector(), word=b""), __name__)
     found = run.collector.names | names_in([run.summary])
     return {name for name in found if not name.startswith("_")}
+
+
+def spans(path: str, query: Query) -> SpanCollector:
+    collector = SpanCollector(query.step_key)
+    return follow(path, query, lambda: _Run(collector, word=b""), (__name__, "spans")).collector
 
 
 class _Run(Parser, Generic[C]):

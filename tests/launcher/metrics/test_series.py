@@ -124,12 +124,52 @@ def test_a_worker_keeps_what_a_logger_empties(here):
         ("step,set,r\n1,Train,1\n2,Test,4\n5,Train,3\n", "Train", "Test"),
         ("step,is_eval,r\n1,0,1\n1,1,2\n5,0,3\n5,1,4\n", "is_eval=0", "is_eval=1"),
         ("step,train,r\n1,True,1\n2,False,4\n5,True,3\n", "train=True", "train=False"),
+        ("step,eps,r\n1,0.0,1\n1,0.05,2\n5,0.0,3\n5,0.05,4\n", "eps=0.0", "eps=0.05"),
+        ("step,n,r\n1,5,1\n1,5,1\n1,9,2\n1,9,2\n5,5,2\n5,5,4\n5,9,0\n5,9,8\n", "n=5", "n=9"),
+        ("step,eps,r\n1,.1,1\n2,.1,1\n2,0,2\n3,.1,1\n4,.1,3\n4,0,4\n", "eps=.1", "eps=0"),
+        ("step,foe,r\n5,random,3\n5,expert,4\n", "foe=random", "foe=expert"),
+        ("step,eps,r\n5,0,2\n5,0,4\n5,0.1,0\n5,0.1,8\n", "eps=0", "eps=0.1"),
+        ("foe,r\nrandom,3\nexpert,4\n", "foe=random", "foe=expert"),
     ],
 )
 def test_a_column_that_parts_a_file_is_no_restart(tmp_path, text, first, second):
     with pytest.raises(SweepError, match=f"{first}/r or {second}/r"):
         read(write(tmp_path, {"a.csv": text}))
     assert [read(tmp_path, f"{part}/r")[-1][1] for part in (first, second)] == [3, 4]
+
+
+def test_a_part_is_parted_again_by_a_second_column(tmp_path):
+    rows = [f"{s},train,0.5,9\n{s},eval,0,{s}\n{s},eval,0.1,{2 * s}\n" for s in (1, 2)]
+    write(tmp_path, {"a.csv": "step,split,eps,r\n" + "".join(rows)})
+    with pytest.raises(SweepError, match=r"eval/eps=0/r or eval/eps=0\.1/r"):
+        read(tmp_path, "eval/r")
+    assert read(tmp_path, "eval/eps=0.1/r") == [(1, 2), (2, 4)]
+    assert read(tmp_path, "train/r") == [(1, 9), (2, 9)]
+
+
+def test_series_that_take_turns_are_told_apart_after_a_resume(tmp_path):
+    rows = [f"{step},0,{step}\n{step},0.1,9\n" for step in (1, 2, 3, 2, 3, 4)]
+    write(tmp_path, {"a.csv": "step,eps,r\n" + "".join(rows)})
+    with pytest.raises(SweepError, match=r"eps=0/r or eps=0\.1/r"):
+        read(tmp_path, attempts=2)
+    assert read(tmp_path, "eps=0/r", attempts=2) == [(1, 1), (2, 2), (3, 3), (4, 4)]
+
+
+@pytest.mark.parametrize(
+    ("key", "rows"),
+    [
+        ("eval_seed", "1,42,0 1,999,2 5,42,2 5,999,4"),
+        ("length", "1,200,0 1,137,2 5,137,2 5,200,4"),
+        ("length", "5,200,2 5,137,4"),
+        ("outcome", "5,win,4 5,loss,1 5,win,4"),
+        ("outcome", "1,win,1 1,loss,0 2,win,1 3,loss,0 4,win,1 4,loss,0 5,win,3"),
+        ("date", "5,2024-01-01T10:00:01,2 5,2024-01-01T10:00:02,4"),
+        ("video", "5,ep_0.mp4,2 5,ep_1.mp4,4"),
+    ],
+)
+def test_what_episodes_differ_in_parts_nothing(tmp_path, key, rows):
+    write(tmp_path, {"a.csv": f"step,{key},r\n" + rows.replace(" ", "\n")})
+    assert read(tmp_path)[-1] == (5, 3)
 
 
 def test_a_seed_is_no_restart_even_after_one(tmp_path):
