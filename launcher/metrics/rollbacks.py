@@ -131,10 +131,10 @@ class Rollbacks:
 def _rollbacks(spans: Spans, shares: Sequence[_Share]) -> Iterator[_Rollback]:
     """Yield each time that a counter went back, unless it is seen not to count the same steps."""
     newest = max(shares, key=lambda share: (share.attempt, share.last))
-    beside = spans.get(newest.attempt)
-    # Frames would run ahead of the other log's steps, and steps ahead of its updates.
-    if beside is None or newest.last > beside.last + beside.gap:
+    if newest.attempt not in spans or _is_ahead(newest, spans):
         return
+    # In an attempt that was killed, the other log may only have lost the end of its buffer.
+    is_ever_ahead = any(_is_ahead(share, spans) for share in shares if share.attempt in spans)
     beginning = spans[min(spans)].first
     interval = max(share.longest_gap for share in shares)
     interval = interval or shares[0].first - beginning
@@ -149,7 +149,14 @@ def _rollbacks(spans: Spans, shares: Sequence[_Share]) -> Iterator[_Rollback]:
         # A log also returns to its beginning if it is written anew, or if its count is not saved.
         is_midway = resumed_at > beginning
         if is_on_pace or is_midway:
-            yield _Rollback(resumed_at, next_value_at, is_sure=is_on_pace and is_midway)
+            is_sure = is_on_pace and is_midway and not is_ever_ahead
+            yield _Rollback(resumed_at, next_value_at, is_sure)
+
+
+def _is_ahead(share: _Share, spans: Spans) -> bool:
+    """Say whether a metric got further than a counter, as frames do beside steps or updates."""
+    span = spans[share.attempt]
+    return share.last > span.last + span.gap
 
 
 def _without(kept: Sequence[Stretch], rollback: _Rollback) -> list[Stretch]:

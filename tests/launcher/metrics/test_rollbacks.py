@@ -118,6 +118,7 @@ def test_other_logs_show_where_the_job_went_back(tmp_path, log, options):
         ([(FIRST, [100]), ([*RESUMED, 9, 260], [150, 250])], [100, 150, 250], False),
         ([(FIRST, [100]), (range(60, 310, 10), [200, 300])], [100, 200, 300], True),
         ([(FIRST, [100]), (RESUMED, [])], [100], True),
+        ([(FIRST[:7], [100]), (RESUMED, [150, 250])], [100, 150, 250], True),
     ],
     ids=[
         "twice",
@@ -130,6 +131,7 @@ def test_other_logs_show_where_the_job_went_back(tmp_path, log, options):
         "no count",
         "perhaps behind by a warm-up",
         "no later score",
+        "behind at the crash",
     ],
 )
 def test_a_value_is_dropped_only_if_both_logs_count_the_same_steps(
