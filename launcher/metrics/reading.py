@@ -23,6 +23,7 @@ from .clocks import clock_candidates
 from .columns import Column
 from .curves import Curve
 from .discovery import MOST_BYTES, MetricFile, find_files
+from .formats import arrays, headerless
 from .kept import read_history
 from .rollbacks import Rollbacks
 from .series import Query, Series, name_in_store
@@ -272,8 +273,21 @@ def _series_by_key(
         with_part = {series.path for series in matching if qualifier in _part_names(series)}
         matching = [s for s in matching if qualifier in _part_names(s) or s.path not in with_part]
         if any(series.has_values for series in matching):
+            matching = _without_bare_lists(matching, candidates)
             found[key] = _without_longer_names(_without_old_figures(matching), query.key)
     return found
+
+
+def _without_bare_lists(all_series: list[Series], files: Sequence[MetricFile]) -> list[Series]:
+    """Leave out lists of numbers with no steps, if a log has the metric's curve.
+
+    Such a list, as in `return.npy`, may as well hold the episodes of one evaluation.
+    """
+    lists = {file.path for file in files if file.format in (arrays, headerless)}
+    logged = [series for series in all_series if series.path not in lists or series.step_key]
+    if any(each.has_values and not (each.is_figure or each.is_summary) for each in logged):
+        return logged
+    return all_series
 
 
 def _without_longer_names(all_series: list[Series], name: str) -> list[Series]:

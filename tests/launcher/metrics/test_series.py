@@ -260,6 +260,15 @@ def test_a_plain_array_goes_by_its_name_or_folder_or_as_the_named_file(tmp_path,
     assert (read(tmp_path, "r", file="*.npy"), read(tmp_path, "r")) == (curve, None)
 
 
+def test_a_list_with_no_steps_gives_way_to_a_logs_curve_but_not_to_its_figure(tmp_path):
+    np.save(tmp_path / "r.npy", [7.0, 8.0, 9.0])
+    assert read(write(tmp_path, {"last.json": '{"r": 9}'})) == [(1, 7), (2, 8), (3, 9)]
+    write(tmp_path, {"log.csv": "step,r\n10,1\n20,2\n", "r.txt": "5\n6\n"})
+    os.remove(tmp_path / "last.json")
+    assert read(tmp_path) == [(10, 1), (20, 2)]
+    assert read(tmp_path, file="r.npy") == [(1, 7), (2, 8), (3, 9)]
+
+
 def test_arrays_that_are_no_curves(tmp_path, monkeypatch):
     monkeypatch.setattr(discovery, "MOST_ARRAYS", 4)
     np.save(tmp_path / "r.npy", np.array([1, None]))
