@@ -10,5 +10,6 @@ sweep = Sweep(
     exclusive={"task": ["quiet"], "initial_value": [0, 5], "seed": range(20)},
     settle={"baseline": {"initial_value": 0}, "margin": 0.02},
     metric="reward",
+    parallel=1,  # More workers may run a few seeds ahead, and the means would vary with that.
     gpus=[],
 )
