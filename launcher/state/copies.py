@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from ..records.hosts import KnownHost
+from ..records.plans import Plan
 from ..store.folder import RunFolder
 from ..store.hosts import HostFiles, known_hosts
 from ..store.plans import read_plans
@@ -69,13 +70,19 @@ def stage_folders(folder: RunFolder) -> list[RunFolder]:
     def visit(stage: RunFolder) -> None:
         if stage not in seen:
             seen.add(stage)
-            for plan in read_plans(stage):
+            for plan in _plans_on_every_disk(stage):
                 for place in plan.needs.values():
                     visit(stage.beside(place))
             ordered.append(stage)
 
     visit(folder)
     return ordered
+
+
+def _plans_on_every_disk(folder: RunFolder) -> Iterator[Plan]:
+    yield from read_plans(folder)
+    for name in known_hosts(folder):
+        yield from HostFiles(folder, name).read_listing().plans.values()
 
 
 def _on_own_disk(

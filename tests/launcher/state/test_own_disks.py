@@ -152,3 +152,13 @@ def test_seeds_that_ran_with_different_winners_are_kept_apart(workers, host, far
     report = gs.report("exp.py")
     assert sorted((group.mean, group.n) for group in report.groups) == [(2, 2), (9, 1)]
     assert "repeated on another disk" in report.text()
+
+
+def test_a_run_folder_knows_the_stages_that_its_hosts_plans_need(workers, far):
+    write_stages([1])
+    gs.run("exp.py", **far)
+    workers.settle()
+    workers.kill_all()
+    assert workers.finish_all() == [1]  # which was killed
+    gs.rerun("runs/second")
+    assert workers.finish_all() == [1, 7]
