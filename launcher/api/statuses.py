@@ -148,7 +148,7 @@ class Overview:
     def _of_grid_or_live(self) -> Sequence[JobStatus]:
         if not (self.comparison and self.comparison.former):
             return self.everything
-        return [status for status in self.everything if self.in_grid(status) or status.is_live]
+        return [status for status in self.everything if self.is_current(status)]
 
     @property
     def searches(self) -> "list[Search]":
@@ -169,6 +169,10 @@ class Overview:
         if self.comparison is None:
             return None
         return status.job.id not in self.comparison.former
+
+    def is_current(self, status: JobStatus) -> bool:
+        """Return False for a job that has ended, and that the grid no longer has."""
+        return self.in_grid(status) is not False or status.is_live
 
     def __iter__(self) -> Iterator[Status]:
         for earlier in self.earlier:

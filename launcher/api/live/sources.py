@@ -6,13 +6,14 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...backends.registry import open_study
 from ...errors import SweepError
 from ...parameters.secrets import Secrets
 from ...runtime import gc_paused, log
 from ...state.copies import read_stages
+from ...state.states import JobStatus
 from ...store.folder import MARKER_FILE, RunFolder
 from ...store.hosts import known_hosts
 from ..gathering import Results
@@ -91,7 +92,7 @@ class LiveSource:
             return False
         began = time.thread_time()
         stages = read_stages(self._study.look(), [stage.folder for stage in snapshot.stages])
-        states = {(s.job.id, s.state.name, s.last.number) for each in stages.values() for s in each}
+        states = _states_of(status for stage in stages.values() for status in stage)
         self._next_look = now + max(_LOOK_SECONDS, _LOOK_FACTOR * (time.thread_time() - began))
         return states != self._states
 
@@ -120,7 +121,7 @@ class LiveSource:
         began = time.thread_time()
         snapshot = Snapshot(self._sources, self.readings, self._secrets)
         statuses = [status for stage in snapshot.stages for status in stage.everything]
-        self._states = {(s.job.id, s.state.name, s.last.number) for s in statuses}
+        self._states = _states_of(statuses)
         if any(status.is_live for status in statuses):
             self._hosts_have_news = True
         if _with_hosts(snapshot):
@@ -137,6 +138,10 @@ class LiveSource:
             self.version += self.readings.forget_changed()
             gap = max(_LOOK_SECONDS, _LOOK_FACTOR * (time.thread_time() - began))
             self._next_file_look = time.monotonic() + gap
+
+
+def _states_of(statuses: Iterable[JobStatus]) -> set[tuple[str, str, int]]:
+    return {(status.job.id, status.state.name, status.last.number) for status in statuses}
 
 
 def _with_hosts(snapshot: Snapshot) -> list[RunFolder]:

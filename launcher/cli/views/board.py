@@ -215,9 +215,7 @@ def _current(overview: Overview, statuses: Sequence[JobStatus] | None = None) ->
         statuses = overview.chosen
     if overview.names_ids:
         return list(statuses)
-    return [
-        status for status in statuses if overview.in_grid(status) is not False or status.is_live
-    ]
+    return list(filter(overview.is_current, statuses))
 
 
 def _left_out(overview: Overview) -> Iterator[Text]:

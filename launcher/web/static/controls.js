@@ -50,7 +50,7 @@ export function toggle(label, name) {
 }
 
 /** Return a menu in which several values can be ticked. `offer` gives it its values. */
-export function several(label, name) {
+function several(label, name) {
   const ticked = () => [...menu.querySelectorAll(":checked")].map((input) => input.value);
   const menu = el("div", { class: "menu", onchange: () => choose({ [name]: ticked() }) });
   const summary = el("summary", { class: "button" }, label);
@@ -73,6 +73,20 @@ export function several(label, name) {
     summary.textContent = chosen.length ? `${label} (${chosen.length})` : label;
   }
   return { element, offer, update: () => offer(known) };
+}
+
+/** Return the controls that choose metrics, jobs and groups. `offer` takes a view's answer. */
+export function question() {
+  const metrics = several("Metrics", "metric");
+  const groups = several("Group by", "group");
+  function offer(data, shown) {
+    metrics.offer(
+      data.metrics,
+      shown.map((each) => each.metric),
+    );
+    groups.offer(data.parameters);
+  }
+  return { items: [metrics, filter(), groups], offer };
 }
 
 addEventListener("click", (event) => {

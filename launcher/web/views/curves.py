@@ -10,8 +10,8 @@ from ...api.live.snapshots import address_of
 from ...errors import SweepError
 from ...metrics.curves import Curve
 from ...results.cells import DIVERGED, SHORT, Cell, Scored, Unscored
-from ...results.formats.figures.means import curves_of, mean_curve
-from ...results.formats.figures.spreads import MEANINGS, spread_of, spread_of_sample
+from ...results.formats.figures.means import curves_of, level_of, mean_curve
+from ...results.formats.figures.spreads import MEANINGS
 from ...results.table import Table
 from ...text import describe
 from ..asking import Asked, Data
@@ -81,9 +81,7 @@ def _mean(cell: Cell, band: str, points: int) -> Data:
         return {}
     curves = [entry.drawn for entry in curves_of(cell)]
     if not curves:
-        if cell.is_published:
-            return {"level": spread_of_sample(cell.sample, band)._asdict()}
-        return {"level": spread_of(cell.scores, band)._asdict()}
+        return {"level": level_of(cell, band)._asdict()}
     key = *map(id, curves), len(cell.scored), band, points
     if key not in _means:
         steps, spreads, are_whole = mean_curve(cell, band, points)

@@ -1,18 +1,17 @@
 """One job: its settings, command, attempts, log, images and videos."""
 
-import re
 import shlex
 
 from ...api.live.files import list_media, log_tail
 from ...api.live.snapshots import KnownJob
 from ...store.attempts import Attempt
+from ...store.output import ESCAPES
 from ...store.paths import command_of
 from ...text import duration, near_path, value_text
 from ..asking import Asked, Data
 from .jobs import progress_of
 
 _MOST_MEDIA = 24
-_TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 
 
 def data(asked: Asked) -> Data:
@@ -72,5 +71,5 @@ def _attempt(job: KnownJob, number: int) -> Data:
 
 def _as_shown(log: str) -> str:
     """Return a log without colours, and with only the last drawing of each progress bar."""
-    lines = _TERMINAL_CODES.sub("", log).split("\n")
+    lines = (ESCAPES.sub("", line) for line in log.split("\n"))
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)

@@ -38,7 +38,7 @@ def _sweep(stage: Overview) -> Data:
     statuses = [
         status
         for status in stage.chosen
-        if not status.is_reserve and (stage.in_grid(status) is not False or status.is_live)
+        if not status.is_reserve and stage.is_current(status)
     ]
     left = seconds_left(statuses)
     running = [status for status in statuses if status.is_running]

@@ -13,8 +13,8 @@ from ...table import Table
 from . import captions
 from .canvas import Block, Canvas, Key, Scale
 from .marks import SEED_ALPHA, SEED_WIDTH, draw_band, draw_bars, draw_level
-from .means import curves_of, mean_curve
-from .spreads import MEANINGS, Spread, band_of, spread_of, spread_of_sample
+from .means import curves_of, level_of, mean_curve
+from .spreads import MEANINGS, Spread, band_of
 from .style import DASHED, GREY, PALETTE
 from .training_axis import show_start, training_axis
 
@@ -86,7 +86,7 @@ class _Painter:
         if self._draws_seeds and not cell.is_published:
             self._draw_seeds(axes, cell, colour)
         if not curves_of(cell):
-            spread = self._level_of(cell)
+            spread = level_of(cell, self.band)
             self.has_band |= spread.has_band
             draw_level(axes, spread, colour, name)
             return
@@ -107,17 +107,12 @@ class _Painter:
     def draw_in_grey(self, axes: Axes, cell: Cell, name: str) -> None:
         self.has_grey = True
         if not curves_of(cell):
-            draw_level(axes, Spread(self._level_of(cell).mean), GREY, name)
+            draw_level(axes, Spread(level_of(cell, self.band).mean), GREY, name)
             return
         places, spreads, _ = self._mean_curve(cell)
         means = [spread.mean for spread in spreads]
         marker = "o" if len(places) == 1 else ""
         axes.plot(places, means, color=GREY, linewidth=0.5, marker=marker, zorder=0.9, label=name)
-
-    def _level_of(self, cell: Cell) -> Spread:
-        if cell.is_published:
-            return spread_of_sample(cell.sample, self.band)
-        return spread_of(cell.scores, self.band)
 
     def _mean_curve(self, cell: Cell) -> tuple[list[float], list[Spread], list[bool]]:
         """Return places along the axis, the mean at each, and whether every seed reaches it."""

@@ -15,6 +15,13 @@ def curves_of(cell: Cell) -> list[Scored]:
     return [entry for entry in cell.scored if not entry.is_final_score]
 
 
+def level_of(cell: Cell, band: str) -> Spread:
+    """Return the mean and the band of a cell that has only final scores."""
+    if cell.is_published:
+        return spread_of_sample(cell.sample, band)
+    return spread_of(cell.scores, band)
+
+
 def mean_curve(cell: Cell, band: str, points: int) -> tuple[list[float], list[Spread], list[bool]]:
     """Return places along the axis, the mean at each, and whether every seed reaches it."""
     entries = curves_of(cell)

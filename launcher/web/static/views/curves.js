@@ -2,7 +2,7 @@
 
 import { choose, query } from "../address.js";
 import { loadPlotly } from "../charts.js";
-import { controls, count, filter, select, several, toggle } from "../controls.js";
+import { controls, count, question, select, toggle } from "../controls.js";
 import { arrange, el, empty, fill, notes } from "../dom.js";
 import { Follower } from "../server.js";
 import { Panel } from "./panel.js";
@@ -17,12 +17,9 @@ const BANDS = {
 const LONGEST_WAIT = 2000;
 
 export function create() {
-  const metrics = several("Metrics", "metric");
-  const groups = several("Group by", "group");
+  const asked = question();
   const bar = controls(
-    metrics,
-    filter(),
-    groups,
+    ...asked.items,
     count("Smooth", "smooth", "off"),
     select("Band", "band", BANDS),
     toggle("Single seeds", "seeds"),
@@ -43,11 +40,7 @@ export function create() {
   }
 
   async function draw(data) {
-    metrics.offer(
-      data.metrics,
-      data.charts.map((chart) => chart.metric),
-    );
-    groups.offer(data.parameters);
+    asked.offer(data, data.charts);
     await loadPlotly();
     const before = panels;
     panels = new Map();

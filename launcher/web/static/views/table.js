@@ -1,7 +1,7 @@
 // The report's table, with a row for each setting.
 
 import { changed, choose, query } from "../address.js";
-import { controls, filter, select, several, toggle } from "../controls.js";
+import { controls, question, select, toggle } from "../controls.js";
 import { card, el, faint, fill, notes, table } from "../dom.js";
 import { Follower } from "../server.js";
 
@@ -9,23 +9,16 @@ const SCORES = { "": "final", best: "best", auc: "area under the curve" };
 const EXPORTS = { markdown: "Markdown", latex: "LaTeX", csv: "CSV", json: "JSON" };
 
 export function create() {
-  const metrics = several("Metrics", "metric");
-  const groups = several("Group by", "group");
+  const asked = question();
   const bar = controls(
-    metrics,
-    filter(),
-    groups,
+    ...asked.items,
     select("Score", "score", SCORES),
     toggle("Count unfinished jobs", "unfinished"),
     toggle("Every launched job", "all"),
   );
   const content = el("div");
   const follower = new Follower(content, (data) => {
-    metrics.offer(
-      data.metrics,
-      data.tables.map((sheet) => sheet.metric),
-    );
-    groups.offer(data.parameters);
+    asked.offer(data, data.tables);
     const links = Object.entries(EXPORTS).map(([format, label]) =>
       el("a", { class: "button", href: `/api/export${changed({ format })}` }, label),
     );
