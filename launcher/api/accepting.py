@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from ..backends.registry import fetch, open_study
+from ..backends.registry import fetch
 from ..code.accepting import acceptance_of
 from ..code.study import StudyCode
 from ..errors import SweepError
 from ..loading.sources import Source
 from ..parameters.metric import Declared, read_metrics
 from ..runtime import log
-from ..state.copies import spare_copies
 from ..state.selection import Filters, Selection
 from ..state.states import JobStatus
 from ..store.code import write_acceptance
@@ -68,7 +67,7 @@ def accept(
     acceptances = {}
     for folder, statuses in outdated.items():
         # No check covers a copy on another disk, though later jobs may have been made from it.
-        spare = [] if check else spare_copies(open_study().look(), folder)
+        spare = [] if check else code.spare_copies(folder)
         codes = filter(None, (code.of_copy(folder, status) for status in [*statuses, *spare]))
         version_ids = (each for job in codes if job.is_outdated for each in job.versions)
         acceptances[folder] = acceptance_of(code.stage(folder), version_ids)

@@ -16,7 +16,7 @@ from ..launch.relaunching import as_in_file, as_launched, unsteered
 from ..parameters.paths import Mover
 from ..records.plans import Plan
 from ..runtime import log
-from ..state.copies import Stages, read_stages, spare_copies
+from ..state.copies import Stages, read_stages
 from ..state.grids import Flags
 from ..state.reasons import why_stale
 from ..state.selection import Selection
@@ -123,13 +123,12 @@ def _on_every_disk(
     A job that was needed on two disks has a copy on each. A copy that the rerun replaces is made
     again if a chosen job on its disk needs it, and is otherwise voided.
     """
-    look = open_study().look()
     replaced: Stages = {}
     sound: Stages = {}
     for folder in folders:
         ids = {status.job.id for status in chosen.get(folder, ())}
         replaced[folder], sound[folder] = [], []
-        for copy in spare_copies(look, folder):
+        for copy in code.spare_copies(folder):
             is_replaced = copy.job.id in ids
             if only_outdated:
                 its_code = code.of_copy(folder, copy)

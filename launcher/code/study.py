@@ -70,6 +70,7 @@ class StudyCode:
         self._stages = dict(stages)
         self._envs = envs
         self._jobs: dict[RunFolder, dict[str, JobCode]] = {}
+        self._spare: Stages = {}
         self._copies: dict[RunFolder, dict[_Copy, JobCode]] = {}
         self._stage_code: dict[RunFolder, StageCode] = {}
 
@@ -77,6 +78,12 @@ class StudyCode:
         if folder not in self._stages:
             self._stages[folder] = best_copies(self._look, folder)
         return self._stages[folder]
+
+    def spare_copies(self, folder: RunFolder) -> Sequence[JobStatus]:
+        """Return the done copies of jobs for which `statuses` has another disk's copy."""
+        if folder not in self._spare:
+            self._spare[folder] = spare_copies(self._look, folder)
+        return self._spare[folder]
 
     def jobs(self, folder: RunFolder) -> Mapping[str, JobCode]:
         """Return the code of each job that has a record of it, by the job's id."""
@@ -102,7 +109,7 @@ class StudyCode:
         stage = self.stage(folder)
         basis_of = {}
         first_used: dict[_Basis, float] = {}
-        for status in [*self.statuses(folder), *spare_copies(self._look, folder)]:
+        for status in [*self.statuses(folder), *self.spare_copies(folder)]:
             claim = status.last.claim
             if claim is None or status.last.is_stale:
                 continue

@@ -90,8 +90,8 @@ def withdraw_on_hosts(folder: RunFolder, plan: Plan, statuses: Iterable[JobStatu
     withdrawn = set(plan.withdrawn)
     by_host = defaultdict(list)
     for status in statuses:
-        if status.job.id in withdrawn and status.is_remote and status.host:
-            by_host[status.host].append(status.job.id)
+        if status.job.id in withdrawn and status.disk:
+            by_host[status.disk].append(status.job.id)
     for name, job_ids in by_host.items():
         HostFiles(folder, name).add_order("stop-after", job_ids)
 

@@ -308,10 +308,9 @@ class _JobBuilder:
         needs_identity = b""
         if self._upstream:
             needs, needs_identity = self._binder.bind(parameters, point)
+        # As for any axis, `--set` changes the column's label.
         for _, _, loser, winner in overruled:
-            if (
-                winner.key in self._overrides
-            ):  # As for any axis, `--set` changes the column's label.
+            if winner.key in self._overrides:
                 point = tuple(parameters[p.key] if p.key == loser.key else p for p in point)
         arranged = self._renderer.arrange(parameters, self._needs_with)
         identifying: Sequence[Parameter] = arranged

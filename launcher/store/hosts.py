@@ -57,22 +57,30 @@ class HostFiles:
 
         A copy may read those jobs. It must not stop or replace them, or the code that they run.
         """
-        known = read_record(self._file("host"), KnownHost)
-        if known is None or known.shared or known.hub != this_host() or not known.hub_project:
+        known = self._with_own_disk()
+        if known is None or not self._is_copy(known):
             return None
-        original = f"{known.hub_project}/runs/{self._folder.name}"
-        if self._folder.is_copy_of(original) and os.path.isdir(f"{original}/hosts/{self._name}"):
-            return known.hub_project
-        return None
+        return known.hub_project
 
     def follow_move(self) -> None:
         """Record that the host's jobs are this project's, if the one that launched them is gone."""
-        known = read_record(self._file("host"), KnownHost)
-        project = self._folder.project
-        if known is None or known.shared or known.hub != this_host():
-            return
-        if known.hub_project != project and not self.original_project():
+        known, project = self._with_own_disk(), self._folder.project
+        if known and known.hub_project != project and not self._is_copy(known):
             write_record(self._file("host"), replace(known, hub_project=project), durable=True)
+
+    def _with_own_disk(self) -> KnownHost | None:
+        """Return the host's record, if it has its own disk and was reached from this machine."""
+        known = read_record(self._file("host"), KnownHost)
+        if known is None or known.shared or known.hub != this_host():
+            return None
+        return known
+
+    def _is_copy(self, known: KnownHost) -> bool:
+        """Say whether the project that launched on the host is another, and still knows of it."""
+        if not known.hub_project:
+            return False
+        original = f"{known.hub_project}/runs/{self._folder.name}"
+        return self._folder.is_copy_of(original) and os.path.isdir(f"{original}/hosts/{self._name}")
 
     def read_listing(self) -> StoredListing:
         """Return the host's last word on its jobs. Only a host with its own disk has one."""

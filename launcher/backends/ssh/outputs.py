@@ -48,7 +48,7 @@ def pull_outputs(
     folder: RunFolder, statuses: Sequence[JobStatus], checkpoints: bool = False
 ) -> dict[str, int | HostFailed]:
     """Pull from each host that has just answered. Return how many folders came, or why none did."""
-    wanted = {status.host for status in statuses if status.is_remote} - host_troubles(folder).keys()
+    wanted = {status.disk for status in statuses if status.disk} - host_troubles(folder).keys()
     hosts = [known for name, known in known_hosts(folder).items() if name in wanted]
     results = on_each(lambda known: _pull(folder, known, statuses, checkpoints), hosts)
     return {known.name: result for known, result in zip(hosts, results, strict=True)}
@@ -61,7 +61,7 @@ def _pull(
     pulls: dict[str, tuple[JobStatus, Pulled, _Stamps]] = {}
     for status in statuses:
         job_id = status.job.id
-        is_there = status.host == known.name and status.is_remote and status.last.number
+        is_there = status.disk == known.name and status.last.number
         if is_there and re.fullmatch(r"[0-9a-f]+", job_id):
             local = here.last_attempt(job_id)
             if local.state != "running":

@@ -125,8 +125,8 @@ def send_again(draft: Draft, options: Options) -> Launches:
         )
         reply = contact(folder, known, action, STARTING_SECONDS + longest_grace(folder, name))
         for status in chosen:
-            pulled = read_pulled(folder, status.job.id)
-            if draft.set_aside and pulled and pulled.host == name and not status.is_running:
+            pulled = draft.set_aside and read_pulled(folder, status.job.id)
+            if pulled and pulled.host == name and not status.is_running:
                 folder.set_aside(status.job.id, status.last.number)
         return reply.launch
 

@@ -36,9 +36,7 @@ def data(asked: Asked) -> Data:
 def _sweep(stage: Overview) -> Data:
     name = stage.folder.name
     statuses = [
-        status
-        for status in stage.chosen
-        if not status.is_reserve and stage.is_current(status)
+        status for status in stage.chosen if not status.is_reserve and stage.is_current(status)
     ]
     left = seconds_left(statuses)
     running = [status for status in statuses if status.is_running]

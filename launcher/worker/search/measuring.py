@@ -68,12 +68,7 @@ class Measurer:
         # A done job is measured again because a new rung wants it, and it has a score there too.
         if is_known and state != "done":
             return
-        began = 0.0
-        if last.claim:
-            began = last.claim.first_file_time
-        reading = None
-        with contextlib.suppress(SweepError, ActionFailed):
-            reading = self.read(job_id, last.number, began, state == "done")
+        reading = self._read_ended(job_id, last, state == "done")
         span = span_of_ended(self._folder, job_id, Attempt(self._folder, job_id, last.number))
         if span and span.fault:
             reading = None
@@ -90,12 +85,11 @@ class Measurer:
         known = results.get(last.number)
         if known is None or not known.is_of_format_1 or known.measure != self._measure:
             return
+        if known.state not in ("paused", "dropped", "done"):
+            return
         is_done = known.state == "done"
-        reading = None
-        with contextlib.suppress(SweepError, ActionFailed):
-            began = last.claim.first_file_time if last.claim else 0
-            reading = self.read(job_id, last.number, began, is_done)
-        if reading is None or known.state not in ("paused", "dropped", "done"):
+        reading = self._read_ended(job_id, last, is_done)
+        if reading is None:
             return
         ours = dict(rung_scores(reading, self._metric, self._tuning, is_done))
         stored = scores_by_step(r for _, r in sorted(results.items()) if r.measure == self._measure)
@@ -128,6 +122,15 @@ class Measurer:
             # Once another worker has measured it, what we have read may be the next attempt's.
             if newest and newest is not known and newest.state != "running":
                 return
+
+    def _read_ended(self, job_id: str, last: LastAttempt, is_done: bool) -> Reading | None:
+        """Return what an attempt that has ended logged, or None if that cannot be read."""
+        began = 0.0
+        if last.claim:
+            began = last.claim.first_file_time
+        with contextlib.suppress(SweepError, ActionFailed):
+            return self.read(job_id, last.number, began, is_done)
+        return None
 
     def _state_of(self, last: LastAttempt) -> ResultState:
         outcome = last.outcome
