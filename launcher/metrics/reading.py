@@ -8,8 +8,7 @@ import math
 import os
 import threading
 from array import array
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -22,11 +21,11 @@ from .chains import Chain, FileAge, make_chains
 from .clocks import clock_candidates
 from .columns import Column
 from .curves import Curve
-from .discovery import MOST_BYTES, MetricFile, find_files
-from .formats import arrays, headerless
+from .discovery import MOST_BYTES, find_files
 from .kept import read_history
+from .naming import find_series, qualifiers_of, relative_path
 from .rollbacks import Rollbacks
-from .series import Query, Series, name_in_store
+from .series import Query, Series
 from .wall_time import has_pause, running_times, times_at
 
 _MAX_NAMES_LISTED = 60
@@ -231,19 +230,11 @@ def _read_from_files(
         is_current = file.modified >= began and file.path == without_kept(file.path)
         ages[file.path] = FileAge(is_from_last_attempt=is_current, order=file.modified)
 
-    found = _series_by_key(files, ages, query, output)
-    if not found:
-        unnamed = [file for file in files if metric.file or _is_array_of(file, query.key, output)]
-        series = list(_read_series(unnamed, ages, replace(query, is_any_name=True)))
-        found = {metric.name: series}
-    if metric.step_key:
-        found = _with_named_step(found, metric)
-    key, matching = _first_curve(found)
-    others = [series for other in found.values() if other is not matching for series in other]
+    key, matching, others = find_series(files, ages, query, metric, output.dir)
     reading = _choose(matching, others, ages, key, output, rollbacks)
     if reading:
         for path in discovered.too_large:
-            reading.dropped.append(f"{_relative(path, output)}, as too large")
+            reading.dropped.append(f"{relative_path(path, output.dir)}, as too large")
         return reading
     if discovered.too_large:
         raise SweepError(
@@ -251,154 +242,6 @@ def _read_from_files(
             f"start with {metric.name}, and no other file has it. To read it, name it with --file."
         )
     return None
-
-
-def _series_by_key(
-    files: Sequence[MetricFile], ages: Mapping[str, FileAge], query: Query, output: Output
-) -> dict[str, list[Series]]:
-    """Return the series for each meaning of the metric's name that has any, the plainest first."""
-    found: dict[str, list[Series]] = {}
-    for qualifier, key in _meanings(query.key):
-        candidates = files
-        if found:  # then it is enough to look where the path leads, and not in every file again
-            candidates = [file for file in files if qualifier in _path_names(file.path, output)]
-        if not candidates:
-            continue
-        matching = [
-            series
-            for series in _read_series(candidates, ages, query.with_key(key))
-            if not qualifier or qualifier in _qualifiers(series, output)
-        ]
-        # In a train.csv that has the parts `train` and `eval`, `train/score` means the part.
-        with_part = {series.path for series in matching if qualifier in _part_names(series)}
-        matching = [s for s in matching if qualifier in _part_names(s) or s.path not in with_part]
-        if any(series.has_values for series in matching):
-            matching = _without_bare_lists(matching, candidates)
-            found[key] = _without_longer_names(_without_old_figures(matching), query.key)
-    return found
-
-
-def _without_bare_lists(all_series: list[Series], files: Sequence[MetricFile]) -> list[Series]:
-    """Leave out lists of numbers with no steps, if a log has the metric's curve.
-
-    Such a list, as in `return.npy`, may as well hold the episodes of one evaluation.
-    """
-    lists = {file.path for file in files if file.format in (arrays, headerless)}
-    logged = [series for series in all_series if series.path not in lists or series.step_key]
-    if any(each.has_values and not (each.is_figure or each.is_summary) for each in logged):
-        return logged
-    return all_series
-
-
-def _without_longer_names(all_series: list[Series], name: str) -> list[Series]:
-    """Leave out a store's `train/score` if the metric is `score`, and the store has that too."""
-    names = [name_in_store(series.path) for series in all_series]
-    if name not in names:
-        return all_series
-    pairs = zip(all_series, names, strict=True)
-    return [series for series, stored in pairs if stored in (None, name)]
-
-
-def _without_old_figures(all_series: Sequence[Series]) -> list[Series]:
-    """Leave out the kept copies of a file that only ever holds the latest figure."""
-    figures = {series.path for series in all_series if series.is_figure}
-    replaced = {
-        path
-        for path in figures
-        if path.endswith(".json") and without_kept(path) in figures - {path}
-    }
-    return [series for series in all_series if series.path not in replaced]
-
-
-def _is_array_of(file: MetricFile, name: str, output: Output) -> bool:
-    """Say whether a file's arrays may go by this name. TD3's results/RUN.npy goes by `results`."""
-    path = without_kept(file.path)[len(output.dir) :]
-    if path.endswith(".npy"):
-        return path.endswith(f"/{name}.npy") or os.path.dirname(path).endswith(f"/{name}")
-    return path.endswith(".npz")
-
-
-def _with_named_step(found: dict[str, list[Series]], metric: Metric) -> dict[str, list[Series]]:
-    """Keep the series that have the step that the user named, or else those that name none."""
-    with_values = [series for group in found.values() for series in group if series.has_values]
-    curves = [series for series in with_values if not (series.is_figure or series.is_summary)]
-    lacking = [series for series in curves if series.has_named_step is False]
-    wanted = None
-    if any(series.has_named_step for series in curves):
-        wanted = True
-    elif lacking:
-        path = near_path(lacking[0].path)
-        raise SweepError(f"{path} has {metric.name}, but not the step {metric.step_key!r}.")
-    return {
-        key: [each for each in group if each.has_named_step is wanted or not each.has_values]
-        for key, group in found.items()
-    }
-
-
-def _first_curve(found: dict[str, list[Series]]) -> tuple[str, list[Series]]:
-    """Return the first meaning that has a curve, with the lone figures of those before it."""
-    figures: list[Series] = []
-    for key, group in found.items():
-        if any(each.has_values and not (each.is_figure or each.is_summary) for each in group):
-            group += figures
-            return key, group
-        figures += group
-    return next(iter(found.items()))
-
-
-def _meanings(name: str) -> Iterator[tuple[str, str]]:
-    """Yield each way to read a metric's name as a qualifier and a key.
-
-    `eval/score` is that key, or else `score` in a folder, file or part called `eval`.
-    """
-    yield "", name
-    for index, character in enumerate(name):
-        if character == "/":
-            yield name[:index], name[index + 1 :]
-
-
-def _qualifiers(series: Series, output: Output) -> list[str]:
-    """Return the names that can qualify a series' key, shortest first.
-
-    They are its part, and each stretch of its path, with and without the file's ending.
-    """
-    return _part_names(series) + _path_names(series.path, output)
-
-
-def _part_names(series: Series) -> list[str]:
-    """Return the names that select a series' part, such as `eval` and `eval/level=hard`."""
-    if not series.part:
-        return []
-    return list(itertools.accumulate(series.part.split("/"), "{}/{}".format))
-
-
-def _path_names(path: str, output: Output) -> list[str]:
-    *folders, file_name = _relative(without_kept(path), output).split("/")
-    qualifiers = []
-    for name in (file_name.partition(".")[0], file_name):
-        parts = [*folders, name]
-        for start, end in itertools.combinations(range(len(parts) + 1), 2):
-            qualifiers.append("/".join(parts[start:end]))
-    return sorted(qualifiers, key=lambda qualifier: qualifier.count("/"))
-
-
-def _read_series(
-    files: Sequence[MetricFile], ages: Mapping[str, FileAge], query: Query
-) -> Iterator[Series]:
-    """Yield the metric's series. A format gets its files together, since it may merge some."""
-    batches = defaultdict(list)
-    for file in files:
-        batches[file.format, ages[file.path].is_from_last_attempt].append(file.path)
-    for (module, is_from_last_attempt), paths in batches.items():
-        is_whole = query.is_whole and is_from_last_attempt
-        try:
-            yield from module.read(paths, replace(query, is_whole=is_whole))
-        except FileNotFoundError:  # a running job has cleared its folder
-            continue
-
-
-def _relative(path: str, output: Output) -> str:
-    return path[len(output.dir) + 1 :]
 
 
 def _choose(
@@ -441,7 +284,7 @@ def _choose(
     times, time_key = _times_of([best, *rest], output)
     return Reading(
         curve=curve,
-        files=[_relative(path, output) for path in paths],
+        files=[relative_path(path, output.dir) for path in paths],
         key=key,
         step_key=last.step_key,
         is_from_last_attempt=ages[last.path].is_from_last_attempt,
@@ -488,7 +331,7 @@ def _dropped_files(
     dropped = []
     for series in all_series:
         if id(series) not in in_a_chain and series.has_values:
-            name = _relative(series.path, output)
+            name = relative_path(series.path, output.dir)
             if series.is_summary:
                 dropped.append(f"{name}, which is a summary of the run")
             else:
@@ -514,7 +357,7 @@ def _disagreement(
 ) -> SweepError:
     """Return the error for two series that disagree, with a name that would select each."""
     first, second = sorted([one, other], key=lambda series: series.path)
-    first_path = _relative(first.path, output)
+    first_path = relative_path(first.path, output.dir)
     if first.path == second.path:
         in_file = [chain.last_series for chain in chains if chain.last_series.path == first.path]
         parts = [series.part or "itself" for series in in_file]
@@ -522,7 +365,7 @@ def _disagreement(
             parts[_MAX_PARTS_LISTED:] = [f"{len(parts) - _MAX_PARTS_LISTED} more"]
         where = f"{first_path} has it for {' and for '.join(parts)}"
     else:
-        where = f"{first_path} and {_relative(second.path, output)} disagree"
+        where = f"{first_path} and {relative_path(second.path, output.dir)} disagree"
     first_name = _distinguishing_name(first, second, key, output)
     second_name = _distinguishing_name(second, first, key, output)
     return _Disagreement(
@@ -535,7 +378,7 @@ def _step_conflict(best: Chain, other: Chain, key: str, output: Output) -> str:
     index = min(len(best.curve.steps), len(other.curve.steps)) - 1
     first, second = (
         f"{chain.last_series.step_key} {number_text(chain.curve.steps[index])} in "
-        f"{_relative(chain.last_series.path, output)}"
+        f"{relative_path(chain.last_series.path, output.dir)}"
         for chain in (best, other)
     )
     return (
@@ -549,8 +392,8 @@ def _distinguishing_name(series: Series, other: Series, key: str, output: Output
     """Return the shortest name of the metric that selects `series` and not `other`."""
     if series.part and series.path == other.path:
         return f"{series.part}/{key}"
-    shared = _qualifiers(other, output)
-    for qualifier in _qualifiers(series, output):
+    shared = qualifiers_of(other, output.dir)
+    for qualifier in qualifiers_of(series, output.dir):
         if qualifier not in shared:
             return f"{qualifier}/{key}"
     return key

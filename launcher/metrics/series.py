@@ -91,6 +91,11 @@ class Series:
         return len(self.values) > 0
 
     @property
+    def is_curve(self) -> bool:
+        """Whether it has values, and is neither a lone figure nor a summary."""
+        return self.has_values and not (self.is_figure or self.is_summary)
+
+    @property
     def first_step(self) -> float | None:
         """The step at which the job began to write this series, if it has written anything."""
         if self.starts and self.starts[0].values_before == 0:
